@@ -1,0 +1,34 @@
+"""Progress of long work: shown in a terminal or notebook, silent in a pipe."""
+
+import sys
+import threading
+from collections.abc import Iterable, Iterator
+from typing import TypeVar
+
+Item = TypeVar("Item")
+_bar = threading.Lock()
+
+
+def _watched() -> bool:
+    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+
+
+def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:
+    """Yield `items` under a bar that appears after a second. Only the outermost loop gets one."""
+    if not _watched() or not _bar.acquire(blocking=False):
+        yield from items
+        return
+    try:
+        from tqdm.auto import tqdm
+
+        yield from tqdm(items, description, total, leave=False, delay=1)
+    finally:
+        _bar.release()
+
+
+def announce(message: str) -> None:
+    """Tell whoever is watching why there is a wait."""
+    if _watched():
+        from tqdm import tqdm
+
+        tqdm.write(message, file=sys.stderr)
