@@ -1,0 +1,87 @@
+"""Features by name, for `backtest` and the commands."""
+
+import inspect
+import re
+import warnings
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hmmfin.errors import DataError, DataWarning
+from hmmfin.features import closes, ranges
+from hmmfin.prices import as_prices
+
+
+def _log_volatility(prices: Any, window: int = 21) -> pd.Series:
+    volatility = closes.realised_volatility(prices, window)
+    return np.log(volatility.where(volatility > 0))
+
+
+_FEATURES: dict[str, Callable[..., Any]] = {
+    "log_return": closes.log_returns,
+    "simple_return": closes.simple_returns,
+    "realised_volatility": closes.realised_volatility,
+    "log_volatility": _log_volatility,
+    "ewma_volatility": closes.ewma_volatility,
+    "downside_deviation": closes.downside_deviation,
+    "momentum": closes.momentum,
+    "drawdown": closes.drawdown,
+    "parkinson_volatility": ranges.parkinson_volatility,
+    "garman_klass_volatility": ranges.garman_klass_volatility,
+    "log_range": ranges.log_range,
+    "overnight_gap": ranges.overnight_gap,
+    "volume_change": ranges.volume_change,
+    "fractional_ohlc": ranges.fractional_ohlc,
+    "direction": closes.direction,
+    "quantile_symbols": closes.quantile_symbols,
+}
+NAMES = tuple(_FEATURES)
+_ALIASES = {
+    **dict.fromkeys(["return", "returns", "log_returns"], "log_return"),
+    **dict.fromkeys(["volatility", "realized_volatility"], "realised_volatility"),
+    "simple_returns": "simple_return",
+    "parkinson": "parkinson_volatility",
+    "garman_klass": "garman_klass_volatility",
+}
+
+
+def build(prices: Any, names: str | Sequence[str] = ("log_return",)) -> pd.DataFrame:
+    """Compute features by name, on the index of `log_returns`.
+
+    Parameters
+    ----------
+    prices : DataFrame or Series
+    names : list of str, or one string with commas
+        From `NAMES`. A number at the end sets the window, as in `"momentum_21"`, or the number of symbols.
+
+    Returns
+    -------
+    DataFrame
+        A column for each name (three for `fractional_ohlc`), NaN until its window has filled.
+
+    Examples
+    --------
+    >>> from hmmfin import sample_prices
+    >>> build(sample_prices(), ["log_return", "log_range", "momentum_5"]).count().to_dict()
+    {'log_return': 5030, 'log_range': 5030, 'momentum_5': 5026}
+    """
+    wanted = dict.fromkeys(str(name).strip() for name in (names.split(",") if isinstance(names, str) else names))
+    if not wanted:
+        raise DataError(f"Name at least one feature from {', '.join(NAMES)}.")
+    bars = as_prices(prices)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DataWarning)  # The line above has reported on these prices.
+        return pd.concat([_compute(bars, name) for name in wanted], axis=1)
+
+
+def _compute(bars: pd.DataFrame, name: str) -> pd.Series | pd.DataFrame:
+    stem = re.sub(r"_[1-9]\d{0,6}$", "", name)
+    feature = _FEATURES.get(_ALIASES.get(stem.lower(), stem.lower()))
+    if feature is None:
+        raise DataError(f"There is no feature named {name!r}. Choose from {', '.join(NAMES)}.")
+    if stem != name and len(inspect.signature(feature).parameters) == 1:
+        raise DataError(f"The feature {stem} has no window, so write {stem!r} in place of {name!r}.")
+    values = feature(bars) if stem == name else feature(bars, int(name.removeprefix(f"{stem}_")))
+    return (values.rename(name) if isinstance(values, pd.Series) else values).astype(float)

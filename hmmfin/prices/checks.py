@@ -1,0 +1,139 @@
+"""The one check of prices. It describes what looks wrong and changes nothing."""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from types import FrameType
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from hmmfin.errors import DataWarning
+from hmmfin.prices.bars import DAY, LONGEST_HOLIDAY, inconsistent_bars, informative_opens
+
+_LISTED = 3  # Dates that a message spells out.
+_STALE_SHARE, _STALE_RUN = 0.05, 10
+_SPLIT_SIZED = np.log(1.45)  # A 3-for-2 split, give or take a day's move.
+
+
+class Finding(NamedTuple):
+    kind: str
+    first: pd.Timestamp
+    last: pd.Timestamp
+    bars: int
+    message: str
+
+
+def label(date: object) -> str:
+    """A date as a message shows it."""
+    return str(date.tz_localize(None) if isinstance(date, pd.Timestamp) else date).removesuffix(" 00:00:00")
+
+
+def listing(dates: pd.Index) -> str:
+    """The first few dates, and how many more there are."""
+    more = f" and {len(dates) - _LISTED:,} more up to {label(dates[-1])}" if len(dates) > _LISTED else ""
+    return ", ".join(map(label, dates[:_LISTED])) + more
+
+
+def find_faults(prices: pd.DataFrame) -> list[Finding]:
+    """Everything doubtful in adjusted, ascending prices."""
+    priced = prices[prices["Close"].notna()]
+    found = [*_bad_closes(prices), *_suspect_moves(priced["Close"]), *_stale_closes(priced["Close"])]
+    return [*found, *_gaps(priced.index), *_bad_bars(priced)]
+
+
+def warn(findings: list[Finding], notes: tuple[str, ...] = ()) -> None:
+    """Raise one DataWarning for all findings, at the line of the user's code that led here."""
+    # Copied opens are usual in index data and leave returns as they are, so they are for the report alone.
+    doubts = [finding for finding in findings if finding.kind != "copied opens"]
+    shown: dict[str, list[str]] = {}
+    for finding in doubts:
+        shown.setdefault(finding.kind, []).append(finding.message)
+    lines = [*notes, *(message for messages in shown.values() for message in messages[:_LISTED])]
+    if left_out := len(notes) + len(doubts) - len(lines):
+        lines.append(f"check_prices lists {left_out:,} more.")
+    if lines:
+        warn_user(" ".join(lines))
+
+
+def warn_user(message: str) -> None:
+    """Raise a DataWarning that points at the first caller outside the package."""
+    frame: FrameType | None = sys._getframe()
+    level = 1
+    while frame and frame.f_globals.get("__name__", "").startswith("hmmfin."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def _marked(kind: str, marks: pd.Series, message: str) -> Iterator[Finding]:
+    dates = marks.index[marks.to_numpy()]
+    if len(dates):
+        yield Finding(kind, dates[0], dates[-1], len(dates), message.format(dates=listing(dates)))
+
+
+def _bad_closes(prices: pd.DataFrame) -> Iterator[Finding]:
+    close = prices["Close"]
+    yield from _marked("not positive", close <= 0, "The close is zero or negative on {dates}: it has no log return.")
+    yield from _marked("no close", close.isna(), "Bars without a close are not used: {dates}.")
+
+
+def _suspect_moves(close: pd.Series) -> Iterator[Finding]:
+    close = close[close > 0]
+    moves = np.diff(np.log(close.to_numpy()))
+    large = np.flatnonzero(np.abs(moves) > 0.05)
+    if not len(large):
+        return
+    around = np.pad(np.abs(moves), 30, mode="reflect")[large[:, None] + np.arange(61)]
+    usual = np.median(around, axis=1) / 0.6745
+    size, following = np.abs(moves[large]), np.append(moves, 0)[large + 1]
+    undone = (np.abs(moves[large] + following) < 0.1 * size) & (size > 12 * usual)
+    jumped = ((size > _SPLIT_SIZED) & (size > 8 * usual)) | (size > np.log(5))
+    suspect = (undone | jumped) & ~np.isin(large - 1, large[undone])
+    for row, spike in zip(large[suspect], undone[suspect]):
+        date, before, after = close.index[row + 1], close.iloc[row], close.iloc[row + 1]
+        cause = "and straight back, like a bad tick" if spike else "like an unapplied split or a change of units"
+        message = f"On {label(date)} the close goes from {before:.6g} to {after:.6g} ({after / before - 1:+.0%}), "
+        yield Finding("suspect move", date, date, 1, f"{message}{cause}; it is kept, so correct it unless it is real.")
+
+
+def _stale_closes(close: pd.Series) -> Iterator[Finding]:
+    unchanged = close.diff() == 0
+    count = int(unchanged.sum())
+    if count < _STALE_RUN:
+        return
+    share = count / (len(close) - 1)
+    if share < _STALE_SHARE:
+        edges = np.flatnonzero(np.diff(unchanged.to_numpy(), prepend=False, append=False)).reshape(-1, 2)
+        for start, stop in edges[edges[:, 1] - edges[:, 0] >= _STALE_RUN]:
+            first, last = close.index[start], close.index[stop - 1]
+            message = f"The close is unchanged for {stop - start} bars, from {label(first)} to {label(last)}."
+            yield Finding("stale prices", first, last, stop - start, message)
+    else:
+        message = f"{share:.0%} of closes are unchanged from the bar before ({{dates}}): stale or coarse prices."
+        yield from _marked("stale prices", unchanged, message)
+
+
+def _gaps(dates: pd.Index) -> Iterator[Finding]:
+    if len(dates) < 3 or not isinstance(dates, pd.DatetimeIndex):
+        return
+    steps = dates[1:] - dates[:-1]
+    for row in np.flatnonzero(steps > max(LONGEST_HOLIDAY + DAY / 2, 2.5 * steps.median())):
+        first, last = dates[row], dates[row + 1]
+        message = f"There is a gap of {steps[row].days} days from {label(first)} to {label(last)}; one return spans it."
+        yield Finding("gap", first, last, 1, message)
+
+
+def _bad_bars(prices: pd.DataFrame) -> Iterator[Finding]:
+    inconsistent = inconsistent_bars(prices)
+    message = "Open, high, low and close are inconsistent on {dates}; only the close is used there."
+    yield from _marked("inconsistent bars", inconsistent, message)
+    if {"High", "Low"} <= set(prices):
+        flat = prices["High"] == prices["Low"]
+        if flat.sum() >= 5:  # An odd bar with a single trade is no fault.
+            yield from _marked("flat bars", flat, "Bars are flat (high equals low) on {dates}; closes are used there.")
+    if "Open" in prices:
+        copied = ~informative_opens(prices) & prices["Open"].notna() & ~inconsistent
+        if copied.sum() >= 20:
+            message = "The open mostly repeats a close on {dates}; overnight gaps are unknown there."
+            yield from _marked("copied opens", copied, message)
