@@ -1,0 +1,50 @@
+"""Compiling a kernel once for each set of constants, and keeping the machine code on disk."""
+
+import functools
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import event
+
+from hmmfin.progress import announce
+
+Kernel = Callable[..., None]
+
+# numba's cache notices edits to a kernel's own file only.
+_LANES_VERSION = hashlib.sha256(Path(__file__).with_name("lanes.py").read_bytes()).hexdigest()[:8]
+
+
+class _FirstCompilation(event.Listener):
+    told = False
+
+    def on_start(self, happening: event.Event) -> None:
+        if not self.told and happening.data["dispatcher"].py_func.__module__.startswith("hmmfin"):
+            self.told = True
+            announce("hmmfin: compiling for this processor; later runs start at once.")
+
+    def on_end(self, happening: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _FirstCompilation())
+
+
+def kernel(factory: Callable[..., Kernel]) -> Callable[..., Kernel]:
+    """Turn a function from constants to Python source into one from constants to a compiled kernel."""
+
+    @functools.cache
+    def specialised(*constants: Any) -> Kernel:
+        source = factory(*constants)
+        # A name of its own gives each variant its own symbol and cache files, so processes can compile at once.
+        source.__qualname__ = "_".join([factory.__name__, *(str(int(value)) for value in constants), _LANES_VERSION])
+        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(source)
+        try:
+            compiled.enable_caching()
+        except RuntimeError:
+            announce("hmmfin: no folder to keep compiled code in; set NUMBA_CACHE_DIR to start sooner.")
+        return compiled
+
+    return specialised

@@ -1,0 +1,153 @@
+"""Rows as features, and the two products with them that every family and the driven transitions share.
+
+A Gaussian's log density is linear in the products of a row's values, a Poisson's in its counts, a transition's logit
+in its inputs. `project` therefore gives densities, and `accumulate` the statistics of the M-step. Coefficients may
+differ by the row's pattern: which of its columns are missing, or which symbol it holds.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from hmmfin.engine.blocks import Workspace, aligned
+from hmmfin.engine.compiling import Kernel, kernel
+from hmmfin.engine.lanes import exp, log, maximum, scratch, splat, view
+
+TILE = 4  # rows handled together; features and buffers have this many spare rows at the end
+
+
+@dataclass(frozen=True)
+class Design:
+    """Encoded rows."""
+
+    features: np.ndarray  # (features, rows + TILE); the first is 1, and all are 0 for a missing row
+    runs: np.ndarray  # (runs, 3): first row, stop row and pattern of each stretch of one pattern
+    n_patterns: int = 1
+    observed: np.ndarray | None = None  # (patterns, columns), where some rows are partly missing
+
+    @classmethod
+    def of(cls, features: np.ndarray, pattern: np.ndarray | None = None, n_patterns: int = 1, **more: Any) -> Self:
+        """From padded features and each row's pattern."""
+        rows = features.shape[1] - TILE
+        if pattern is None:
+            return cls(features, np.array([[0, rows, 0]]))
+        first = np.flatnonzero(np.diff(pattern, prepend=-1))
+        return cls(features, np.column_stack([first, np.append(first[1:], rows), pattern[first]]), n_patterns, **more)
+
+    @property
+    def n_rows(self) -> int:
+        return self.features.shape[1] - TILE
+
+    @cached_property
+    def missing_rows(self) -> np.ndarray:
+        return np.flatnonzero(self.features[0, :-TILE] == 0)
+
+    @property
+    def pattern(self) -> np.ndarray:
+        return np.repeat(self.runs[:, 2], self.runs[:, 1] - self.runs[:, 0])
+
+    def by_sequence(self, bounds: np.ndarray) -> Self:
+        """The same rows with patterns counted apart for each sequence."""
+        sequence = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
+        apart = self.of(self.features, sequence * self.n_patterns + self.pattern)
+        return replace(self, runs=apart.runs, n_patterns=self.n_patterns * (len(bounds) - 1))
+
+    def project(self, coefficients: np.ndarray, work: Workspace, name: str) -> np.ndarray:
+        """(rows, outputs, lanes), in the buffer `name`, from coefficients (patterns, outputs, features, lanes)."""
+        _, outputs, size, width = coefficients.shape
+        result = work.buffer(name, self.n_rows + TILE, outputs, width)
+        _project(_compiled_size(size, width), width)(self.features, self.runs, coefficients, result)
+        return result
+
+    def accumulate(self, weights: np.ndarray) -> np.ndarray:
+        """(patterns, outputs, features, lanes): the features summed under weights (rows, outputs, lanes)."""
+        _, outputs, width = weights.shape
+        sums = aligned(self.n_patterns, outputs, len(self.features), width)
+        sums.fill(0.0)
+        _accumulate(_compiled_size(len(self.features), width), width)(self.features, self.runs, weights, sums)
+        return sums
+
+
+def blank_features(size: int, rows: int) -> np.ndarray:
+    """Room for the features of a design."""
+    features = np.empty((size, rows + TILE))
+    features[:, rows:] = 0.0
+    return features
+
+
+def pair_products(columns: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """Features that are the products of the given pairs (2, features) of columns (columns, rows)."""
+    features = blank_features(pairs.shape[1], columns.shape[1])
+    for feature, left, right in zip(features[:, :-TILE], *pairs.tolist()):
+        np.multiply(columns[left], columns[right], out=feature)
+    return features
+
+
+def _compiled_size(size: int, width: int) -> int:
+    return size if size <= 10 and width > 1 else 0
+
+
+@kernel
+def _project(size: int, width: int) -> Kernel:
+    def run(features: Any, runs: Any, coefficients: Any, result: Any) -> None:
+        n, outputs, stride = size if size > 0 else features.shape[0], result.shape[1], features.shape[1]
+        x, theta, out, total = view(features, 1), view(coefficients, width), view(result, width), scratch(TILE, width)
+        for stretch in range(len(runs)):
+            # A tile may run past its stretch: the next stretch overwrites those rows.
+            for t in range(runs[stretch, 0], runs[stretch, 1], TILE):
+                for j in range(outputs):
+                    cell = (runs[stretch, 2] * outputs + j) * n
+                    for r in range(TILE):
+                        total[r] = 0.0
+                    for k in range(n):
+                        for r in range(TILE):
+                            total[r] += theta[cell + k] * x[k * stride + t + r]
+                    for r in range(TILE):
+                        out[(t + r) * outputs + j] = total[r]
+
+    return run
+
+
+@kernel
+def _accumulate(size: int, width: int) -> Kernel:
+    def run(features: Any, runs: Any, weights: Any, sums: Any) -> None:
+        n, outputs, stride = size if size > 0 else features.shape[0], weights.shape[1], features.shape[1]
+        x, weight, out, tile = view(features, 1), view(weights, width), view(sums, width), scratch(TILE, width)
+        for stretch in range(len(runs)):
+            stop, pattern = runs[stretch, 1], runs[stretch, 2]
+            for t in range(runs[stretch, 0], stop, TILE):
+                for j in range(outputs):
+                    cell = (pattern * outputs + j) * n
+                    for r in range(TILE):
+                        tile[r] = weight[(t + r) * outputs + j] if t + r < stop else splat(0.0, width)
+                    for k in range(n):
+                        total = out[cell + k]
+                        for r in range(TILE):
+                            total += tile[r] * x[k * stride + t + r]
+                        out[cell + k] = total
+
+    return run
+
+
+@kernel
+def softmax(width: int) -> Kernel:
+    """Turn the first `groups` runs of `size` logits into shares of at least `floor`, with their log totals."""
+
+    def run(logits: Any, groups: int, size: int, floor: float, log_totals: Any) -> None:
+        value, out = view(logits, width), view(log_totals, width)
+        for group in range(groups):
+            first = group * size
+            shift, total = value[first], splat(0.0, width)
+            for cell in range(first + 1, first + size):
+                shift = maximum(shift, value[cell])
+            for cell in range(first, first + size):
+                value[cell] = exp(value[cell] - shift)
+                total += value[cell]
+            scale = 1.0 / total
+            for cell in range(first, first + size):
+                value[cell] = maximum(value[cell] * scale, floor)
+            out[group] = shift + log(total)
+
+    return run

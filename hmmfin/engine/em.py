@@ -1,0 +1,75 @@
+"""Baum-Welch on a population, accelerated by squared extrapolation (Varadhan and Roland's SQUAREM)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hmmfin.engine.population import Population, normalised
+from hmmfin.engine.problem import Problem
+
+_POSITIVE = ("start", "trans", "weight", "symbols", "rate")
+
+
+@dataclass
+class Climb:
+    """Where EM left each model."""
+
+    models: Population
+    objective: np.ndarray
+    occupancy: np.ndarray  # (models, states): the rows that each state holds
+    converged: np.ndarray
+    passes: int  # over the data, summed over the models
+
+
+def baum_welch(problem: Problem, models: Population, max_passes: int, tolerance: float = 1e-3) -> Climb:
+    """Improve every model until a cycle gains under `tolerance`, or for `max_passes` (at least one).
+
+    A cycle is an EM step, a leap along the last two steps, and a step that settles the leap. A model only ever moves
+    to a point with a higher objective.
+    """
+    objective, following, occupancy = problem.step(models)
+    here, ahead = models.values.copy(), following.values
+    reach, converged = np.full(len(models), 4.0), np.zeros(len(models), dtype=bool)
+    spent, passes = 1, len(models)
+
+    def visit(active: np.ndarray, points: Population) -> tuple[np.ndarray, Population]:
+        """Evaluate a point for each active model, and move there if it is no worse."""
+        nonlocal spent, passes
+        value, successors, held = problem.step(points)
+        spent, passes = spent + 1, passes + len(active)
+        better = value >= objective[active]
+        moved = active[better]
+        here[moved], ahead[moved] = points.values[better], successors.values[better]
+        objective[moved], occupancy[moved] = value[better], held[better]
+        return better, successors
+
+    while spent < max_passes and not converged.all():
+        active = np.flatnonzero(~converged)
+        origin, before, first = here[active], objective[active], ahead[active]
+        rose, second = visit(active, Population(first, models.layout))
+        # Newton steps (degrees of freedom, driven transitions) can overshoot; those are halved and tried again.
+        ahead[active[~rose]] = (origin[~rose] + first[~rose]) / 2
+        leapt = rose
+        if spent + 2 <= max_passes:
+            leap, length = _extrapolate(problem, origin, first, second, np.where(rose, reach[active], 1.0))
+            leapt, _ = visit(active, visit(active, leap)[1])
+            reach[active] = np.where(leapt, np.maximum(reach[active], 3 * length), np.maximum(length / 3, 1.5))
+        still = np.abs(first - origin).max(1) < 1e-7
+        converged[active] = (objective[active] - before < tolerance) & ((rose & leapt) | still | (reach[active] < 2) & rose)
+    return Climb(Population(here, models.layout), objective, occupancy, converged, passes)
+
+
+def _extrapolate(
+    problem: Problem, origin: np.ndarray, first: np.ndarray, second: Population, reach: np.ndarray
+) -> tuple[Population, np.ndarray]:
+    step = first - origin
+    bend = second.values - first - step
+    length = np.sqrt(np.einsum("ij,ij->i", step, step) / (np.einsum("ij,ij->i", bend, bend) + 1e-300))
+    length = np.minimum(np.maximum(length, 1.0), reach)
+    leap = Population(origin + length[:, None] * (2 * step + length[:, None] * bend), second.layout)
+    for name in leap.layout.keys() & _POSITIVE:  # EM is slow to revive what a leap has set to nothing
+        np.maximum(getattr(leap, name), getattr(second, name) / 10, out=getattr(leap, name))
+    leap.start[...] = normalised(leap.start, second.start > 0)
+    leap.trans[...] = normalised(leap.trans, second.trans > 0)
+    problem.family.repair(leap)
+    return leap, length

@@ -1,0 +1,86 @@
+"""Gaussian-mixture emissions: several components in each state, and their `weight` (states, components)."""
+
+from typing import Any
+
+import numpy as np
+
+from hmmfin.engine.blocks import Arrays, Workspace
+from hmmfin.engine.compiling import Kernel, kernel
+from hmmfin.engine.design import TILE, Design, softmax
+from hmmfin.engine.families.base import draw
+from hmmfin.engine.families.gaussian import Gaussian
+from hmmfin.engine.lanes import view
+from hmmfin.engine.population import Population, logarithm, normalised
+
+_FEWEST_ROWS = 4.0  # that a component must hold
+
+
+@kernel
+def _share_out(width: int) -> Kernel:
+    """Multiply the first `groups` runs of `size` shares by each run's posterior."""
+
+    def run(shares: Any, groups: int, size: int, posteriors: Any) -> None:
+        share, posterior = view(shares, width), view(posteriors, width)
+        for group in range(groups):
+            for cell in range(group * size, (group + 1) * size):
+                share[cell] = share[cell] * posterior[group]
+
+    return run
+
+
+class Mixture(Gaussian):
+    @property
+    def _tied_axis(self) -> int:
+        return 2  # as in hmmlearn, a state's components share a covariance
+
+    def blank(self, count: int, n_states: int, n_components: int) -> Arrays:
+        weight = np.full((count, n_states, n_components), 1 / n_components)
+        return super().blank(count, n_states, n_components) | {"weight": weight}
+
+    def tables(self, models: Population, design: Design) -> Arrays:
+        tables = super().tables(models, design)
+        tables["coefficients"][..., 0] += logarithm(models.weight).reshape(len(models), 1, -1)
+        return tables | {"weight": models.weight}
+
+    def log_density(self, block: Arrays, design: Design, work: Workspace) -> np.ndarray:
+        n_states, n_components, width = block["weight"].shape
+        shares = design.project(block["coefficients"], work, "shares")
+        density = work.buffer("density", design.n_rows + TILE, n_states, width)
+        softmax(width)(shares, design.n_rows * n_states, n_components, 0.0, density)
+        density[design.missing_rows] = 0.0
+        return density
+
+    def statistics(self, posterior: np.ndarray, design: Design, work: Workspace) -> Arrays:
+        shares, (_, n_states, width) = work["shares"], posterior.shape
+        _share_out(width)(shares, design.n_rows * n_states, shares.shape[1] // n_states, posterior)
+        return {"sums": design.accumulate(shares)}
+
+    def estimate(self, models: Population, sums: np.ndarray, design: Design, mass: np.ndarray | None = None) -> Arrays:
+        weight = normalised(sums[..., 0].sum(1).reshape(models.weight.shape))
+        return super().estimate(models, sums, design) | {"weight": weight}
+
+    def gradient(self, models: Population, stats: Arrays, design: Design, mass: np.ndarray | None = None) -> Arrays:
+        rows = stats["sums"][..., 0].sum(1).reshape(-1, *models.weight.shape[1:])
+        return super().gradient(models, stats, design) | {"weight": rows / np.maximum(models.weight, 1e-300)}
+
+    def repair(self, models: Population) -> None:
+        super().repair(models)
+        models.weight[...] = normalised(models.weight)
+
+    def collapsed(self, models: Population, occupancy: np.ndarray) -> np.ndarray:
+        thin = models.weight * occupancy[..., None] < _FEWEST_ROWS
+        return super().collapsed(models, occupancy) | thin.any(-1)
+
+    def n_parameters(self, models: Population) -> int:
+        return super().n_parameters(models) + models.n_states * (models.n_components - 1)
+
+    def moments(self, model: Population) -> tuple[np.ndarray, np.ndarray]:
+        weight, centres = model.weight[0, ..., None], model.mean[0, :, :, 0]
+        mean = (weight * centres).sum(1)
+        apart = centres - mean[:, None]
+        return mean, (weight[..., None] * (model.cov[0] + apart[..., None] * apart[..., None, :])).sum(1)
+
+    def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        components = draw(model.weight[0], states, rng)
+        deviations = self._deviations(model.cov, states * model.n_components + components, rng)
+        return model.mean[0, states, components, 0] + deviations

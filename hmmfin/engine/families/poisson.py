@@ -1,0 +1,57 @@
+"""Poisson emissions: columns of counts, independent within a state, with means `rate` (states, columns)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import gammaln
+
+from hmmfin.engine.blocks import Arrays
+from hmmfin.engine.design import TILE, Design, blank_features
+from hmmfin.engine.families.base import Family
+from hmmfin.engine.population import Population
+from hmmfin.engine.sequences import Sequences
+
+SMALLEST_RATE = 1e-8
+
+
+@dataclass(frozen=True)
+class Poisson(Family):
+    n_columns: int
+
+    def encode(self, data: Sequences) -> Design:
+        present, counts = ~np.isnan(data.values.T), np.nan_to_num(data.values.T)
+        features = blank_features(2 + 2 * self.n_columns, len(data.values))
+        features[:, :-TILE] = [present.any(0), gammaln(counts + 1).sum(0), *present, *counts]
+        return Design.of(features)
+
+    def blank(self, count: int, n_states: int, n_components: int) -> Arrays:
+        return {"rate": np.ones((count, n_states, self.n_columns))}
+
+    def tables(self, models: Population, design: Design) -> Arrays:
+        rate = np.maximum(models.rate, 1e-300)
+        constants = np.broadcast_to([0.0, -1.0], (*rate.shape[:2], 2))
+        return {"coefficients": np.concatenate([constants, -rate, np.log(rate)], axis=-1)[:, None]}
+
+    def estimate(self, models: Population, sums: np.ndarray, design: Design) -> Arrays:
+        rows, counts = np.split(sums[:, 0, :, 2:], 2, axis=-1)
+        return {"rate": np.maximum(counts / (rows + 1e-100), SMALLEST_RATE)}
+
+    def gradient(self, models: Population, stats: Arrays, design: Design) -> Arrays:
+        rows, counts = np.split(stats["sums"][:, 0, :, 2:], 2, axis=-1)
+        return {"rate": counts / np.maximum(models.rate, 1e-300) - rows}
+
+    def repair(self, models: Population) -> None:
+        models.rate[...] = np.maximum(models.rate, SMALLEST_RATE)
+
+    def nudge(self, model: Population, state: int, noise: np.ndarray) -> None:
+        rate = model.rate[0, state]
+        rate *= np.exp(0.5 * noise[: self.n_columns] / np.sqrt(1 + rate))
+
+    def n_parameters(self, models: Population) -> int:
+        return models.n_states * self.n_columns
+
+    def moments(self, model: Population) -> tuple[np.ndarray, np.ndarray]:
+        return model.rate[0], model.rate[0, ..., None] * np.eye(self.n_columns)
+
+    def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return rng.poisson(model.rate[0, states])

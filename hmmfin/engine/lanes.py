@@ -1,0 +1,208 @@
+"""Vector lanes for numba: `width` doubles side by side, one model in each lane.
+
+Kernels are written as if for one model. `view(array, width)` reads a C-ordered array whose last axis is the lanes
+as a flat list of such vectors, and LLVM lowers their arithmetic to the processor's vector instructions. At width 1
+a vector is a plain double, so the same source serves a single model.
+"""
+
+import math
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import binding, ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+
+_DOUBLE, _INTEGER, _INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
+
+
+def _wide(element: ir.Type, width: int) -> ir.Type:
+    return element if width == 1 else ir.VectorType(element, width)
+
+
+class Lanes(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Lanes{width}")
+
+
+class LaneList(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"LaneList{width}")
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Lanes) -> None:
+        super().__init__(manager, kind, _wide(_DOUBLE, kind.width))
+
+
+@register_model(LaneList)
+class _LaneListModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: LaneList) -> None:
+        super().__init__(manager, kind, _wide(_DOUBLE, kind.width).as_pointer())
+
+
+class Emitter:
+    """Writes LLVM instructions on vectors of one width; Python numbers stand for constant vectors."""
+
+    def __init__(self, builder: ir.IRBuilder, width: int) -> None:
+        self.builder, self.width = builder, width
+        self.doubles, self.integers = _wide(_DOUBLE, width), _wide(_INTEGER, width)
+
+    def wide(self, value: Any) -> ir.Value:
+        if isinstance(value, int | float):
+            kind = self.integers if isinstance(value, int) else self.doubles
+            return ir.Constant(kind, value if self.width == 1 else [value] * self.width)
+        if value.type != _DOUBLE or self.width == 1:
+            return value
+        first = self.builder.insert_element(ir.Constant(self.doubles, ir.Undefined), value, _INDEX(0))
+        return self.builder.shuffle_vector(first, first, ir.Constant(_wide(_INDEX, self.width), [0] * self.width))
+
+    def __call__(self, instruction: str, left: Any, right: Any) -> ir.Value:
+        flags = ["contract", "nsz"] if instruction.startswith("f") else []
+        return getattr(self.builder, instruction)(self.wide(left), self.wide(right), flags=flags)
+
+    def if_greater(self, left: Any, right: Any, then: Any, otherwise: Any) -> ir.Value:
+        greater = self.builder.fcmp_ordered(">", self.wide(left), self.wide(right))
+        return self.builder.select(greater, self.wide(then), self.wide(otherwise))
+
+    def maximum(self, left: Any, right: Any) -> ir.Value:
+        left, right = self.wide(left), self.wide(right)
+        return self.if_greater(left, right, left, right)
+
+    def polynomial(self, x: ir.Value, coefficients: list[Any]) -> ir.Value:
+        # Estrin's scheme: its short chains of dependent instructions keep the processor busy.
+        while len(coefficients) > 1:
+            pairs = zip(coefficients[::2], coefficients[1::2])
+            odd_one = coefficients[len(coefficients) // 2 * 2 :]
+            coefficients = [self("fadd", low, self("fmul", high, x)) for low, high in pairs] + odd_one
+            x = self("fmul", x, x)
+        return coefficients[0]
+
+    def exp(self, x: ir.Value) -> ir.Value:
+        rounded = self("fadd", self("fmul", x, 1 / math.log(2)), _ROUNDER)
+        rest = self("fsub", x, self("fmul", self("fsub", rounded, _ROUNDER), math.log(2)))
+        exponent = self("shl", self.builder.bitcast(rounded, self.integers), 52)
+        bits = self("add", self.builder.bitcast(self.polynomial(rest, _EXP), self.integers), exponent)
+        return self.if_greater(x, NEGLIGIBLE, self.builder.bitcast(bits, self.doubles), 0.0)
+
+    def log(self, x: ir.Value) -> ir.Value:
+        # x = 2**k * m with m in [sqrt(1/2), sqrt(2)), and log m = 2 atanh((m - 1) / (m + 1)).
+        bits = self("add", self.builder.bitcast(x, self.integers), _bits(1.0) - _bits(0.5**0.5))
+        k = self.builder.bitcast(self("or_", self("lshr", bits, 52), _bits(2.0**52)), self.doubles)
+        m = self.builder.bitcast(self("add", self("and_", bits, 2**52 - 1), _bits(0.5**0.5)), self.doubles)
+        ratio = self("fdiv", self("fsub", m, 1.0), self("fadd", m, 1.0))
+        near_one = self("fmul", ratio, self.polynomial(self("fmul", ratio, ratio), _ATANH))
+        return self("fadd", self("fmul", self("fsub", k, 2.0**52 + 1023), math.log(2)), near_one)
+
+    def log_add(self, left: Any, right: Any) -> ir.Value:
+        left, right = self.wide(left), self.wide(right)
+        larger, smaller = self.maximum(left, right), self.if_greater(left, right, right, left)
+        return self("fadd", larger, self.log(self("fadd", 1.0, self.exp(self("fsub", smaller, larger)))))
+
+
+def _bits(value: float) -> int:
+    return int(np.float64(value).view(np.int64))
+
+
+def _near_minimax(function: Callable[..., Any], degree: int, low: float, high: float) -> list[float]:
+    series = np.polynomial.Chebyshev.interpolate(function, degree, domain=[low, high])
+    return series.convert(kind=np.polynomial.Polynomial).coef.tolist()
+
+
+NEGLIGIBLE = -200.0  # exp gives 0 below this, which also keeps slow subnormal numbers out of the recursions
+LOG_ZERO = -1e250  # finite, so that differences of it are not NaN
+_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
+_EXP = [1.0, *_near_minimax(np.exp, 9, -0.3466, 0.3466)[1:]]  # relative error 3e-14
+_ATANH = _near_minimax(lambda square: 2 * np.arctanh(square**0.5) / square**0.5, 5, 0, 0.02944)
+
+
+def lanewise(body: Callable[..., ir.Value], name: Callable[..., Any] | None = None) -> Callable[..., Any]:
+    """Make `body(emitter, *values)` callable in kernels, as `name` if given. Scalar arguments fill every lane."""
+    name = name or (lambda *values: NotImplemented)
+    arity = body.__code__.co_argcount - 1
+
+    def result(*kinds: Any) -> Lanes | None:
+        if all(isinstance(kind, Lanes | types.Float) for kind in kinds):
+            return max((kind for kind in kinds if isinstance(kind, Lanes)), key=lambda kind: kind.width, default=None)
+        return None
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        return body(Emitter(builder, signature.return_type.width), *values)
+
+    type_callable(name)(lambda context: (lambda x: result(x)) if arity == 1 else (lambda x, y: result(x, y)))
+    for kinds in [(Lanes,)] if arity == 1 else [(Lanes, Lanes), (Lanes, types.Float), (types.Float, Lanes)]:
+        lower_builtin(name, *kinds)(emit)
+    return name
+
+
+for _name in (operator.add, operator.iadd):
+    lanewise(lambda emit, x, y: emit("fadd", x, y), _name)
+lanewise(lambda emit, x, y: emit("fsub", x, y), operator.sub)
+lanewise(lambda emit, x, y: emit("fmul", x, y), operator.mul)
+lanewise(lambda emit, x, y: emit("fdiv", x, y), operator.truediv)
+maximum = lanewise(Emitter.maximum)
+minimum = lanewise(lambda emit, x, y: emit.if_greater(x, y, y, x))
+exp = lanewise(Emitter.exp)  # for x below 700
+log = lanewise(Emitter.log)  # for positive x; about -709 at 0
+log_add = lanewise(Emitter.log_add)
+
+
+@intrinsic(prefer_literal=True)
+def splat(_: Any, value: Any, width: Any) -> Any:
+    """`value` in every lane."""
+    kind = Lanes(width.literal_value)
+    return kind(types.float64, width), lambda context, builder, _, args: Emitter(builder, kind.width).wide(args[0])
+
+
+@intrinsic(prefer_literal=True)
+def view(_: Any, array: Any, width: Any) -> Any:
+    """A C-ordered array as a flat list of vectors, without bounds checks."""
+    kind = LaneList(width.literal_value)
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        data = context.make_array(array)(context, builder, args[0]).data
+        return builder.bitcast(data, context.get_value_type(kind))
+
+    return (kind(array, width), emit) if array.layout == "C" and array.dtype == types.float64 else None
+
+
+@intrinsic(prefer_literal=True)
+def scratch(_: Any, size: Any, width: Any) -> Any:
+    """An uninitialised list of vectors on the stack, which LLVM keeps in registers where it can."""
+    kind = LaneList(width.literal_value)
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        block = cgutils.alloca_once(builder, ir.ArrayType(_wide(_DOUBLE, kind.width), size.literal_value))
+        return builder.bitcast(block, context.get_value_type(kind))
+
+    return kind(size, width), emit
+
+
+@type_callable(operator.getitem)
+def _type_load(context: Any) -> Any:
+    return lambda items, index: Lanes(items.width) if isinstance(items, LaneList) else None
+
+
+@type_callable(operator.setitem)
+def _type_store(context: Any) -> Any:
+    return lambda items, index, value: types.none if isinstance(items, LaneList) else None
+
+
+@lower_builtin(operator.getitem, LaneList, types.Integer)
+def _load(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+    return builder.load(builder.gep(args[0], [args[1]], inbounds=True), align=8)
+
+
+@lower_builtin(operator.setitem, LaneList, types.Integer, types.Any)
+def _store(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+    value = Emitter(builder, signature.args[0].width).wide(args[2])
+    builder.store(value, builder.gep(args[0], [args[1]], inbounds=True), align=8)
+    return context.get_dummy_value()

@@ -1,0 +1,95 @@
+"""Models of one shape, side by side."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from hmmfin.engine.lanes import LOG_ZERO
+
+Layout = dict[str, tuple[slice, tuple[int, ...]]]
+SMALLEST_PROBABILITY = 1e-12  # of anything that is allowed at all
+
+
+@functools.cache
+def _layout(shapes: tuple[tuple[str, tuple[int, ...]], ...]) -> Layout:
+    layout, stop = {}, 0
+    for name, shape in shapes:
+        start, stop = stop, stop + math.prod(shape)
+        layout[name] = slice(start, stop), shape
+    return layout
+
+
+class Population:
+    """A row of `values` for each model; attributes are named views of it with the model as first axis.
+
+    Every model has `start` (states) and `trans` (states, states), whose zeros mark what is forbidden. Driven
+    transitions add `slope` (states, states, inputs). The emission family names the rest.
+    """
+
+    def __init__(self, values: np.ndarray, layout: Layout) -> None:
+        self.values, self.layout = values, layout
+
+    @classmethod
+    def of(cls, **parts: np.ndarray) -> Self:
+        names = sorted(parts)
+        values = np.concatenate([parts[name].reshape(len(parts[name]), -1) for name in names], axis=1, dtype=float)
+        return cls(values, _layout(tuple((name, parts[name].shape[1:]) for name in names)))
+
+    @classmethod
+    def single(cls, **parts: np.ndarray) -> Self:
+        """One model, from arrays without the model axis."""
+        return cls.of(**{name: np.asarray(part)[None] for name, part in parts.items()})
+
+    @classmethod
+    def join(cls, groups: Sequence["Population"]) -> Self:
+        return cls(np.concatenate([group.values for group in groups]), groups[0].layout)
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        if name not in self.__dict__.get("layout", ()):
+            raise AttributeError(name)
+        columns, shape = self.layout[name]
+        return self.values[:, columns].reshape(len(self.values), *shape)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __getitem__(self, index: Any) -> Self:
+        """A copy of the chosen models; an integer gives a population of one."""
+        return type(self)(np.array(self.values[index], ndmin=2), self.layout)
+
+    @property
+    def n_states(self) -> int:
+        return self.layout["start"][1][0]
+
+    @property
+    def n_components(self) -> int:
+        return self.layout["weight"][1][1] if "weight" in self.layout else 1
+
+    @property
+    def driven(self) -> bool:
+        return "slope" in self.layout
+
+    def parts(self) -> dict[str, np.ndarray]:
+        return {name: getattr(self, name) for name in self.layout}
+
+    def replace(self, **parts: np.ndarray) -> Self:
+        return self.of(**(self.parts() | parts))
+
+    def take_states(self, order: Any) -> Self:
+        """These states in this order. After dropping or repeating one, probabilities need normalising."""
+        parts = {name: part[:, order] if part.ndim > 1 else part for name, part in self.parts().items()}
+        return self.of(**parts | {name: parts[name][:, :, order] for name in ("trans", "slope") if name in parts})
+
+
+def normalised(weights: np.ndarray, allowed: np.ndarray | bool = True) -> np.ndarray:
+    """Probabilities along the last axis: zero where not `allowed`, never quite zero elsewhere."""
+    weights = np.maximum(weights, 1e-200) * allowed
+    return np.maximum(weights / weights.sum(-1, keepdims=True), SMALLEST_PROBABILITY) * allowed
+
+
+def logarithm(probabilities: np.ndarray) -> np.ndarray:
+    """Their logarithms, with a huge negative number for zero."""
+    return np.log(probabilities, where=probabilities > 0, out=np.full(probabilities.shape, LOG_ZERO))

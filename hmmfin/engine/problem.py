@@ -1,0 +1,150 @@
+"""Data and an emission family, ready for inference on any population of models."""
+
+from functools import partial
+
+import numpy as np
+
+from hmmfin.engine import recursions
+from hmmfin.engine.blocks import Arrays, Workspace, aligned, over_blocks
+from hmmfin.engine.families import Family
+from hmmfin.engine.lanes import LOG_ZERO
+from hmmfin.engine.population import Population, logarithm, normalised
+from hmmfin.engine.sequences import Sequences
+from hmmfin.engine.transitions import SLOPE_PRECISION, Drivers
+
+_MOST_STATES_COMPILED_IN = 16
+
+
+class Problem:
+    """Likelihoods, statistics and EM steps for a population; state probabilities and paths for one model."""
+
+    def __init__(self, family: Family, data: Sequences) -> None:
+        self.family, self.data = family, data
+        self.design = family.encode(data)
+        self.drivers = None if data.inputs is None else Drivers(data.inputs)
+        self.work = Workspace()
+
+    def log_likelihood(self, models: Population) -> np.ndarray:
+        """(models, sequences), from the forward pass alone."""
+        return _finite_or_impossible(self._run(models, "loglik")["loglik"])
+
+    def objective(self, models: Population) -> np.ndarray:
+        """What EM maximises: the weighted log-likelihood and the priors."""
+        return self.data.weigh(self.log_likelihood(models).T)[0] + self.log_prior(models)
+
+    def log_prior(self, models: Population) -> np.ndarray | float:
+        prior = self.family.log_prior(models)
+        return prior - SLOPE_PRECISION / 2 * (models.slope**2).sum((1, 2, 3)) if models.driven else prior
+
+    def filtered(self, model: Population) -> np.ndarray:
+        """(rows, states): each row's state probabilities given the rows up to it."""
+        weights = self._run(model, "filtered")["alpha"][0]
+        if _needs_logs(model):
+            weights = np.exp(weights - weights.max(1, keepdims=True))
+        total = weights[:, 0].copy()
+        for column in weights.T[1:]:  # many times faster than a sum along a short axis
+            total += column
+        return weights / total[:, None]
+
+    def smoothed(self, model: Population) -> np.ndarray:
+        """(rows, states): each row's state probabilities given its whole sequence."""
+        return np.minimum(self._run(model, "smoothed")["alpha"][0], 1.0)
+
+    def log_densities(self, model: Population) -> np.ndarray:
+        """(rows, states): each row's log density under each state; 0 for a missing row."""
+        return self._run(model, "density")["density"][0].copy()
+
+    def viterbi(self, model: Population) -> tuple[np.ndarray, np.ndarray]:
+        """The likeliest path of states, and each sequence's log-probability jointly with it."""
+        found, n, rows = self._run(model, "density"), model.n_states, len(self.data.values)
+        log_moves = logarithm(found["moves"].reshape(-1, n, n) * (model.trans > 0))[..., None]
+        origin, path = np.empty((rows, n), np.uint8), np.empty(rows, np.int64)
+        joint, density = np.empty(self.data.n_sequences), found["density"].reshape(rows, n, 1)
+        run = recursions.viterbi(model.driven)
+        run(logarithm(model.start[0]), log_moves, self.data.bounds, density, origin, path, joint)
+        return path, _finite_or_impossible(joint)
+
+    def statistics(self, models: Population, by_sequence: bool = False) -> Arrays:
+        """The E-step, with the model as first axis; `by_sequence`, with the sequences of one model there instead.
+
+        Beside the family's statistics: `objective` (without priors), `first` (the posterior of the first rows), and
+        `flows` (the derivative by `trans`) or, if driven, `logits` and `curvature`.
+        """
+        if not by_sequence:
+            return self._run(models, "statistics")
+        stats, count = self._run(models, "by sequence"), self.data.n_sequences
+        stats["objective"] = stats.pop("loglik")
+        by_pattern = stats.keys() - {"objective", "first", "flows"}
+        return {k: v.reshape(count, -1, *v.shape[2:]) if k in by_pattern else v[0] for k, v in stats.items()}
+
+    def gradient(self, models: Population, by_sequence: bool = False) -> Arrays:
+        """The log-likelihood's derivative by every parameter, each entry taken as free; 0 for what is forbidden."""
+        stats = self.statistics(models, by_sequence)
+        found = self.family.gradient(models, stats, self.design)
+        found["start"] = stats["first"] / np.maximum(models.start, 1e-300)
+        if not models.driven:
+            return found | {"trans": stats["flows"]}
+        logits = stats["logits"].reshape(-1, *models.trans.shape[1:], 1 + models.slope.shape[-1])
+        logits = logits * (models.trans > 0)[..., None]
+        return found | {"trans": logits[..., 0] / np.maximum(models.trans, 1e-300), "slope": logits[..., 1:]}
+
+    def step(self, models: Population) -> tuple[np.ndarray, Population, np.ndarray]:
+        """One EM iteration: the models' objectives, their successors, and the rows that each of their states holds."""
+        stats = self.statistics(models)
+        parts = self.family.maximise(models, stats, self.design)
+        parts["start"] = normalised(stats["first"], models.start > 0)
+        if self.drivers is None:
+            trans = models.trans
+            counts = stats["flows"] * trans
+            parts["trans"], occupancy = normalised(counts, trans > 0), counts.sum(1) + stats["first"]
+        else:
+            parts |= self.drivers.maximise(models, stats)
+            occupancy = stats["occupancy"][..., 0].sum(1)
+        return stats["objective"] + self.log_prior(models), Population.of(**parts), occupancy
+
+    def _run(self, models: Population, wanted: str) -> Arrays:
+        tables = self.family.tables(models, self.design)
+        tables["log_start"] = logarithm(models.start)
+        tables["moves"] = Drivers.coefficients(models) if models.driven else models.trans
+        task = partial(self._block, wanted, (models.trans > 0).any(0), _needs_logs(models))
+        return over_blocks(task, tables, len(self.data.values) * models.n_states)
+
+    def _block(self, wanted: str, allowed: np.ndarray, in_logs: bool, block: Arrays) -> Arrays:
+        """One block of lanes, taken as far as is wanted."""
+        (n, width), rows, bounds = block["log_start"].shape, len(self.data.values), self.data.bounds
+        density = self.family.log_density(block, self.design, self.work)
+        moves = block["moves"] if self.drivers is None else self.drivers.moves(block["moves"], n, self.work)
+        if wanted == "density":
+            return {"density": density[:rows], "moves": moves if self.drivers is None else moves[:rows]}
+
+        variant = n if width > 1 and n <= _MOST_STATES_COMPILED_IN else 0, width, in_logs, self.drivers is not None
+        alpha, loglik = self.work.buffer("alpha", *density.shape), np.empty((len(bounds) - 1, width))
+        recursions.forward(*variant)(block["log_start"], moves, allowed, bounds, density, alpha, loglik)
+        if wanted in ("loglik", "filtered"):
+            return {"loglik": loglik} if wanted == "loglik" else {"alpha": alpha[:rows]}
+
+        objective, weights = self.data.weigh(loglik)
+        flows = self.work.buffer("flows", *moves.shape) if self.drivers else aligned(len(loglik), n * n, width)
+        weights = weights if wanted == "statistics" else np.ones(loglik.shape)
+        recursions.backward(*variant)(weights, moves, allowed, bounds, density, alpha, flows)
+        if wanted == "smoothed":
+            return {"alpha": alpha[:rows]}
+
+        apart = wanted == "by sequence"
+        stats = self.family.statistics(alpha, self.design.by_sequence(bounds) if apart else self.design, self.work)
+        totals = {"first": alpha[bounds[:-1]]}
+        if self.drivers is None:
+            totals["flows"] = flows.reshape(-1, n, n, width)
+        else:
+            stats |= self.drivers.statistics(alpha, flows, moves, bounds if apart else None)
+        if apart:
+            return stats | totals | {"loglik": loglik}
+        return stats | {name: total.sum(0) for name, total in totals.items()} | {"objective": objective}
+
+
+def _needs_logs(models: Population) -> bool:
+    return bool(models.trans.min() < recursions.SAFE)
+
+
+def _finite_or_impossible(loglik: np.ndarray) -> np.ndarray:
+    return np.where(loglik < LOG_ZERO / 2, -np.inf, loglik)

@@ -1,0 +1,174 @@
+"""The forward, backward and Viterbi recursions. They know only start, transitions and a block of log densities.
+
+Arrays have the lanes as their last axis: `density` and `alpha` are (rows, states, lanes), `moves` is
+(states, states, lanes), with rows in front if `driven`. Sequence s is rows `bounds[s]` to `bounds[s + 1]`.
+
+While every transition is at least `SAFE`, any state can be reached at any step, so what underflows could never have
+mattered, and the recursions multiply rescaled probabilities. Otherwise (`in_logs`) the same source runs on logarithms
+and visits only the `allowed` transitions.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hmmfin.engine.compiling import Kernel, kernel
+from hmmfin.engine.lanes import LOG_ZERO, exp, lanewise, log, log_add, maximum, minimum, scratch, splat, view
+
+MAX_STATES = 32
+SAFE = 1e-13
+_RESCALE_EVERY = 16  # SAFE to this power is still far from underflow
+_same = lanewise(lambda emit, x: x)
+
+
+def _arithmetic(in_logs: bool) -> tuple[Callable[..., Any], ...]:
+    """Sum, product and quotient of weights; a weight from a logarithm and back; from a probability and back."""
+    if in_logs:
+        return log_add, operator.add, operator.sub, _same, _same, log, exp
+    return operator.add, operator.mul, operator.truediv, exp, log, _same, _same
+
+
+@kernel
+def forward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
+    """Fill `alpha` (filtered weights) and `loglik` (sequences, lanes), and rescale `density` for `backward`.
+
+    `states` is 0 for a kernel that serves any count.
+    """
+    plus, times, over, from_log, to_log, from_probability, _ = _arithmetic(in_logs)
+    room, one = states or MAX_STATES, 0.0 if in_logs else 1.0
+    square = room * room
+
+    def run(log_start: Any, moves: Any, allowed: Any, bounds: Any, density: Any, alpha: Any, loglik: Any) -> None:
+        n = states if states > 0 else alpha.shape[1]
+        start, a, b, weight = view(log_start, width), view(moves, width), view(density, width), view(alpha, width)
+        move, last, now = scratch(square, width), scratch(room, width), scratch(room, width)
+        for cell in range(n * n):
+            move[cell] = from_probability(a[cell])
+        for s in range(len(bounds) - 1):
+            first, stop = bounds[s], bounds[s + 1]
+            total = splat(0.0, width)
+            # Joined to the first densities, the start cannot leave only unreachable states to shift by.
+            for j in range(n):
+                b[first * n + j] += start[j]
+            for t in range(first, stop):
+                row = t * n
+                shift = b[row]
+                for j in range(1, n):
+                    shift = maximum(shift, b[row + j])
+                total += shift
+                if driven:
+                    for cell in range(n * n):
+                        move[cell] = from_probability(a[row * n + cell])
+                for j in range(n):
+                    b[row + j] = now[j] = from_log(b[row + j] - shift)
+                if t > first:
+                    for j in range(n):
+                        arriving = splat(LOG_ZERO if in_logs else 0.0, width)
+                        for i in range(n):
+                            if not in_logs or allowed[i, j]:
+                                arriving = plus(arriving, times(last[i], move[i * n + j]))
+                        now[j] = times(now[j], arriving)
+                if (t - first) % _RESCALE_EVERY == _RESCALE_EVERY - 1 or t == stop - 1:
+                    mass = now[0]
+                    for j in range(1, n):
+                        mass = plus(mass, now[j])
+                    total += to_log(mass)
+                    scale = over(one, mass)
+                    for j in range(n):
+                        now[j], b[row + j] = times(now[j], scale), times(b[row + j], scale)
+                for j in range(n):
+                    weight[row + j] = last[j] = now[j]
+            view(loglik, width)[s] = total
+
+    return run
+
+
+@kernel
+def backward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
+    """Turn `alpha` into smoothed probabilities times each sequence's weight, and fill `flows`.
+
+    `flows` gets the log-likelihood's derivative by each transition probability: (sequences, states, states, lanes).
+    If `driven`, it gets the derivative by each transition's logit at every row, and `moves` that logit's curvature.
+    """
+    plus, times, _, _, _, from_probability, to_probability = _arithmetic(in_logs)
+    room, one, zero = states or MAX_STATES, 0.0 if in_logs else 1.0, LOG_ZERO if in_logs else 0.0
+    square, largest = room * room, 600.0 if in_logs else np.inf
+
+    def run(weights: Any, moves: Any, allowed: Any, bounds: Any, density: Any, alpha: Any, flows: Any) -> None:
+        n = states if states > 0 else alpha.shape[1]
+        a, b, weight, flow = view(moves, width), view(density, width), view(alpha, width), view(flows, width)
+        move, used = scratch(square, width), scratch(square, width)
+        beta, ahead = scratch(room, width), scratch(room, width)
+        for cell in range(n * n):
+            move[cell] = from_probability(a[cell])
+        for s in range(len(bounds) - 1):
+            first, stop = bounds[s], bounds[s + 1]
+            share = view(weights, width)[s]
+            for cell in range(n * n):
+                used[cell] = zero
+            for j in range(n):
+                beta[j] = one
+                weight[(stop - 1) * n + j] = to_probability(weight[(stop - 1) * n + j]) * share
+            for t in range(stop - 1, first, -1):
+                row = t * n
+                for j in range(n):
+                    ahead[j] = times(b[row + j], beta[j])
+                if driven:
+                    for cell in range(n * n):
+                        move[cell] = from_probability(a[row * n + cell])
+                for i in range(n):
+                    before, leaving = weight[row - n + i], splat(zero, width)
+                    for j in range(n):
+                        if not in_logs or allowed[i, j]:
+                            leaving = plus(leaving, times(move[i * n + j], ahead[j]))
+                            if not driven:
+                                used[i * n + j] = plus(used[i * n + j], times(before, ahead[j]))
+                    beta[i] = leaving
+                    weight[row - n + i] = posterior = to_probability(times(before, leaving)) * share
+                    if driven:
+                        for j in range(n):
+                            cell = row * n + i * n + j
+                            taken = to_probability(times(before, times(move[i * n + j], ahead[j]))) * share
+                            expected = posterior * a[cell]
+                            flow[cell], a[cell] = taken - expected, expected * (1.0 - a[cell])
+            for cell in range(n * n):
+                if driven:
+                    flow[first * n * n + cell] = a[first * n * n + cell] = 0.0
+                else:
+                    flow[s * n * n + cell] = to_probability(minimum(used[cell], largest)) * share
+
+    return run
+
+
+@kernel
+def viterbi(driven: bool) -> Kernel:
+    """Fill `path` with one model's likeliest states and `joint` with each sequence's log P(observations, path)."""
+
+    def run(log_start: Any, log_moves: Any, bounds: Any, density: Any, origin: Any, path: Any, joint: Any) -> None:
+        n = origin.shape[1]
+        start, b = view(log_start, 1), view(density, 1)
+        for s in range(len(bounds) - 1):
+            first, stop = bounds[s], bounds[s + 1]
+            for j in range(n):
+                b[first * n + j] += start[j]
+            for t in range(first + 1, stop):
+                for j in range(n):
+                    best, choice = -np.inf, 0
+                    for i in range(n):
+                        value = density[t - 1, i, 0] + log_moves[t if driven else 0, i, j, 0]
+                        choice = i if value > best else choice
+                        best = value if value > best else best
+                    b[t * n + j] += best
+                    origin[t, j] = choice
+            state = 0
+            for j in range(n):
+                state = j if density[stop - 1, j, 0] > density[stop - 1, state, 0] else state
+            joint[s] = density[stop - 1, state, 0]
+            for t in range(stop - 1, first, -1):
+                path[t] = state
+                state = origin[t, state]
+            path[first] = state
+
+    return run

@@ -1,0 +1,63 @@
+"""Observed sequences, end to end, and how much each one counts."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Sequences:
+    """Sequence s is rows `bounds[s]` to `bounds[s + 1]`, of which there is at least one.
+
+    The objective is the sum of `weights` times the sequences' log-likelihoods. With `groups`, the sequences of one
+    group are uniformly dependent instead: the group adds the logarithm of the sum of their likelihoods.
+    """
+
+    values: np.ndarray  # (rows, columns), NaN where missing
+    bounds: np.ndarray
+    regressors: np.ndarray | None = None  # (rows, regressors); a NaN makes the row missing
+    inputs: np.ndarray | None = None  # (rows, inputs); row t drives the move into t
+    weights: np.ndarray | None = None
+    groups: np.ndarray | None = None  # numbered from 0
+
+    @classmethod
+    def single(cls, values: np.ndarray, **more: np.ndarray | None) -> Self:
+        return cls(values.reshape(len(values), -1), np.array([0, len(values)]), **more)
+
+    @property
+    def n_sequences(self) -> int:
+        return len(self.bounds) - 1
+
+    @property
+    def weighted(self) -> bool:
+        return self.weights is not None or self.groups is not None
+
+    @cached_property
+    def positions(self) -> np.ndarray:
+        """Each row's number within its sequence."""
+        return np.arange(len(self.values)) - np.repeat(self.bounds[:-1], np.diff(self.bounds))
+
+    @cached_property
+    def n_observed(self) -> float:
+        """Rows with an observation, each counted by its sequence's weight; a group counts as one sequence."""
+        rows = np.add.reduceat(~np.isnan(self.values).all(1), self.bounds[:-1], dtype=float)
+        if self.groups is not None:
+            return float(rows @ (1 / np.bincount(self.groups)[self.groups]))
+        return float(rows.sum() if self.weights is None else rows @ self.weights)
+
+    def weigh(self, loglik: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From log-likelihoods (sequences, models): each model's objective, and each sequence's weight in it."""
+        if self.groups is None:
+            weights = np.ones(loglik.shape)
+            if self.weights is not None:
+                weights *= self.weights[:, None]
+            return (weights * loglik).sum(0), weights
+        totals = np.full((self.groups.max() + 1, loglik.shape[1]), -np.inf)
+        np.logaddexp.at(totals, self.groups, loglik)
+        return totals.sum(0), np.exp(loglik - totals[self.groups])
+
+    def hiding(self, rows: np.ndarray) -> Self:
+        """The same sequences with the marked rows missing."""
+        return replace(self, values=np.where(rows[:, None], np.nan, self.values))
