@@ -1,0 +1,47 @@
+"""The fan chart of a forecast."""
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+_BLUE = "0, 114, 178"
+
+
+def fan_chart(quantiles: pd.DataFrame, closes: pd.Series | None, title: str) -> go.Figure:
+    """Bands between symmetric `quantiles` (columns) of the cumulative log return, bar by bar (rows).
+
+    With `closes`, the bands are of the price, and follow its recent history.
+    """
+    bands = pd.concat([quantiles.iloc[:1].set_axis([0]) * 0, quantiles])
+    figure = go.Figure()
+    if closes is not None:
+        bands = closes.iloc[-1] * np.exp(bands)
+        recent = closes.iloc[-max(40, 3 * len(quantiles)) :]
+        figure.add_scatter(
+            x=np.arange(1 - len(recent), 1),
+            y=recent.to_numpy(),
+            text=recent.index.astype(str),
+            name="Close",
+            mode="lines",
+            line={"color": "#333333", "width": 1.5},
+            hovertemplate="%{y} on %{text}",
+        )
+    for rank in range(bands.shape[1] // 2):
+        low, high = bands.columns[rank], bands.columns[-1 - rank]
+        name = f"{high - low:.0%} range"
+        edge = {"x": bands.index, "mode": "lines", "line": {"width": 0}, "legendgroup": name}
+        shade = f"rgba({_BLUE}, {0.14 + 0.06 * rank:.2f})"
+        figure.add_scatter(y=bands[high], name=f"{high:.0%}", showlegend=False, **edge)
+        figure.add_scatter(
+            y=bands[low],
+            name=name,
+            fill="tonexty",
+            fillcolor=shade,
+            hovertemplate=f"{low:.0%} : %{{y}}<extra></extra>",
+            **edge,
+        )
+    figure.add_scatter(x=bands.index, y=bands[0.5], name="Median", mode="lines", line={"color": f"rgb({_BLUE})"})
+    figure.update_layout(title=title, template="plotly_white", hovermode="x unified", xaxis_title="Bars ahead")
+    if closes is None:
+        return figure.update_yaxes(title="Cumulative log return", tickformat=".1%")
+    return figure.update_yaxes(title="Price", hoverformat=",.5r")

@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy import integrate, stats
+
+from hmmfin.predictive import Mixture
+
+WEIGHTS, LOCATIONS, SCALES, DF = [0.6, 0.3, 0.1], [0.001, 0.0, -0.01], [0.005, 0.01, 0.03], [np.inf, 7.0, 3.5]
+MIXTURE = Mixture(WEIGHTS, LOCATIONS, SCALES, DF)
+PARTS = [stats.norm(0.001, 0.005), stats.t(7, 0.0, 0.01), stats.t(3.5, -0.01, 0.03)]
+
+
+def density(x):
+    return sum(weight * part.pdf(x) for weight, part in zip(WEIGHTS, PARTS))
+
+
+@pytest.mark.parametrize("x", [-0.5, -0.02, 0.0, 0.013])
+def test_density_and_distribution_function_equal_scipy(x):
+    assert MIXTURE.logpdf(x)[0] == pytest.approx(np.log(density(x)), abs=1e-12)
+    assert MIXTURE.cdf(x)[0] == pytest.approx(sum(w * part.cdf(x) for w, part in zip(WEIGHTS, PARTS)), rel=1e-12)
+
+
+def test_moments_equal_scipy():
+    mean = np.dot(WEIGHTS, LOCATIONS)
+    square = sum(weight * part.moment(2) for weight, part in zip(WEIGHTS, PARTS))
+    assert (MIXTURE.mean()[0], MIXTURE.std()[0]) == pytest.approx((mean, np.sqrt(square - mean**2)))
+
+
+def test_shortfall_equals_the_integral_and_var_is_not_the_mean_of_quantiles():
+    (var,), (shortfall,) = MIXTURE.tail_risk(0.99)
+    assert integrate.quad(density, -np.inf, -var)[0] == pytest.approx(0.01)
+    assert shortfall == pytest.approx(-integrate.quad(lambda x: x * density(x), -np.inf, -var)[0] / 0.01)
+    assert var > -1.5 * sum(weight * part.ppf(0.01) for weight, part in zip(WEIGHTS, PARTS))
+
+
+@given(st.integers(0, 10_000), st.sampled_from([1e-9, 0.01, 0.3, 0.5, 0.95, 1 - 1e-6]))
+def test_quantile_inverts_the_distribution_function_row_by_row(seed, probability):
+    rng = np.random.default_rng(seed)
+    shape = (20, 4)
+    weights, df = rng.dirichlet(np.full(4, 0.3), 20), rng.choice([2.1, 5, np.inf], shape)
+    mixture = Mixture(weights, rng.normal(0, 10, shape), rng.lognormal(0, 2, shape), df)
+    quantiles = mixture.quantile(probability)
+    assert mixture.cdf(quantiles) == pytest.approx(probability, rel=1e-8)
+    assert np.array_equal(mixture[:3].quantile(probability), quantiles[:3])
+
+
+def test_a_far_outlier_has_a_finite_score():
+    assert Mixture([1.0, 0.0], 0, 0.001).logpdf(-0.5)[0] == pytest.approx(stats.norm(0, 0.001).logpdf(-0.5))
+
+
+@pytest.mark.parametrize("level", [99, 0.01, 1])
+def test_a_level_that_is_no_confidence_is_refused(level):
+    with pytest.raises(ValueError, match="confidence"):
+        MIXTURE.tail_risk(level)
