@@ -58,7 +58,7 @@ class PriceFeatures(TransformerMixin, BaseEstimator):
     def transform(self, X: Any) -> pd.DataFrame:
         """The features of the prices `X`."""
         check_is_fitted(self)
-        features = build(X, self.names).reindex(tidy(X).index)
+        features = build(X, self.names).reindex(tidy(X)[0].index)
         if self.edges_ is None:
             return features
         symbols = {name: np.searchsorted(edges, features[name]) for name, edges in self.edges_.items()}

@@ -1,29 +1,66 @@
 """The one way in for prices, whatever shape they come in."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pandas as pd
 
 from hmmfin.errors import DataError
-from hmmfin.prices.checks import Finding, find_faults, label, listing, warn
+from hmmfin.prices.checks import Finding, find_faults, listing, warn
+from hmmfin.prices.columns import FIELDS
+from hmmfin.prices.histories import Histories, Options, Splitter, only_history
 
-FIELDS = ["Open", "High", "Low", "Close", "Adj Close", "Volume"]
 
-
-def tidy(prices: Any) -> pd.DataFrame:
+def _split(prices: Any) -> tuple[Histories, list[str]]:
+    if isinstance(prices, DataError):
+        raise prices
     if isinstance(prices, pd.Series):
         prices = prices.to_frame("Close")
-    if not isinstance(prices, pd.DataFrame) or not isinstance(prices.index, pd.DatetimeIndex):
-        raise DataError("Prices must be a DataFrame or Series indexed by date.")
-    frame = prices.set_axis([str(name).title() for name in prices.columns.get_level_values(0)], axis=1)
-    if frame.shape[1] == 1:
-        frame.columns = ["Close"]
-    if frame.columns.has_duplicates or not {"Close", "Adj Close"} & set(frame):
-        raise DataError("Prices need one Close column.")
-    frame = frame[[name for name in FIELDS if name in frame]].astype(float).dropna(how="all").sort_index()
-    if frame.index.has_duplicates:
-        raise DataError(f"Two closes on {label(frame.index[frame.index.duplicated()][0])}.")
-    return frame
+    if not isinstance(prices, pd.DataFrame):
+        raise DataError(
+            f"Prices must be a DataFrame or a Series with dates, not a {type(prices).__name__}. "
+            "read_prices reads a file, and download_prices a ticker."
+        )
+    if isinstance(prices.index, pd.PeriodIndex):
+        prices = prices.to_timestamp()
+    if not isinstance(prices.index, pd.DatetimeIndex | pd.RangeIndex):
+        prices = prices.reset_index(allow_duplicates=True)
+    splitter = Splitter(prices, Options())
+    return splitter.histories(), splitter.notes
+
+
+def tidy(prices: Any) -> tuple[pd.DataFrame, list[str]]:
+    """One history under the standard column names, not yet adjusted, and a word on each row left out."""
+    histories, notes = _split(prices)
+    return only_history(histories), notes
+
+
+def split_tickers(prices: Any) -> dict[Any, Any]:
+    """Take many tickers' prices apart, in their order.
+
+    Parameters
+    ----------
+    prices : dict or DataFrame
+        Prices by ticker, a column of closes for each ticker, a long frame with a ticker column, or several
+        tickers as `yfinance.download` returns them.
+
+    Returns
+    -------
+    dict
+        Each ticker's prices, for `as_prices`. A ticker that cannot be read has its `DataError` instead, which
+        `as_prices` raises, so that one bad ticker does not lose the rest.
+
+    Examples
+    --------
+    >>> wide = pd.DataFrame({"A": [10, 11], "B": [None, 21]}, pd.date_range("2024-01-02", periods=2))
+    >>> {ticker: len(prices) for ticker, prices in split_tickers(wide).items()}
+    {'A': 2, 'B': 1}
+    """
+    if isinstance(prices, Mapping):
+        return dict(prices)
+    histories, notes = _split(prices)
+    warn([], notes)
+    return {ticker or str(getattr(prices, "name", None) or "prices"): history for ticker, history in histories.items()}
 
 
 def adjust(prices: pd.DataFrame) -> pd.DataFrame:
@@ -58,7 +95,8 @@ def as_prices(prices: Any, *, check: bool = True) -> pd.DataFrame:
     >>> list(as_prices(sample_prices("ibm")))
     ['Open', 'High', 'Low', 'Close', 'Volume']
     """
-    adjusted = adjust(tidy(prices))
+    history, notes = tidy(prices)
+    adjusted = adjust(history)
     close = adjusted["Close"]
     if (close <= 0).any():
         raise DataError(
@@ -66,7 +104,7 @@ def as_prices(prices: Any, *, check: bool = True) -> pd.DataFrame:
             "Correct or remove those rows. Returns and interest rates go to RegimeHMM.fit as they are."
         )
     if check:
-        warn(find_faults(adjusted))
+        warn(find_faults(adjusted), notes)
     return adjusted[close.notna()]
 
 
@@ -86,5 +124,7 @@ def check_prices(prices: Any) -> pd.DataFrame:
                kind      first
     0  suspect move 2000-09-29
     """
-    findings = sorted(find_faults(adjust(tidy(prices))), key=lambda finding: finding.first)
+    history, notes = tidy(prices)
+    warn([], notes)
+    findings = sorted(find_faults(adjust(history)), key=lambda finding: finding.first)
     return pd.DataFrame(findings, columns=Finding._fields)

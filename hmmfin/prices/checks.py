@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import FrameType
 from typing import NamedTuple
 
@@ -43,7 +43,7 @@ def find_faults(prices: pd.DataFrame) -> list[Finding]:
     return [*found, *_gaps(priced.index), *_bad_bars(priced)]
 
 
-def warn(findings: list[Finding], notes: tuple[str, ...] = ()) -> None:
+def warn(findings: list[Finding], notes: Sequence[str] = ()) -> None:
     """Raise one DataWarning for all findings, at the line of the user's code that led here."""
     # Copied opens are usual in index data and leave returns as they are, so they are for the report alone.
     doubts = [finding for finding in findings if finding.kind != "copied opens"]

@@ -1,0 +1,162 @@
+"""Which columns of a table hold the dates, the tickers and each ticker's prices."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from hmmfin.errors import DataError
+from hmmfin.prices.dates import CLOCK, as_text, is_date
+from hmmfin.prices.numbers import is_number
+from hmmfin.prices.vocabulary import role_of
+
+FIELDS = ("Open", "High", "Low", "Close", "Adj Close", "Volume")
+_INITIALS = {"o": "Open", "h": "High", "l": "Low", "c": "Close", "v": "Volume", "t": "Date"}
+_COLUMN_OPTION = "Name the column of closes with read_prices(..., column=...) (--column)."
+
+Fields = dict[str, list[int]]  # The positions of the columns that could fill each field, best first.
+
+
+class Columns:
+    """The roles of a table's columns, from their names and, where those say nothing, from their cells."""
+
+    def __init__(self, table: pd.DataFrame) -> None:
+        self.table = table
+        levels = [[as_text(name) for name in table.columns.get_level_values(n)] for n in range(table.columns.nlevels)]
+        levels.sort(key=lambda names: -sum(role_of(name)[0] in FIELDS for name in names))
+        self.names = levels[0]
+        self.tickers = levels[1] if len(levels) > 1 else [""] * len(self.names)
+        lettered = set("ohlc") <= {name.lower() for name in self.names} and len(self.names) < 12
+        self.roles = [role_of(_INITIALS.get(name.lower(), name) if lettered else name) for name in self.names]
+
+    def sample(self, place: int) -> list[str]:
+        """Some filled cells from all over a column."""
+        column = self.table.iloc[:, place].dropna()
+        return [text for cell in column.iloc[:: len(column) // 50 + 1] if re.search(r"\w", text := as_text(cell))]
+
+    def named(self, *roles: str) -> list[int]:
+        places = [place for place, (role, _) in enumerate(self.roles) if role in roles]
+        return sorted(places, key=lambda place: (roles.index(str(self.roles[place][0])), self.roles[place][1]))
+
+    def date(self) -> int | None:
+        """The column of dates; of several with such a name, the finest."""
+        named = {place: set(filter(is_date, self.sample(place))) for place in self.named("Date", "Time")}
+        for place in self.named("Time"):
+            if all(text.isdigit() and len(text) < 10 for text in named[place]) and self.named("Date"):
+                del named[place]  # These are times of day, such as 103000.
+        if any(named.values()):
+            head = self.table.head(500)
+            return max((place for place in named if named[place]), key=lambda place: head.iloc[:, place].nunique())
+        for place in range(min(len(self.names), 12)):
+            sample = self.sample(place)
+            # A bare number is a date only where a first column has the length of one.
+            dated = [
+                t for t in sample if is_date(t) and (not is_number(t) or (place == 0 and t.isdigit() and len(t) >= 8))
+            ]
+            if len(dated) > len(sample) / 2 and not (self.roles[place][0] in FIELDS and is_number(dated[0])):
+                return place
+        return next(iter(self.named("Date")), None)
+
+    def clock(self, date: int) -> int | None:
+        """The column of times of day that completes the dates."""
+        if any(":" in text.removesuffix(" 00:00:00") for text in self.sample(date)):
+            return None
+        for place in [*self.named("Time"), date + 1]:
+            if place != date and place < len(self.names) and (sample := self.sample(place)):
+                digits_count = self.roles[place][0] == "Time"
+                times = [t for t in sample if CLOCK.match(t) or (digits_count and t.isdigit() and len(t) < 10)]
+                if len(times) > len(sample) / 2:
+                    return place
+        return None
+
+    def holds_numbers(self, place: int) -> bool:
+        if self.table.dtypes.iloc[place].kind in "fiu":
+            return True
+        sample = [text for text in self.sample(place) if re.search(r"\d", text)]
+        return sum(map(is_number, sample)) > len(sample) / 2
+
+    def fields(self, taken: set[int], close: str | None) -> dict[str, Fields]:
+        """Each ticker's columns, among those not `taken`. A lone history without a name has the ticker ""."""
+        free = [place for place in range(len(self.names)) if place not in taken]
+        if not any(self.names[place] for place in free):
+            return {"": self._unnamed([place for place in free if self.holds_numbers(place)])}
+        grouped = self._grouped({place: (self.tickers[place], *self.roles[place]) for place in free})
+        if chosen := [place for place in free if close and self.names[place].casefold() == close.casefold()]:
+            # Another column's opens, highs and lows would not fit this one.
+            whole = any(self.roles[place][0] in ("Close", "Adj Close") for place in chosen) or not self._priced(grouped)
+            rest = grouped if whole and not self._is_wide(free) else {}
+            return {
+                self.tickers[place]: {**rest.get(self.tickers[place], {}), "Adj Close": [], "Close": [place]}
+                for place in chosen
+            }
+        if self._priced(grouped) and not self._is_wide(free):
+            return self._priced(grouped)
+        numeric = [place for place in free if self.names[place] and self.holds_numbers(place)]
+        numeric = [place for place in numeric if not re.fullmatch(r"index|Unnamed: \d+", self.names[place])]
+        affixed = {place: parts for place in numeric if (parts := _field_and_ticker(self.names[place]))}
+        if len(affixed) > 1 and len(affixed) > len(numeric) / 2 and (priced := self._priced(self._grouped(affixed))):
+            return priced
+        bar_fields = [
+            place for place in numeric if self.roles[place][0] in FIELDS and not _is_ticker(self.names[place])
+        ]
+        if not numeric or bar_fields or self._has_range():
+            raise DataError(f"No column of closes was found among {self.listed(free)}. {_COLUMN_OPTION}")
+        wide: dict[str, Fields] = {}
+        for place in numeric:
+            wide.setdefault(self.names[place], {"Close": []})["Close"].append(place)
+        return wide
+
+    def listed(self, places: list[int]) -> str:
+        return ", ".join(repr(self.names[place][:30]) for place in places[:12]) + (", ..." if len(places) > 12 else "")
+
+    def _has_range(self) -> bool:
+        return bool(self.named("High") and self.named("Low")) and len(self.names) < 50
+
+    def _is_wide(self, free: list[int]) -> bool:
+        """NAV, SON and LOW are tickers too."""
+        closes = self.named("Close", "Adj Close")
+        others = [place for place in free if self.roles[place][0] is None and _is_ticker(self.names[place])]
+        plain_closes = [place for place in closes if not _is_ticker(self.names[place])]
+        return bool(others) and not plain_closes and not self._has_range() and not any(self.tickers)
+
+    def _grouped(self, roles: dict[int, tuple[str, str | None, float]]) -> dict[str, Fields]:
+        grouped: dict[str, Fields] = {ticker: {} for ticker, _, _ in roles.values()}
+        for place, (ticker, role, _) in sorted(roles.items(), key=lambda item: item[1][2]):
+            if role in FIELDS:
+                grouped[ticker].setdefault(role, []).append(place)
+        return grouped
+
+    @staticmethod
+    def _priced(grouped: dict[str, Fields]) -> dict[str, Fields]:
+        return {ticker: fields for ticker, fields in grouped.items() if {"Close", "Adj Close"} & set(fields)}
+
+    def _unnamed(self, places: list[int]) -> Fields:
+        """Without a header: one column of closes, or bars whose numbers bear out the order open, high, low, close."""
+        if len(places) == 1:
+            return {"Close": places}
+        if len(places) >= 4:
+            bars = self.table.iloc[:2000, places[:5]].apply(pd.to_numeric, errors="coerce").dropna().to_numpy(float)
+            if len(bars) > 2:
+                open_, high, low, close = bars.T[:4]
+                enclosed = np.mean((high >= np.maximum(open_, close)) & (low <= np.minimum(open_, close))) > 0.9
+                if enclosed and np.abs(open_[1:] - close[:-1]).sum() < np.abs(close[1:] - open_[:-1]).sum():
+                    steady = len(places) > 4 and np.abs(np.diff(bars[:, 4] / close)).mean() < 0.01 * np.mean(
+                        bars[:, 4] / close
+                    )
+                    names = FIELDS if steady else [name for name in FIELDS if name != "Adj Close"]
+                    return {name: [place] for name, place in zip(names, places)}
+        raise DataError("The columns have no names. Add a header row, such as 'Date,Open,High,Low,Close'.")
+
+
+def _is_ticker(name: str) -> bool:
+    return bool(re.fullmatch(r"[A-Z]{1,4}", name))
+
+
+def _field_and_ticker(name: str) -> tuple[str, str | None, float] | None:
+    """Split names such as AAPL.Close and Adj Close_MSFT, at the longest field."""
+    cuts = [(name[: cut.start()], name[cut.end() :]) for cut in re.finditer(r"[._ :-]+", name[:60])]
+    pairs = [pair for cut in cuts for pair in (cut, cut[::-1]) if role_of(pair[0])[0] in FIELDS and pair[1]]
+    if not pairs:
+        return None
+    field, ticker = max(pairs, key=lambda pair: len(pair[0]))
+    return ticker, *role_of(field)

@@ -1,0 +1,209 @@
+"""From a table in any layout (one history, wide, long, or grouped by ticker) to a frame of prices for each ticker."""
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from hmmfin.errors import DataError
+from hmmfin.prices.checks import label, listing
+from hmmfin.prices.columns import FIELDS, Columns, Fields
+from hmmfin.prices.dates import as_text, parse_dates
+from hmmfin.prices.numbers import MISSING, parse_numbers, proven_marks
+
+Histories = dict[str, pd.DataFrame | DataError]
+
+
+@dataclass(frozen=True)
+class Options:
+    dayfirst: bool | None = None
+    decimal: str | None = None
+    date_format: str | None = None
+    column: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, ".", ","):
+            raise DataError(f"decimal (--decimal) must be '.' or ',', not {self.decimal!r}.")
+
+
+class Splitter:
+    """Takes one table apart. `notes` gathers a word on every row with a price that is left out."""
+
+    def __init__(self, table: pd.DataFrame, options: Options, marks: frozenset[str] = frozenset()) -> None:
+        self.table, self.options, self.marks = table, options, marks
+        self.columns = Columns(table)
+        self.notes: list[str] = []
+        self._dates: dict[int | None, pd.DatetimeIndex] = {}
+
+    def histories(self) -> Histories:
+        """Each ticker's prices, or the error that its cells raise."""
+        if self.table.empty:
+            raise DataError("There are no prices: the table has no rows or no columns.")
+        date_places = self._date_places()
+        self.labels = {place for places in date_places for place in places}
+        groups = self.columns.fields(self.labels, self.options.column)
+        self.used = sorted({places[0] for fields in groups.values() for places in fields.values() if places})
+        found: Histories = {}
+        for ticker, fields in groups.items():
+            # Histories that stand side by side each have their dates on the left.
+            close = (fields.get("Close") or fields["Adj Close"])[0]
+            dates = self._dates_in([date_places[0], *(p for p in date_places if p and p[0] < close)][-1])
+            members = self._members(dates) if len(groups) == 1 else None
+            for name, rows in (members or {ticker: np.arange(len(dates))}).items():
+                try:
+                    found[name] = self._history(fields, dates, rows, f"{name}: " if len(members or groups) > 1 else "")
+                except DataError as error:
+                    found[name] = error
+        return found
+
+    def _date_places(self) -> list[tuple[int, ...]]:
+        """For each column of dates, the columns that make it up: none where the index holds them."""
+        columns = self.columns
+        if isinstance(self.table.index, pd.DatetimeIndex):
+            return [()]
+        if (date := columns.date()) is not None:
+            twins = [place for place in columns.named("Date") if columns.names[place] == columns.names[date]]
+            return [
+                (place,) if (clock := columns.clock(place)) is None else (place, clock) for place in twins or [date]
+            ]
+        if all(parts := [columns.named(role) for role in ("Year", "Month", "Day")]):
+            return [tuple(places[0] for places in parts)]
+        raise DataError(
+            f"No dates were found in the index or among the columns {columns.listed(list(range(len(columns.names))))}. "
+            "Prices need a DatetimeIndex, or a column named Date."
+        )
+
+    def _column(self, place: int) -> pd.Series:
+        return self.table.iloc[:, place].rename(self.columns.names[place] or f"number {place + 1}")
+
+    @cached_property
+    def _has_digits(self) -> np.ndarray:
+        """The rows with something like a number among their prices. The rest are titles, footers and holidays."""
+        found = np.zeros(len(self.table), dtype=bool)
+        for place in sorted(self.used, key=lambda place: self.table.dtypes.iloc[place].kind not in "fiu"):
+            column = self._column(place)[~found]
+            numeric = column.dtype.kind in "fiu"
+            found[~found] = column.notna() if numeric else [bool(re.search(r"\d", str(cell))) for cell in column]
+        return found
+
+    def _dates_in(self, places: tuple[int, ...]) -> pd.DatetimeIndex:
+        if not places:
+            return self.table.index
+        if places[0] not in self._dates:
+            rows = self._has_digits
+            if not rows.any():
+                raise DataError("There are no prices: no row has a number in the column of closes.")
+            day, *rest = (self._column(place)[rows] for place in places)
+            if len(rest) == 2:
+                day, rest = day.map(as_text) + "-" + rest[0].map(as_text) + "-" + rest[1].map(as_text), []
+            dates = parse_dates(day, rest[0] if rest else None, self.options.dayfirst, self.options.date_format)
+            self._dates[places[0]] = dates.take(np.where(rows, np.cumsum(rows) - 1, -1), fill_value=pd.NaT)
+        return self._dates[places[0]]
+
+    def _members(self, dates: pd.DatetimeIndex) -> dict[str, np.ndarray] | None:
+        """The rows of each ticker in a long table: by a column of that name, or by text that tells equal dates apart."""
+        dated = np.flatnonzero(dates.notna())
+        places = [place for place in self.columns.named("Ticker") if place not in self.used]
+        if not places and dates[dated].has_duplicates:
+            others = sorted(set(range(self.table.shape[1])) - self.labels - set(self.used))
+            keys = {place: pd.MultiIndex.from_arrays([dates, self._column(place)])[dated] for place in others[:20]}
+            places = [p for p, key in keys.items() if key.is_unique and not self.columns.holds_numbers(p)]
+        if not places:
+            return None
+        codes, cells = pd.factorize(self._column(places[0]).to_numpy(dtype=object))
+        # A ticker may be written only where it changes.
+        tickers = np.array([as_text(cell).lstrip("'") or None for cell in cells] + [None], dtype=object)[codes]
+        tickers = pd.Series(tickers, dtype=object).ffill().bfill().to_numpy()
+        rows = pd.Series(tickers).groupby(tickers, sort=False).indices
+        return {str(name): rows[name] for name in pd.unique(tickers[dated]) if name in rows}
+
+    @cached_property
+    def _proven_marks(self) -> set[str]:
+        """The decimal marks that the price columns prove, or else the other columns."""
+        others = [place for place in range(self.table.shape[1]) if place not in self.labels]
+        used, anywhere = (
+            set().union(*(proven_marks(self.table.iloc[:2000, place].unique()) for place in places))
+            for places in (self.used, others)
+        )
+        return used or anywhere | self.marks
+
+    def _numbers(self, place: int, rows: np.ndarray) -> np.ndarray:
+        column = self._column(place).iloc[rows]
+        return parse_numbers(column, self.options.decimal, set() if column.dtype.kind in "fiu" else self._proven_marks)
+
+    def _field(self, places: list[int], rows: np.ndarray) -> np.ndarray | None:
+        """The best of a field's columns that holds anything but zeros, as tick volume does where volume is unknown."""
+        best = self._numbers(places[0], rows)
+        for place in places[1:]:
+            if self.columns.names[place].casefold() == self.columns.names[places[0]].casefold():
+                if not np.array_equal(best, self._numbers(place, rows), equal_nan=True):
+                    raise DataError(f"Two different columns are named {self.columns.names[place]!r}. Rename one.")
+            elif not np.nan_to_num(best).any():
+                best = self._numbers(place, rows)
+        return None if np.isnan(best).all() else best
+
+    def _history(self, fields: Fields, dates: pd.DatetimeIndex, rows: np.ndarray, prefix: str) -> pd.DataFrame:
+        close_place = (fields.get("Close") or fields["Adj Close"])[0]
+        undated = dates.isna()[rows]
+        if undated.any() and (
+            lost := [r for r in rows[undated] if re.search(r"\d", str(self.table.iat[r, close_place]))]
+        ):
+            self.notes.append(f"{prefix}Rows without a date were left out: {listing(self.table.index[lost])}.")
+        rows = rows[~undated]
+        closes = {name: self._field(fields[name], rows) for name in ("Close", "Adj Close") if fields.get(name)}
+        values = {name: column for name, column in closes.items() if column is not None}
+        if not values:
+            raise DataError(f"There are no prices: column {self.columns.names[close_place]!r} has no dated number.")
+        priced = ~np.isnan(list(values.values())).all(axis=0)
+        if not priced.all():
+            self._note_unpriced(fields, dates, rows[~priced], prefix)
+        values, rows = {name: column[priced] for name, column in values.items()}, rows[priced]
+        for name in ("Open", "High", "Low", "Volume"):
+            if name in fields and (column := self._field(fields[name], rows)) is not None:
+                values[name] = column
+        index = dates if len(rows) == len(dates) else dates[rows]
+        return self._ordered(pd.DataFrame({name: values[name] for name in FIELDS if name in values}, index), prefix)
+
+    def _note_unpriced(self, fields: Fields, dates: pd.DatetimeIndex, rows: np.ndarray, prefix: str) -> None:
+        places = [places[0] for name, places in fields.items() if places and name != "Volume"]
+        cells = self.table.iloc[rows, places]
+        written = (cells.notna() & ~cells.isin(MISSING)).any(axis=1).to_numpy()
+        if written.any():
+            self.notes.append(f"{prefix}Rows without a close were left out: {listing(dates[rows[written]])}.")
+
+    def _ordered(self, prices: pd.DataFrame, prefix: str) -> pd.DataFrame:
+        if (infinite := np.isinf(prices.to_numpy()).any(axis=1)).any():
+            raise DataError(f"There is an infinite value on {listing(prices.index[infinite])}. Correct or remove it.")
+        if not prices.index.is_monotonic_increasing:
+            prices = prices.sort_index(kind="stable")
+        if prices.index.is_unique:
+            return prices
+        repeated = prices.index.duplicated()
+        for _, close in prices.filter(like="Close").items():
+            if len(clashes := np.flatnonzero(repeated & (close.diff().abs() > 0))):
+                first, second = close.iloc[clashes[0] - 1 : clashes[0] + 1]
+                raise DataError(
+                    f"There are two different closes for {label(close.index[clashes[0]])}: {first:.10g} and "
+                    f"{second:.10g}. Remove one, or tell them apart with a Time or Ticker column."
+                )
+        self.notes.append(
+            f"{prefix}Rows that repeat a date and its close were left out: {listing(prices.index[repeated])}."
+        )
+        return prices[~repeated]
+
+
+def only_history(histories: Histories, wanted: str | None = None) -> pd.DataFrame:
+    """The one history that there is, or the one of that name."""
+    matches = [name for name in histories if wanted is None or name.casefold() == wanted.casefold()]
+    if len(matches) != 1:
+        names = ", ".join(map(repr, list(histories)[:8])) + (", ..." if len(histories) > 8 else "")
+        raise DataError(
+            f"There are {len(histories)} price series ({names}) where one is needed. Choose one (in a file, with "
+            "column=... or --column), or run them all with read_many and backtest_many (hmmfin scan)."
+        )
+    history = histories[matches[0]]
+    if isinstance(history, DataError):
+        raise history
+    return history

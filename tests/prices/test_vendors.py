@@ -1,0 +1,51 @@
+import json
+import warnings
+
+import pandas as pd
+import pytest
+
+from hmmfin import DataWarning
+from hmmfin.prices import as_prices, check_prices, read_many, read_prices, sound_bars
+
+
+def test_every_vendor_export_is_read_without_options(reference_data):
+    expected = json.loads((reference_data / "exports/expected.json").read_text(encoding="utf-8"))
+    assert len(expected) >= 25
+    warned = set()
+    for name, right in expected.items():
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            prices = read_prices(reference_data / "exports" / name)
+        warned |= {name for warning in caught if "left out" in str(warning.message)}
+        assert len(prices) == right["rows"], name
+        assert list(prices.index[[0, -1]]) == [pd.Timestamp(right["first_date"]), pd.Timestamp(right["last_date"])], (
+            name
+        )
+        assert list(prices["Close"].iloc[[0, -1]]) == [right["first_close"], right["last_close"]], name
+        if not name.startswith(("fred", "bloomberg")):
+            assert sound_bars(prices).mean() > 0.9, name
+            assert name.startswith("wsj") or prices["Volume"].max() > 0, name
+    assert warned == {"nasdaq_com_legacy.csv"}
+
+
+def test_a_wide_panel_keeps_tickers_that_look_like_column_names(reference_data):
+    path = reference_data / "market/panel_sp500_close.csv"
+    wide, read = pd.read_csv(path, index_col=0), read_many(path)
+    assert list(read) == list(wide)
+    assert read["LOW"]["Close"].tolist() == wide["LOW"].dropna().tolist()
+
+
+def test_the_faults_of_a_dirty_history_are_found(reference_data):
+    with pytest.warns(DataWarning) as caught:
+        findings = check_prices(read_prices(reference_data / "market/usdcny.csv")).set_index("kind")
+    assert len(caught) == 1
+    assert findings.loc["suspect move", "first"] == pd.Timestamp("2011-07-18")
+    assert findings.loc["stale prices", "bars"] == 697
+    assert "216 days" in findings.loc["gap", "message"]
+    assert {"flat bars", "inconsistent bars"} <= set(findings.index)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["spy", "gld", "tlt", "ibm"])
+def test_clean_markets_raise_no_warning(reference_data, name):
+    assert len(as_prices(read_prices(reference_data / f"market/{name}.csv"))) > 5000
