@@ -55,7 +55,9 @@ def baum_welch(problem: Problem, models: Population, max_passes: int, tolerance:
             leapt, _ = visit(active, visit(active, leap)[1])
             reach[active] = np.where(leapt, np.maximum(reach[active], 3 * length), np.maximum(length / 3, 1.5))
         still = np.abs(first - origin).max(1) < 1e-7
-        converged[active] = (objective[active] - before < tolerance) & ((rose & leapt) | still | (reach[active] < 2) & rose)
+        converged[active] = (objective[active] - before < tolerance) & (
+            (rose & leapt) | still | (reach[active] < 2) & rose
+        )
     return Climb(Population(here, models.layout), objective, occupancy, converged, passes)
 
 

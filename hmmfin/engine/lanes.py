@@ -164,14 +164,15 @@ def splat(_: Any, value: Any, width: Any) -> Any:
 
 @intrinsic(prefer_literal=True)
 def view(_: Any, array: Any, width: Any) -> Any:
-    """A C-ordered array as a flat list of vectors, without bounds checks."""
+    """A C-ordered array (or another such list) as a flat list of vectors, without bounds checks."""
     kind = LaneList(width.literal_value)
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
-        data = context.make_array(array)(context, builder, args[0]).data
+        data = args[0] if isinstance(array, LaneList) else context.make_array(array)(context, builder, args[0]).data
         return builder.bitcast(data, context.get_value_type(kind))
 
-    return (kind(array, width), emit) if array.layout == "C" and array.dtype == types.float64 else None
+    readable = isinstance(array, LaneList) or (array.layout == "C" and array.dtype == types.float64)
+    return (kind(array, width), emit) if readable else None
 
 
 @intrinsic(prefer_literal=True)

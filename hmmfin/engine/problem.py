@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from hmmfin.engine import recursions
-from hmmfin.engine.blocks import Arrays, Workspace, aligned, over_blocks
+from hmmfin.engine.blocks import Arrays, Workspace, over_blocks
 from hmmfin.engine.families import Family
 from hmmfin.engine.lanes import LOG_ZERO
 from hmmfin.engine.population import Population, logarithm, normalised
@@ -39,7 +39,7 @@ class Problem:
     def filtered(self, model: Population) -> np.ndarray:
         """(rows, states): each row's state probabilities given the rows up to it."""
         weights = self._run(model, "filtered")["alpha"][0]
-        if _needs_logs(model):
+        if needs_logs(model):
             weights = np.exp(weights - weights.max(1, keepdims=True))
         total = weights[:, 0].copy()
         for column in weights.T[1:]:  # many times faster than a sum along a short axis
@@ -95,18 +95,17 @@ class Problem:
         parts["start"] = normalised(stats["first"], models.start > 0)
         if self.drivers is None:
             trans = models.trans
-            counts = stats["flows"] * trans
-            parts["trans"], occupancy = normalised(counts, trans > 0), counts.sum(1) + stats["first"]
+            parts["trans"] = normalised(stats["flows"] * trans, trans > 0)
         else:
             parts |= self.drivers.maximise(models, stats)
-            occupancy = stats["occupancy"][..., 0].sum(1)
+        occupancy = stats["sums"][..., 0].reshape(len(models), self.design.n_patterns, models.n_states, -1).sum((1, 3))
         return stats["objective"] + self.log_prior(models), Population.of(**parts), occupancy
 
     def _run(self, models: Population, wanted: str) -> Arrays:
         tables = self.family.tables(models, self.design)
         tables["log_start"] = logarithm(models.start)
         tables["moves"] = Drivers.coefficients(models) if models.driven else models.trans
-        task = partial(self._block, wanted, (models.trans > 0).any(0), _needs_logs(models))
+        task = partial(self._block, wanted, (models.trans > 0).any(0), needs_logs(models))
         return over_blocks(task, tables, len(self.data.values) * models.n_states)
 
     def _block(self, wanted: str, allowed: np.ndarray, in_logs: bool, block: Arrays) -> Arrays:
@@ -124,7 +123,7 @@ class Problem:
             return {"loglik": loglik} if wanted == "loglik" else {"alpha": alpha[:rows]}
 
         objective, weights = self.data.weigh(loglik)
-        flows = self.work.buffer("flows", *moves.shape) if self.drivers else aligned(len(loglik), n * n, width)
+        flows = self.work.buffer("flows", *moves.shape) if self.drivers else np.empty((len(loglik), n, n, width))
         weights = weights if wanted == "statistics" else np.ones(loglik.shape)
         recursions.backward(*variant)(weights, moves, allowed, bounds, density, alpha, flows)
         if wanted == "smoothed":
@@ -134,15 +133,16 @@ class Problem:
         stats = self.family.statistics(alpha, self.design.by_sequence(bounds) if apart else self.design, self.work)
         totals = {"first": alpha[bounds[:-1]]}
         if self.drivers is None:
-            totals["flows"] = flows.reshape(-1, n, n, width)
+            totals["flows"] = flows
         else:
-            stats |= self.drivers.statistics(alpha, flows, moves, bounds if apart else None)
+            stats |= self.drivers.statistics(flows, moves, bounds if apart else None)
         if apart:
             return stats | totals | {"loglik": loglik}
         return stats | {name: total.sum(0) for name, total in totals.items()} | {"objective": objective}
 
 
-def _needs_logs(models: Population) -> bool:
+def needs_logs(models: Population) -> bool:
+    """Whether rescaled probabilities could lose a path that matters."""
     return bool(models.trans.min() < recursions.SAFE)
 
 

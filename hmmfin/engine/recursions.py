@@ -19,7 +19,7 @@ from hmmfin.engine.lanes import LOG_ZERO, exp, lanewise, log, log_add, maximum, 
 
 MAX_STATES = 32
 SAFE = 1e-13
-_RESCALE_EVERY = 16  # SAFE to this power is still far from underflow
+_CHUNK = 16  # rows between rescalings; SAFE to this power is still far from underflow
 _same = lanewise(lambda emit, x: x)
 
 
@@ -38,48 +38,57 @@ def forward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
     """
     plus, times, over, from_log, to_log, from_probability, _ = _arithmetic(in_logs)
     room, one = states or MAX_STATES, 0.0 if in_logs else 1.0
-    square = room * room
+    square, chunk_size = room * room, _CHUNK * room
 
     def run(log_start: Any, moves: Any, allowed: Any, bounds: Any, density: Any, alpha: Any, loglik: Any) -> None:
         n = states if states > 0 else alpha.shape[1]
         start, a, b, weight = view(log_start, width), view(moves, width), view(density, width), view(alpha, width)
         move, last, now = scratch(square, width), scratch(room, width), scratch(room, width)
+        chunk = scratch(chunk_size, width)
         for cell in range(n * n):
             move[cell] = from_probability(a[cell])
         for s in range(len(bounds) - 1):
-            first, stop = bounds[s], bounds[s + 1]
-            total = splat(0.0, width)
+            first, total = bounds[s], splat(0.0, width)
             # Joined to the first densities, the start cannot leave only unreachable states to shift by.
             for j in range(n):
                 b[first * n + j] += start[j]
-            for t in range(first, stop):
-                row = t * n
-                shift = b[row]
-                for j in range(1, n):
-                    shift = maximum(shift, b[row + j])
-                total += shift
-                if driven:
-                    for cell in range(n * n):
-                        move[cell] = from_probability(a[row * n + cell])
-                for j in range(n):
-                    b[row + j] = now[j] = from_log(b[row + j] - shift)
-                if t > first:
-                    for j in range(n):
-                        arriving = splat(LOG_ZERO if in_logs else 0.0, width)
-                        for i in range(n):
-                            if not in_logs or allowed[i, j]:
-                                arriving = plus(arriving, times(last[i], move[i * n + j]))
-                        now[j] = times(now[j], arriving)
-                if (t - first) % _RESCALE_EVERY == _RESCALE_EVERY - 1 or t == stop - 1:
-                    mass = now[0]
+            for head in range(first, bounds[s + 1], _CHUNK):
+                stop = min(head + _CHUNK, bounds[s + 1])
+                for t in range(head, stop):
+                    shift = b[t * n]
                     for j in range(1, n):
-                        mass = plus(mass, now[j])
-                    total += to_log(mass)
-                    scale = over(one, mass)
+                        shift = maximum(shift, b[t * n + j])
+                    total += shift
                     for j in range(n):
-                        now[j], b[row + j] = times(now[j], scale), times(b[row + j], scale)
+                        chunk[(t - head) * n + j] = b[t * n + j] - shift
+                # Exponentials are half the work, and quickest in a loop of their own, many at a time at any width.
+                many = view(chunk, _CHUNK)
+                for cell in range(n * width):
+                    many[cell] = from_log(many[cell])
+                for t in range(head, stop):
+                    row = t * n
+                    if driven:
+                        for cell in range(n * n):
+                            move[cell] = from_probability(a[row * n + cell])
+                    for j in range(n):
+                        b[row + j] = now[j] = chunk[(t - head) * n + j]
+                    if t > first:
+                        for j in range(n):
+                            arriving = splat(LOG_ZERO if in_logs else 0.0, width)
+                            for i in range(n):
+                                if not in_logs or allowed[i, j]:
+                                    arriving = plus(arriving, times(last[i], move[i * n + j]))
+                            now[j] = times(now[j], arriving)
+                    for j in range(n):
+                        weight[row + j] = last[j] = now[j]
+                mass = last[0]
+                for j in range(1, n):
+                    mass = plus(mass, last[j])
+                total += to_log(mass)
+                scale, row = over(one, mass), (stop - 1) * n
                 for j in range(n):
-                    weight[row + j] = last[j] = now[j]
+                    weight[row + j] = last[j] = times(last[j], scale)
+                    b[row + j] = times(b[row + j], scale)
             view(loglik, width)[s] = total
 
     return run

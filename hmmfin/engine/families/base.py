@@ -9,6 +9,8 @@ from hmmfin.engine.design import Design
 from hmmfin.engine.population import Population
 from hmmfin.engine.sequences import Sequences
 
+Draws = tuple[np.ndarray, np.ndarray]
+
 
 class Family(ABC):
     """A family whose log density is linear in the features of a row needs only the abstract methods.
@@ -73,8 +75,8 @@ class Family(ABC):
         """One model's means (states, columns) and covariances (states, columns, columns), at regressors of zero."""
 
     @abstractmethod
-    def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """An observation (rows, columns) from each of `states`, at regressors of zero."""
+    def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> Draws:
+        """An observation (rows, columns) from each of `states`, at regressors of zero, and the component it came from."""
 
 
 def draw(probabilities: np.ndarray, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:

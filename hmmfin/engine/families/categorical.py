@@ -6,7 +6,7 @@ import numpy as np
 
 from hmmfin.engine.blocks import Arrays
 from hmmfin.engine.design import TILE, Design, blank_features
-from hmmfin.engine.families.base import Family, draw
+from hmmfin.engine.families.base import Draws, Family, draw
 from hmmfin.engine.population import Population, logarithm, normalised
 from hmmfin.engine.sequences import Sequences
 
@@ -53,5 +53,5 @@ class Categorical(Family):
         mean = model.symbols[0] @ codes
         return mean[:, None], (model.symbols[0] * (codes - mean[:, None]) ** 2).sum(1)[:, None, None]
 
-    def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return draw(model.symbols[0], states, rng)[:, None]
+    def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> Draws:
+        return draw(model.symbols[0], states, rng)[:, None], np.zeros_like(states)

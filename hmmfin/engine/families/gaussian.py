@@ -11,7 +11,7 @@ import numpy as np
 
 from hmmfin.engine.blocks import Arrays
 from hmmfin.engine.design import Design, pair_products
-from hmmfin.engine.families.base import Family
+from hmmfin.engine.families.base import Draws, Family
 from hmmfin.engine.population import Population
 from hmmfin.engine.sequences import Sequences
 
@@ -204,5 +204,5 @@ class Gaussian(Family):
             draws[chosen == number] @= root.T
         return draws
 
-    def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return model.mean[0, states, 0, 0] + self._deviations(model.cov, states, rng)
+    def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> Draws:
+        return model.mean[0, states, 0, 0] + self._deviations(model.cov, states, rng), np.zeros_like(states)

@@ -7,7 +7,7 @@ import numpy as np
 from hmmfin.engine.blocks import Arrays, Workspace
 from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.design import TILE, Design, softmax
-from hmmfin.engine.families.base import draw
+from hmmfin.engine.families.base import Draws, draw
 from hmmfin.engine.families.gaussian import Gaussian
 from hmmfin.engine.lanes import view
 from hmmfin.engine.population import Population, logarithm, normalised
@@ -80,7 +80,7 @@ class Mixture(Gaussian):
         apart = centres - mean[:, None]
         return mean, (weight[..., None] * (model.cov[0] + apart[..., None] * apart[..., None, :])).sum(1)
 
-    def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> Draws:
         components = draw(model.weight[0], states, rng)
         deviations = self._deviations(model.cov, states * model.n_components + components, rng)
-        return model.mean[0, states, components, 0] + deviations
+        return model.mean[0, states, components, 0] + deviations, components

@@ -7,7 +7,7 @@ from scipy.special import gammaln
 
 from hmmfin.engine.blocks import Arrays
 from hmmfin.engine.design import TILE, Design, blank_features
-from hmmfin.engine.families.base import Family
+from hmmfin.engine.families.base import Draws, Family
 from hmmfin.engine.population import Population
 from hmmfin.engine.sequences import Sequences
 
@@ -53,5 +53,5 @@ class Poisson(Family):
     def moments(self, model: Population) -> tuple[np.ndarray, np.ndarray]:
         return model.rate[0], model.rate[0, ..., None] * np.eye(self.n_columns)
 
-    def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return rng.poisson(model.rate[0, states])
+    def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> Draws:
+        return rng.poisson(model.rate[0, states]), np.zeros_like(states)

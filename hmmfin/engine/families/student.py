@@ -11,6 +11,7 @@ from scipy.special import digamma, gammaln, zeta
 from hmmfin.engine.blocks import Arrays, Workspace, aligned
 from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.design import Design
+from hmmfin.engine.families.base import Draws
 from hmmfin.engine.families.gaussian import Gaussian
 from hmmfin.engine.lanes import log, splat, view
 from hmmfin.engine.population import Population
@@ -25,7 +26,12 @@ def _log_densities(width: int) -> Kernel:
 
     def run(features: Any, runs: Any, levels: Any, powers: Any, distances: Any, logs: Any, density: Any) -> None:
         n, present = density.shape[1], view(features, 1)
-        level, distance, kept, out = view(levels, width), view(distances, width), view(logs, width), view(density, width)
+        level, distance, kept, out = (
+            view(levels, width),
+            view(distances, width),
+            view(logs, width),
+            view(density, width),
+        )
         for stretch in range(len(runs)):
             pattern = runs[stretch, 2]
             power = view(powers, width)[pattern]
@@ -96,7 +102,9 @@ class Student(Gaussian):
         rows, logs, squares = tails[..., :-2].sum(-1), tails[..., -2], tails[..., -1]
         inverses, both = stats["sums"][..., 0].sum(-1), dof + columns
         first = rows * (digamma(both / 2) - digamma(dof / 2) + 1) - logs - both / dof * inverses
-        second = rows * ((zeta(2, both / 2) - zeta(2, dof / 2)) / 2 + 1 / dof) + (both * squares / dof - 2 * inverses) / dof
+        second = (
+            rows * ((zeta(2, both / 2) - zeta(2, dof / 2)) / 2 + 1 / dof) + (both * squares / dof - 2 * inverses) / dof
+        )
         return first.sum(1) / 2, second.sum(1) / 2
 
     def maximise(self, models: Population, stats: Arrays, design: Design) -> Arrays:
@@ -124,6 +132,6 @@ class Student(Gaussian):
         mean, scale = super().moments(model)
         return mean, scale * model.dof[0] / (model.dof[0] - 2)
 
-    def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> Draws:
         spread = np.sqrt(model.dof[0] / rng.chisquare(model.dof[0], (len(states), 1)))
-        return model.mean[0, states, 0, 0] + spread * self._deviations(model.cov, states, rng)
+        return model.mean[0, states, 0, 0] + spread * self._deviations(model.cov, states, rng), np.zeros_like(states)

@@ -1,0 +1,141 @@
+"""From a user's units to the engine's: scaling, lags, symbols, and the point mass at zero."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from hmmfin.engine import Sequences
+from hmmfin.errors import DataError
+from hmmfin.model.rows import Rows
+
+_FARTHEST = 1e30  # deviations from the training mean; squares of more could overflow
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The engine sees `(values - centre) / scale`."""
+
+    names: tuple[Hashable, ...]
+    named: bool  # whether the names came from a DataFrame, and so must match in later ones
+    centre: np.ndarray
+    scale: np.ndarray
+
+    @classmethod
+    def learn(cls, rows: Rows, values: np.ndarray) -> Self:
+        return cls(tuple(rows.names), rows.columns is not None, np.nanmean(values, 0), np.nanstd(values, 0))
+
+    @classmethod
+    def identity(cls, names: tuple[Hashable, ...], named: bool = False) -> Self:
+        return cls(names, named, np.zeros(len(names)), np.ones(len(names)))
+
+    def select(self, rows: Rows, name: str) -> np.ndarray:
+        """The rows' values, with the columns in the order of training."""
+        if self.named and rows.columns is not None and rows.columns != self.names:
+            if set(rows.columns) != set(self.names):
+                raise DataError(f"{name} has the columns {rows.names}, but the model was fitted on {list(self.names)}.")
+            return rows.values[:, [rows.columns.index(column) for column in self.names]]
+        if rows.values.shape[1] != len(self.names):
+            counts = f"{rows.values.shape[1]} features, but RegimeHMM is expecting {len(self.names)} features"
+            raise DataError(f"{name} has {counts} as input: {list(self.names)}.")
+        return rows.values
+
+    def apply(self, values: np.ndarray) -> np.ndarray:
+        return (values - self.centre) / self.scale
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """All that a fit learns of the data beside the model itself.
+
+    The regressors are the lags of the scaled values (every column at lag 1, then at lag 2, ...), then `exog`.
+    """
+
+    values: Scaling
+    zero_share: np.ndarray  # by column: the point mass at zero that all states share, or 0
+    alphabet: tuple[Hashable, ...] | None = None  # of a categorical model
+    counts: bool = False  # whether values are counts
+    ar_order: int = 0
+    exog: Scaling | None = None
+    transition_exog: Scaling | None = None
+
+    @property
+    def n_regressors(self) -> int:
+        return self.ar_order * len(self.values.names) + (len(self.exog.names) if self.exog else 0)
+
+    def read(self, X: Any) -> Rows:
+        return Rows.read(X, symbols=self.alphabet is not None)
+
+    def encode(self, rows: Rows, exog: Any = None, transition_exog: Any = None) -> Sequences:
+        """The engine's view of the rows."""
+        raw = self.values.select(rows, "X")
+        if self.alphabet is not None:
+            raw = _codes(rows, raw[:, 0], self.alphabet)[:, None]
+        elif self.counts and (wrong := ((raw < 0) | (raw % 1 > 0)).any(1)).any():
+            raise DataError(f"Counts are whole numbers from 0, but X holds others at {rows.describe(wrong)}.")
+        values = self.values.apply(raw)
+        if (far := np.abs(values) > _FARTHEST).any():
+            raise DataError(
+                f"X is absurdly far from the training data at {rows.describe(far.any(1))}. Check its units."
+            )
+        regressors = [_lagged(values, rows.bounds, lag) for lag in range(1, self.ar_order + 1)]
+        if self.zero_share.any():
+            values[(raw == 0) & (self.zero_share > 0)] = np.nan
+        if (given := self.inputs(rows, exog, "exog")) is not None:
+            regressors.append(given)
+        stacked = np.hstack(regressors) if regressors else None
+        if stacked is not None:
+            values[np.isnan(stacked).any(1)] = np.nan
+        return Sequences(values, rows.bounds, stacked, self.inputs(rows, transition_exog, "transition_exog"))
+
+    def inputs(self, rows: Rows, given: Any, name: str) -> np.ndarray | None:
+        """The scaled `exog` or `transition_exog` for the rows."""
+        scaling = getattr(self, name)
+        if (scaling is None) != (given is None):
+            advice = f"with {name}: pass it here too" if given is None else f"without {name}: leave it out"
+            raise DataError(f"The model was fitted {advice}.")
+        if scaling is None:
+            return None
+        values = scaling.apply(scaling.select(read_inputs(rows, given, name), name))
+        return np.nan_to_num(values) if name == "transition_exog" else values
+
+    def log_offsets(self, rows: Rows, data: Sequences) -> np.ndarray:
+        """What turns each sequence's log-likelihood in the engine into that of the user's data."""
+        terms = ~np.isnan(data.values) @ (np.log1p(-self.zero_share) - np.log(self.values.scale))
+        if self.zero_share.any():
+            zeros = self.values.select(rows, "X") == 0
+            terms += zeros @ np.log(np.where(self.zero_share > 0, self.zero_share, 1))
+        return np.add.reduceat(terms, rows.bounds[:-1])
+
+
+def read_inputs(rows: Rows, given: Any, name: str) -> Rows:
+    """Regressors or drivers, aligned with the rows and complete wherever they are used."""
+    inputs = rows.companion(given, name)
+    lacking = np.isnan(inputs.values)
+    if name == "transition_exog":
+        lacking[rows.bounds[:-1]] = False  # no move leads into a first row
+    else:
+        lacking[pd.isna(rows.values).all(1)] = False
+    if lacking.any():
+        columns = [column for column, bad in zip(inputs.names, lacking.any(0)) if bad]
+        where = rows.describe(lacking.any(1))
+        raise DataError(f"{name} is missing in columns {columns} at {where}. Fill those rows, or drop them from X.")
+    return inputs
+
+
+def _lagged(values: np.ndarray, bounds: np.ndarray, lag: int) -> np.ndarray:
+    earlier = np.roll(values, lag, axis=0)
+    earlier[Sequences(values, bounds).positions < lag] = np.nan
+    return earlier
+
+
+def _codes(rows: Rows, symbols: np.ndarray, alphabet: tuple[Hashable, ...]) -> np.ndarray:
+    codes, missing = pd.Index(alphabet).get_indexer(symbols), pd.isna(symbols)
+    if (unknown := (codes < 0) & ~missing).any():
+        raise DataError(
+            f"X holds the symbol {symbols[unknown].tolist()[0]!r} at {rows.describe(unknown)}, which is not among the "
+            f"model's {len(alphabet)} symbols. Name the whole alphabet when fitting: n_symbols=, or a pandas Categorical."
+        )
+    return np.where(missing, np.nan, codes)

@@ -1,0 +1,34 @@
+"""From state probabilities to regime calls and episodes."""
+
+import numpy as np
+import pandas as pd
+
+CONFIRMATION = 0.8
+
+
+def confirmed(probabilities: np.ndarray, threshold: float = CONFIRMATION) -> np.ndarray:
+    """Each row's state: the likeliest at first, and thereafter changed only to one that reaches `threshold`."""
+    if not 0 <= threshold <= 1:
+        raise ValueError(f"confirm must be a probability, such as {CONFIRMATION}, not {threshold!r}.")
+    sure = probabilities.max(1) >= threshold
+    return probabilities.argmax(1)[np.maximum.accumulate(sure * np.arange(len(sure)))]
+
+
+def episodes(labels: pd.Series, log_returns: np.ndarray) -> pd.DataFrame:
+    """Each unbroken run of one label, with the simple return over it and its deepest fall from a peak."""
+    names = labels.to_numpy()
+    heads = np.flatnonzero(np.append(True, names[1:] != names[:-1]))
+    lengths = np.diff(heads, append=len(names))
+    run = np.repeat(np.arange(len(heads)), lengths)
+    level = pd.Series(np.nan_to_num(log_returns)).groupby(run).cumsum()
+    fall = level - level.groupby(run).cummax().clip(lower=0)
+    return pd.DataFrame(
+        {
+            "regime": names[heads],
+            "start": labels.index[heads],
+            "end": labels.index[heads + lengths - 1],
+            "length": lengths,
+            "return": np.expm1(level.to_numpy()[heads + lengths - 1]),
+            "drawdown": np.expm1(fall.groupby(run).min().to_numpy()),
+        }
+    )

@@ -1,0 +1,167 @@
+"""What a fit learns from the data before any model: the encoding, the emission family and its floor, and faults."""
+
+import warnings
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hmmfin.engine import Sequences
+from hmmfin.engine.families import Categorical, Family, Gaussian, Mixture, Poisson, Student
+from hmmfin.errors import DataError, DataWarning
+from hmmfin.model.encoding import Encoding, Scaling, read_inputs
+from hmmfin.model.rows import Rows
+
+CONTINUOUS = {"student": Student, "gaussian": Gaussian, "mixture": Mixture}
+EMISSIONS = (*CONTINUOUS, "categorical", "poisson")
+COVARIANCES = ("full", "diag", "tied", "spherical")
+MAX_SYMBOLS = 1000
+_FLOOR = 0.05  # of a column's typical deviation
+_EXCESS_ZEROS, _STALE_RUN = 0.01, 5  # a share of exact zeros, or a run of them, that no density explains
+_NOTABLE_ZEROS = 0.03
+
+
+def learn_encoding(
+    rows: Rows, exog: Any, transition_exog: Any, *, emission: str, covariance: str, ar_order: int, **options: Any
+) -> Encoding:
+    """`options` are the estimator's `n_symbols` and `point_mass`."""
+    empty = [name for name, lacking in zip(rows.names, pd.isna(rows.values).all(0)) if lacking]
+    if empty:
+        raise DataError(f"X has no values in columns {empty}: all are NaN.")
+    plain = Encoding(Scaling.identity(tuple(rows.names), rows.columns is not None), np.zeros(rows.values.shape[1]))
+    if emission == "categorical":
+        encoding = replace(plain, alphabet=_alphabet(rows, options["n_symbols"]))
+    elif emission == "poisson":
+        encoding = replace(plain, counts=True)
+    else:
+        encoding = _continuous(rows, covariance == "spherical", options["point_mass"])
+    scalings: dict[str, Any] = {}
+    for name, given in (("exog", exog), ("transition_exog", transition_exog)):
+        if given is not None:
+            inputs = read_inputs(rows, given, name)
+            _refuse_redundant(inputs.values, inputs.names, name)
+            scalings[name] = Scaling.learn(inputs, inputs.values)
+    return replace(encoding, ar_order=ar_order, **scalings)
+
+
+def make_family(emission: str, covariance: str, encoding: Encoding, floor: np.ndarray | None) -> Family:
+    if encoding.alphabet is not None:
+        return Categorical(len(encoding.alphabet))
+    if floor is None:
+        return Poisson(len(encoding.values.names))
+    return CONTINUOUS[emission](covariance, floor, encoding.n_regressors)
+
+
+def variance_floor(data: Sequences, encoding: Encoding) -> np.ndarray:
+    """The least covariance of any state, from the smaller changes between rows.
+
+    Unlike the data's variance, those are swollen neither by a crash nor by the distance between regimes' means.
+    """
+    values, names = data.values, list(encoding.values.names)
+    if data.regressors is not None:
+        lags = [f"lag {lag + 1} of {name}" for lag in range(encoding.ar_order) for name in names]
+        extra = list(encoding.exog.names) if encoding.exog else []
+        _refuse_redundant(np.hstack([values, data.regressors]), [*names, *lags, *extra], "X and its regressors")
+        known = np.column_stack([np.ones(len(values)), np.nan_to_num(data.regressors)])
+        complete = ~np.isnan(values).any(1)
+        values = values - known @ np.linalg.lstsq(known[complete], values[complete])[0]
+    spreads = []
+    for column in values.T:
+        seen = column[~np.isnan(column)]
+        steps = np.abs(np.diff(seen))
+        # A quarter of the differences between normal draws are under 0.4506 deviations.
+        spreads.append(min(seen.std(), np.quantile(steps[steps > 0], 0.25) / 0.4506) if steps.any() else 1.0)
+    changes = np.nan_to_num(np.diff(values, axis=0)) / spreads
+    changes /= np.maximum(np.linalg.norm(changes, axis=1, keepdims=True), 3 * len(spreads) ** 0.5)
+    products = changes.T @ changes
+    products += np.diag(1e-9 * products.diagonal() + 1e-300)
+    sizes = _FLOOR * np.maximum(spreads, 1e-4) / np.sqrt(products.diagonal())
+    return products * np.outer(sizes, sizes)
+
+
+def _continuous(rows: Rows, one_scale: bool, point_mass: bool | str) -> Encoding:
+    values = rows.values
+    if len(values) < values.shape[1] + 2:
+        raise DataError(f"X has {len(values)} sample(s), and even one state needs {values.shape[1] + 2} rows.")
+    if _looks_like_prices(values[: rows.bounds[1], 0]):
+        warn(
+            f"Column {rows.names[0]!r} of X looks like prices, whose regimes would only be price ranges. Fit on "
+            "hmmfin.log_returns(prices), unless you do mean to model levels, such as interest rates."
+        )
+    _refuse_redundant(values, rows.names, "X")
+    zeros = values == 0
+    share = zeros.sum(0) / (~np.isnan(values)).sum(0)
+    if point_mass == "auto":
+        share *= [
+            count >= 5 and (part >= _EXCESS_ZEROS or _stale(z)) for z, part, count in zip(zeros.T, share, zeros.sum(0))
+        ]
+    elif not point_mass:
+        share *= 0
+    if share.any():
+        values = np.where(zeros & (share > 0), np.nan, values)
+        _refuse_redundant(values, rows.names, "X, apart from its zeros,")
+    if point_mass == "auto" and share.max() >= _NOTABLE_ZEROS:
+        warn(
+            f"{share.max():.0%} of column {rows.names[share.argmax()]!r} is exactly zero: unchanged or stale prices. "
+            "Those rows are taken to say nothing of the regime; point_mass=True accepts that without this warning."
+        )
+    scaling = Scaling.learn(rows, values)
+    if one_scale:
+        scaling = replace(scaling, scale=np.full_like(scaling.scale, np.sqrt(np.mean(scaling.scale**2))))
+    return Encoding(scaling, share)
+
+
+def _stale(zeros: np.ndarray) -> bool:
+    at = np.flatnonzero(zeros)
+    return bool((at[_STALE_RUN - 1 :] - at[: 1 - _STALE_RUN] == _STALE_RUN - 1).any())
+
+
+def _looks_like_prices(column: np.ndarray) -> bool:
+    """Positive, and wandering much farther than it steps."""
+    column = column[~np.isnan(column)]
+    if len(column) < 20 or column.min() <= 0:
+        return False
+    steps = np.diff(column)
+    return bool(steps.var() < (0.4 if np.median(np.abs(steps) / column[1:]) < 0.03 else 0.05) * column.var())
+
+
+def _refuse_redundant(values: np.ndarray, names: list[Hashable], what: str) -> None:
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    varies = high - low > 1e-13 * np.maximum(-low, high)
+    if constant := [name for name, ok in zip(names, varies) if not ok]:
+        raise DataError(f"{what} is constant in columns {constant}, which can show no regime. Drop them.")
+    if values.shape[1] == 1:
+        return
+    complete = values[~np.isnan(values).any(1)]
+    if len(complete) <= values.shape[1] + 1 or not np.ptp(complete, axis=0).all():
+        return
+    sizes, directions = np.linalg.eigh(np.corrcoef(complete.T))
+    if sizes[0] < 1e-11:
+        involved = [name for name, weight in zip(names, np.abs(directions[:, 0])) if weight > 1e-4]
+        raise DataError(f"Columns {involved} of {what} are collinear: one follows from the rest. Drop one of them.")
+
+
+def _alphabet(rows: Rows, n_symbols: int | None) -> tuple[Hashable, ...]:
+    if rows.values.shape[1] > 1:
+        raise DataError(f"Categorical emissions take one column of symbols, but X has {rows.names}.")
+    source, symbols = rows.sources[0], pd.Series(rows.values[:, 0]).dropna().infer_objects()
+    kind = source.dtypes.iloc[0] if isinstance(source, pd.DataFrame) else getattr(source, "dtype", None)
+    alphabet: Any
+    if isinstance(kind, pd.CategoricalDtype):
+        alphabet = kind.categories.tolist()
+    elif not pd.api.types.is_numeric_dtype(symbols):
+        alphabet = sorted(symbols.unique().tolist(), key=str)
+    elif len(wrong := symbols[(symbols < 0) | (symbols % 1 > 0)]):
+        raise DataError(f"Symbols are whole numbers from 0, or text, but X holds {wrong.iloc[0]:g}. Recode it.")
+    else:
+        alphabet = range(n_symbols or int(symbols.max()) + 1)
+    if len(alphabet) > MAX_SYMBOLS:
+        raise DataError(f"X has an alphabet of {len(alphabet):,} symbols; the limit is {MAX_SYMBOLS:,}. Merge some.")
+    return tuple(alphabet)
+
+
+def warn(message: str) -> None:
+    """A `DataWarning`, attributed to the caller of `fit`."""
+    warnings.warn(message, DataWarning, stacklevel=5)

@@ -1,0 +1,97 @@
+"""What a search explores: valid models of one problem, their fitness, and the passes that it may still spend."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from deap import base
+
+from hmmfin.engine import Population, Problem, baum_welch
+from hmmfin.engine.population import normalised
+from hmmfin.search.topology import Topology
+
+_FEWEST_ROWS = 12.0  # that a state must hold, in a history long enough to ask it
+
+
+class Fitness(base.Fitness):
+    """Fewer degenerate states first, then the objective: a collapsed state has the best likelihood of all."""
+
+    weights = (-1.0, 1.0)
+
+
+@dataclass(eq=False)
+class Individual:
+    """One evaluated model."""
+
+    model: Population
+    objective: float
+    occupancy: np.ndarray
+    degenerate: np.ndarray  # by state
+    converged: bool
+    fitness: Fitness
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.model.n_states, self.model.n_components
+
+    @property
+    def sound(self) -> bool:
+        return not self.degenerate.any()
+
+
+@dataclass
+class Space:
+    problem: Problem
+    topology: Topology
+    rng: np.random.Generator
+    penalised: bool = False  # fitness then pays BIC's price for each parameter, so that shapes can be compared
+    passes: int = 0
+
+    @cached_property
+    def unit(self) -> float:
+        """The scale of tolerances, which are stated for some twenty years of days."""
+        return max(1.0, self.problem.data.n_observed / 5000)
+
+    def repaired(self, models: Population) -> Population:
+        """Valid models within the topology, changed in place."""
+        models.start[...] = normalised(models.start, self.topology.starts(models.n_states))
+        models.trans[...] = normalised(models.trans, self.topology.moves(models.n_states))
+        if models.driven:  # slopes are measured against staying
+            models.slope[...] -= np.einsum("piik->pik", models.slope)[:, :, None].copy()
+        self.problem.family.repair(models)
+        return models
+
+    def reopened(self, models: Population) -> Population:
+        """Repaired, with room for EM to choose another first state and to revive unused moves."""
+        models.start[...] += 1.0
+        models.trans[...] += 1e-3 / models.n_states
+        return self.repaired(models)
+
+    def n_parameters(self, models: Population) -> int:
+        chain = self.topology.n_parameters(models.n_states, models.slope.shape[-1] if models.driven else 0)
+        return chain + self.problem.family.n_parameters(models)
+
+    def evaluate(self, models: Iterable[Population], max_passes: int = 1, tolerance: float = 0.01) -> list[Individual]:
+        """Every model after Baum-Welch for at most `max_passes`, of which the first only scores it.
+
+        Models of one shape go through the engine together.
+        """
+        shapes: dict[tuple[int, int], list[Population]] = {}
+        for group in models:
+            shapes.setdefault((group.n_states, group.n_components), []).append(group)
+        return [one for same in shapes.values() for one in self._climb(Population.join(same), max_passes, tolerance)]
+
+    def _climb(self, models: Population, max_passes: int, tolerance: float) -> list[Individual]:
+        climb, rows = baum_welch(self.problem, models, max_passes, tolerance * self.unit), self.problem.data.n_observed
+        self.passes += climb.passes
+        objective = np.where(np.isfinite(climb.objective), climb.objective, -np.inf)
+        thin = climb.occupancy < min(_FEWEST_ROWS, rows / (8 * models.n_states))
+        degenerate = thin | self.problem.family.collapsed(climb.models, climb.occupancy) | np.isinf(objective)[:, None]
+        price = self.n_parameters(models) * np.log(max(rows, 1)) / 2 if self.penalised else 0.0
+        return [
+            Individual(climb.models[k], value, held, flaws, done, Fitness((int(flaws.sum()), value - price)))
+            for k, (value, held, flaws, done) in enumerate(
+                zip(objective.tolist(), climb.occupancy, degenerate, climb.converged.tolist())
+            )
+        ]
