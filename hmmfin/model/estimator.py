@@ -215,6 +215,7 @@ class RegimeHMM(Analysis, Plots, BaseEstimator):
         self.sequence_weights_ = pd.Series(weights / weights.sum(), rows.keys, name="weight")
         self.effective_sequences_ = effective_count(weights)
         self._survivors = self._shape(encoding), result.survivors
+        self._training = data  # for the standard errors, which are worked out when first asked for
         vars(self).pop("feature_names_in_", None)
         if rows.columns and all(isinstance(column, str) for column in rows.columns):
             self.feature_names_in_ = np.array(rows.columns, dtype=object)
