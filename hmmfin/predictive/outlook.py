@@ -33,8 +33,8 @@ class Feedback(Protocol):
     def adjust(self, states: np.ndarray, locations: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The next return's location and scale, given those of the chain's `states`."""
 
-    def after(self, returns: np.ndarray) -> "Feedback":
-        """The feedback one bar later."""
+    def after(self, states: np.ndarray, returns: np.ndarray) -> "Feedback":
+        """The feedback one bar later, once `states` have given `returns`."""
 
 
 @dataclass(frozen=True)
@@ -126,7 +126,7 @@ class Outlook:
             returns = locations + scales * noise[states, ranks[step, 0]]
             totals = totals + returns
             yield (cumulative if step else self.distribution()), totals
-            feedback = feedback and feedback.after(returns)
+            feedback = feedback and feedback.after(states, returns)
 
     def _move_into(self, step: int) -> np.ndarray:
         return self.transitions[:, min(step, self.transitions.shape[1]) - 1]

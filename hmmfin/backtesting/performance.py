@@ -1,0 +1,95 @@
+"""Measures of simple returns, a column for each rule."""
+
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+
+Returns = TypeVar("Returns", pd.Series, pd.DataFrame)
+_MOST_CHUNKS = 2000
+
+
+class SharpeInterval(NamedTuple):
+    """The difference between two annual Sharpe ratios, and its 95% interval."""
+
+    difference: float
+    low: float
+    high: float
+
+
+def drawdowns(returns: Returns) -> Returns:
+    """The loss since the highest wealth so far, which includes the wealth at the start.
+
+    Examples
+    --------
+    >>> drawdowns(pd.Series([-0.5, 0.1])).round(2).tolist()
+    [-0.5, -0.45]
+    """
+    wealth = (1 + returns).cumprod()
+    return wealth / wealth.cummax().clip(lower=1) - 1
+
+
+def measure_performance(
+    returns: pd.Series | pd.DataFrame, bars_per_year: float, cash: pd.Series | float = 0.0
+) -> pd.DataFrame:
+    """Annual figures, a row for each column of `returns`.
+
+    Sharpe and Sortino ratios are of returns in excess of `cash`, the return of cash on each bar.
+    A ratio with nothing to divide by is NaN.
+
+    Examples
+    --------
+    >>> table = measure_performance(pd.Series([0.1, -0.5, 0.2, 0.0], name="rule"), bars_per_year=4)
+    >>> table.loc["rule", ["annual_return", "max_drawdown"]].round(2).tolist()
+    [-0.34, -0.5]
+    """
+    returns = pd.DataFrame(returns)
+    excess, root = returns.sub(cash, axis=0), np.sqrt(bars_per_year)
+    with np.errstate(divide="ignore", over="ignore"):
+        annual = np.expm1(np.log1p(returns).mean() * bars_per_year)
+    worst = drawdowns(returns).min()
+    return pd.DataFrame(
+        {
+            "annual_return": annual,
+            "volatility": returns.std() * root,
+            "sharpe": _ratio(excess.mean(), excess.std()) * root,
+            "sortino": _ratio(excess.mean(), np.sqrt((excess.clip(upper=0) ** 2).mean())) * root,
+            "max_drawdown": worst,
+            "calmar": _ratio(annual, -worst),
+        }
+    )
+
+
+def sharpe_interval(excess: pd.Series, rival: pd.Series, bars_per_year: float) -> SharpeInterval:
+    """How far the Sharpe ratio of `excess` returns is above a rival's, by a seeded, paired block bootstrap.
+
+    Examples
+    --------
+    >>> noise = pd.DataFrame(np.random.default_rng(0).normal(0, 0.01, (1000, 2)))
+    >>> interval = sharpe_interval(noise[0], noise[1], 252)
+    >>> interval.low < 0 < interval.high
+    True
+    """
+    from arch.bootstrap import CircularBlockBootstrap
+
+    pair = np.column_stack([excess, rival])
+    # The ratios need only sums, so a long history is resampled in chunks.
+    starts = np.arange(0, len(pair), -(-len(pair) // _MOST_CHUNKS))
+    sums = np.add.reduceat(np.column_stack([np.ones(len(pair)), pair, pair**2]), starts)
+
+    def difference(chunks: np.ndarray) -> float:
+        count, *totals = chunks.sum(axis=0)
+        mean, square = np.reshape(totals, (2, 2)) / count
+        variance = (square - mean**2) * count / max(count - 1, 1)
+        # A rule that stayed in cash has no edge.
+        ratios = mean / np.sqrt(np.where(variance > 1e-24, variance, np.inf))
+        return float((ratios[0] - ratios[1]) * np.sqrt(bars_per_year))
+
+    # Blocks this long keep spells of volatility, and of being out of the market, in one piece.
+    bootstrap = CircularBlockBootstrap(int(np.sqrt(len(sums))), sums, seed=0)
+    low, high = np.quantile(bootstrap.apply(difference, reps=1000), [0.025, 0.975])
+    return SharpeInterval(difference(sums), float(low), float(high))
+
+
+def _ratio(top: pd.Series, bottom: pd.Series) -> pd.Series:
+    return top / bottom.where(bottom > 1e-12)

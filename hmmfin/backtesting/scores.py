@@ -1,0 +1,110 @@
+"""How good forecasts were, and whether one forecaster's lead is more than chance."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from hmmfin.errors import DataError
+from hmmfin.predictive.mixture import RISK_LEVELS
+
+_FEWEST_TO_TEST = 10
+
+
+def score_forecasts(forecasts: pd.DataFrame | Mapping[str, pd.DataFrame], horizon: int | None = None) -> pd.DataFrame:
+    """Score the output of `walk_forward`, or a dict of several on the dates that they share.
+
+    Parameters
+    ----------
+    forecasts : DataFrame, or dict of them by name
+    horizon : int, optional
+        Needed only for a frame that has lost `attrs["horizon"]`, as it does in a CSV file.
+
+    Returns
+    -------
+    DataFrame
+        A row for each forecaster. A name that ends in `_p` is a p-value, NaN if there are too few forecasts.
+
+        - `log_score` (higher is better); `lead`, the first forecaster's lead over this one in millinats a forecast,
+          with Diebold and Mariano's `lead_p`.
+        - `qlike`, `quantile_loss_99`, `quantile_loss_95` (lower is better).
+        - `breaches_99`, the share of losses beyond the VaR, with `kupiec_p_99` for their number and
+          `christoffersen_p_99` for their independence; the same at 95. `calibration_p` tests that `pit` is uniform.
+          These tests use forecasts that do not overlap.
+        - `direction`, the share of moves whose sign was right, beside `always_up`, with Pesaran and Timmermann's
+          `direction_p`; `mape`, the percentage error of the forecast close, beside `no_change_mape`.
+
+    Examples
+    --------
+    >>> import hmmfin as hf
+    >>> prices = hf.sample_prices("sp500")[-1500:]
+    >>> forecasts = {"pool": hf.walk_forward(prices), "ewma": hf.walk_forward(prices, hf.forecasting.EWMA())}
+    >>> bool(score_forecasts(forecasts).loc["ewma", "lead"] > 0)
+    True
+    """
+    frames = {"forecaster": forecasts} if isinstance(forecasts, pd.DataFrame) else dict(forecasts)
+    horizons = {horizon or frame.attrs.get("horizon", 1) for frame in frames.values()}
+    if len(horizons) != 1:
+        raise DataError(f"Forecasts are compared at one horizon; these have {sorted(horizons)}.")
+    shared = pd.concat([frame["observed"] for frame in frames.values()], axis=1, join="inner").index
+    if shared.empty:
+        raise DataError("These forecasts have no date in common.")
+    aligned, horizon = [frame.loc[shared] for frame in frames.values()], horizons.pop()
+    rows = [_density(frame, aligned[0], horizon) | _tails(frame, horizon) | _point(frame, horizon) for frame in aligned]
+    return pd.DataFrame(rows, pd.Index(list(frames), name="forecaster"))
+
+
+def lead_p_value(scores: np.ndarray, rival: np.ndarray, horizon: int = 1) -> float:
+    """The two-sided Diebold-Mariano p-value for equal mean scores."""
+    from statsmodels.tsa.stattools import diebold_mariano_test
+
+    # Overlapping forecasts are correlated for horizon - 1 bars. Bartlett's weights need several times that many lags.
+    lags = max(4 * (horizon - 1), int(np.ceil(len(scores) ** (1 / 3))))
+    difference = scores - rival
+    if len(scores) < max(_FEWEST_TO_TEST, 2 * lags) or not np.isfinite(difference).all() or not np.ptp(difference):
+        return np.nan
+    test = diebold_mariano_test(
+        scores, scores, rival, lags=lags, criterion=lambda _, score: -score, harvey_adj=True, horizon=horizon
+    )
+    return float(test.pvalue)
+
+
+def _density(frame: pd.DataFrame, first: pd.DataFrame, horizon: int) -> dict[str, float]:
+    scores, leading, variance = frame["log_score"].to_numpy(), first["log_score"].to_numpy(), frame["volatility"] ** 2
+    return {
+        "log_score": scores.mean(),
+        "lead": np.nan if frame is first else 1000 * (leading - scores).mean(),
+        "lead_p": np.nan if frame is first else lead_p_value(leading, scores, horizon),
+        "qlike": (np.log(variance) + (frame["observed"] - frame["mean"]) ** 2 / variance).mean(),
+    }
+
+
+def _tails(frame: pd.DataFrame, horizon: int) -> dict[str, float]:
+    from arch.univariate.backtest import christoffersen_independence, kupiec_pof
+    from scipy.stats import kstest
+
+    apart, row = frame.iloc[::horizon], {}
+    testable = len(apart) >= _FEWEST_TO_TEST
+    for level in RISK_LEVELS:
+        tail, margin = (100 - level) / 100, frame["observed"] + frame[f"var_{level}"]
+        pair = apart["observed"].to_numpy(), apart[f"var_{level}"].to_numpy()
+        row[f"quantile_loss_{level}"] = (margin * (tail - (margin < 0))).mean()
+        row[f"breaches_{level}"] = (margin < 0).mean()
+        row[f"kupiec_p_{level}"] = kupiec_pof(*pair, p=tail).pval if testable else np.nan
+        row[f"christoffersen_p_{level}"] = christoffersen_independence(*pair).pval if testable else np.nan
+    return row | {"calibration_p": kstest(apart["pit"], "uniform", method="asymp").pvalue if testable else np.nan}
+
+
+def _point(frame: pd.DataFrame, horizon: int) -> dict[str, float]:
+    from statsmodels.stats.diagnostic import pesaran_timmermann
+
+    observed, mean = frame["observed"], frame["mean"]
+    apart = frame.iloc[::horizon].loc[lambda rows: rows["observed"] != 0]
+    testable = len(apart) >= _FEWEST_TO_TEST and (apart[["observed", "mean"]] > 0).nunique().min() == 2
+    return {
+        "direction": ((mean > 0) == (observed > 0))[observed != 0].mean() if mean.any() else np.nan,
+        "always_up": (observed > 0)[observed != 0].mean(),
+        "direction_p": pesaran_timmermann(apart["observed"], apart["mean"], "larger").pvalue if testable else np.nan,
+        "mape": 100 * np.abs(np.expm1(mean - observed)).mean(),
+        "no_change_mape": 100 * np.abs(np.expm1(-observed)).mean(),
+    }

@@ -1,0 +1,31 @@
+"""Forecasters of returns from prices: the default pool, the papers' next-close methods, and baselines."""
+
+from collections.abc import Callable
+
+from hmmfin.forecasting.base import Forecaster
+from hmmfin.forecasting.baselines import EWMA, HAR, GJRGarch, NoChange
+from hmmfin.forecasting.fusion import FusionForecaster
+from hmmfin.forecasting.matching import LikelihoodMatching
+from hmmfin.forecasting.pool import ScaledPool
+from hmmfin.forecasting.regimes import RegimeForecaster
+
+BASELINES: dict[str, Callable[[], Forecaster]] = {
+    "no_regimes": ScaledPool.without_regimes,
+    "gjr_garch": GJRGarch,
+    "har": HAR,
+    "ewma": EWMA,
+    "no_change": NoChange,
+}
+
+__all__ = [
+    "BASELINES",
+    "EWMA",
+    "HAR",
+    "Forecaster",
+    "FusionForecaster",
+    "GJRGarch",
+    "LikelihoodMatching",
+    "NoChange",
+    "RegimeForecaster",
+    "ScaledPool",
+]

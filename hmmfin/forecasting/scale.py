@@ -1,0 +1,120 @@
+"""The volatility scale of the default forecaster.
+
+Its log is linear in slow and fast averages of the bars' sizes, and in recent trends, with one slope for a rise and
+another for a fall. The averages' spans are fixed, so the fit is a small convex regression.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hmmfin.forecasting.bars import Bars, decaying_sum
+from hmmfin.forecasting.seasons import Seasons
+
+SIZE_SPANS = np.array([1.0, 3, 10, 40, 160])
+TREND_SPANS = SIZE_SPANS[1:]
+_USUAL = 3  # the average that stands for the usual size of late
+_LARGEST_SIZE = 50.0  # in typical sizes; bounds the harm of a bad tick, and every simulated path
+_DF = 6.0  # of the quasi-likelihood, so that a crash does not steer the fit
+
+# A normal prior: the level is nine tenths persistent, and a fall raises it. Order as in `_features`.
+_COUNTS = [1, len(SIZE_SPANS), len(TREND_SPANS), len(TREND_SPANS)]
+_PRIOR_MEAN = np.repeat([0.0, 0.9 / len(SIZE_SPANS), -0.03, 0.0], _COUNTS)
+_PRIOR_PRECISION = np.repeat([0.0, 25.0, 700.0, 700.0], _COUNTS)
+N_COEFFICIENTS = sum(_COUNTS)
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A fitted scale. Sizes and trends are counted in `typical` sizes, with the seasons taken out."""
+
+    typical: float
+    seasons: Seasons
+    coefficients: np.ndarray
+    size_response: np.ndarray  # a simulated bar's size, as multiples of its scale and of its absolute return
+
+    @classmethod
+    def fit(cls, bars: Bars) -> "Scale":
+        seasons = Seasons.fit(bars)
+        draft = cls(float(bars.sizes[bars.active].mean()), seasons, np.zeros(N_COEFFICIENTS), np.zeros(2))
+        moved = np.flatnonzero(bars.returns)
+        state = draft.states(bars)[moved]
+        design = np.array([np.ones(len(moved)), *_features(state.sizes, state.trends)])
+        returns, sizes = bars.returns[moved] / state.unit, np.minimum(bars.sizes[moved] / state.unit, _LARGEST_SIZE)
+        coefficients = _regress(design, returns)
+
+        levels = np.exp(coefficients @ design)
+        causes = np.column_stack([np.ones(len(moved)), np.minimum(np.abs(returns) / levels, 10)])
+        response = np.linalg.lstsq(causes, np.minimum(sizes / levels, 12.5))[0]
+        return replace(draft, coefficients=coefficients, size_response=np.maximum(response, 0.01))
+
+    def states(self, bars: Bars) -> "ScaleState":
+        """What is known at every close."""
+        slots = self.seasons.slots(bars)
+        active, rows = bars.active, bars.active_before
+        unit = self.typical * self.seasons.factors[slots[:-1][active]]
+        sizes, returns = _bounded(bars.sizes[active] / unit, bars.returns[active] / unit)
+        return ScaleState(
+            self,
+            np.array([decaying_sum(sizes / span, 1 - 1 / span, 1.0)[rows] for span in SIZE_SPANS]),
+            np.array([decaying_sum(returns / span, 1 - 1 / span, 0.0)[rows] for span in TREND_SPANS]),
+            slots,
+        )
+
+
+class ScaleState:
+    """The averages (first axis) at many closes, or on many simulated paths. It is an `Outlook`'s feedback."""
+
+    def __init__(self, scale: Scale, sizes: np.ndarray, trends: np.ndarray, slots: np.ndarray) -> None:
+        self.scale, self.sizes, self.trends, self.slots = scale, sizes, trends, slots
+        self.unit = scale.typical * scale.seasons.factors[slots]
+        # Summed term by term, since a matrix product rounds a row differently as rows are added after it.
+        terms = (weight * feature for weight, feature in zip(scale.coefficients[1:], _features(sizes, trends)))
+        self.level = np.exp(sum(terms, scale.coefficients[0]))
+        self.volatility = self.unit * self.level
+
+    def __getitem__(self, rows: np.ndarray) -> "ScaleState":
+        return ScaleState(self.scale, self.sizes[:, rows], self.trends[:, rows], self.slots[rows])
+
+    def adjust(self, states: np.ndarray, locations: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return locations * self.volatility, scales * self.volatility
+
+    def after(self, states: np.ndarray, returns: np.ndarray) -> "ScaleState":
+        returns = returns / self.unit
+        per_scale, per_move = self.scale.size_response
+        sizes, returns = _bounded(per_scale * self.level + per_move * np.abs(returns), returns)
+        return ScaleState(
+            self.scale,
+            self.sizes + (sizes - self.sizes) / SIZE_SPANS[:, None, None],
+            self.trends + (returns - self.trends) / TREND_SPANS[:, None, None],
+            self.scale.seasons.following[self.slots],
+        )
+
+
+def _bounded(sizes: np.ndarray, returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.clip(sizes, 1e-3, _LARGEST_SIZE), np.clip(returns, -_LARGEST_SIZE, _LARGEST_SIZE)
+
+
+def _features(sizes: np.ndarray, trends: np.ndarray) -> list[np.ndarray]:
+    usual = sizes[_USUAL]
+    # Each trend as a number of standard deviations of a random walk's.
+    drifts = [np.clip(trend * np.sqrt(2 * span - 1) / usual, -3.5, 3.5) for trend, span in zip(trends, TREND_SPANS)]
+    return [*np.log(sizes + usual / 4), *drifts, *map(np.abs, drifts)]
+
+
+def _regress(design: np.ndarray, returns: np.ndarray) -> np.ndarray:
+    """The posterior mode of the coefficients of the log scale of Student-t returns, by Fisher scoring."""
+    squares = (returns - np.median(returns)) ** 2
+    coefficients = _PRIOR_MEAN.copy()
+    coefficients[0] = np.log(np.abs(returns).mean()) - (coefficients @ design).mean()
+    information = design @ design.T * (2 * _DF / (_DF + 3)) + np.diag(_PRIOR_PRECISION)
+    inverse = np.linalg.inv(information)
+    for _ in range(30):
+        ratios = squares * np.exp(-2 * (coefficients @ design))
+        slope = design @ ((_DF + 1) * ratios / (_DF + ratios) - 1) - _PRIOR_PRECISION * (coefficients - _PRIOR_MEAN)
+        step = inverse @ slope
+        # Far from the mode a full step can overshoot, so none changes the log scale by more than one on average.
+        coefficients += step / max(1.0, np.abs(step @ design).mean())
+        if step @ slope < 1e-4:
+            break
+    return coefficients
