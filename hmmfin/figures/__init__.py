@@ -1,0 +1,22 @@
+"""Plotly figures of plain pandas objects, in one style."""
+
+from hmmfin.figures.fan import fan_chart
+from hmmfin.figures.performance import equity_chart, years_chart
+from hmmfin.figures.regimes import regime_chart, regime_heatmap
+from hmmfin.figures.scores import breach_chart, calibration_chart, gain_chart
+from hmmfin.figures.search import fitness_chart, selection_chart
+from hmmfin.figures.style import regime_colours
+
+__all__ = [
+    "breach_chart",
+    "calibration_chart",
+    "equity_chart",
+    "fan_chart",
+    "fitness_chart",
+    "gain_chart",
+    "regime_chart",
+    "regime_colours",
+    "regime_heatmap",
+    "selection_chart",
+    "years_chart",
+]

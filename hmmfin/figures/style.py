@@ -1,0 +1,132 @@
+"""What every figure shares: the palette, the layout, safe text, and thinning of long series."""
+
+import html
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+from plotly.colors import hex_to_rgb, sample_colorscale, unlabel_rgb
+
+INK, MUTED, GRID = "#1f2933", "#7b8794", "#e8ebee"
+# Blue, yellow and dark red differ in lightness too, so they survive colour blindness and a grey printer.
+REGIME_SCALE = ("#3274b5", "#86bde0", "#c8c8bc", "#f0b429", "#b2182b")
+# For lines that are not regimes.
+LINES = ("#00876c", INK, "#9467bd", MUTED, "#cc79a7", "#8c6d31")
+MOST_POINTS = 5500
+
+# These keep a regime's name in one colour whatever the count.
+_SHADES = {1: [2], 2: [0, 4], 3: [0, 3, 4], 4: [0, 2, 3, 4], 5: [0, 1, 2, 3, 4]}
+_AXIS = {"gridcolor": GRID, "zerolinecolor": "#c5ccd3", "automargin": True, "title": {"standoff": 8}}
+_TEMPLATE = {
+    "layout": {
+        "font": {"family": "system-ui, -apple-system, Segoe UI, Roboto, sans-serif", "size": 12, "color": INK},
+        "colorway": LINES,
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+        "hoverlabel": {"namelength": -1},
+    }
+}
+
+
+def regime_colours(n_regimes: int) -> list[str]:
+    """A colour for each regime, from calm to turbulent.
+
+    Examples
+    --------
+    >>> regime_colours(2)
+    ['#3274b5', '#b2182b']
+    """
+    if n_regimes in _SHADES:
+        return [REGIME_SCALE[shade] for shade in _SHADES[n_regimes]]
+    mixed = sample_colorscale(list(REGIME_SCALE), n_regimes)
+    return ["#" + bytes(map(int, unlabel_rgb(colour))).hex() for colour in mixed]
+
+
+def faded(colour: str, opacity: float) -> str:
+    """A hexadecimal colour, made translucent."""
+    return "rgba({}, {}, {}, {})".format(*hex_to_rgb(colour), opacity)
+
+
+def as_text(name: object) -> str:
+    """A user's name for something, which plotly would otherwise read as markup, a formula or a template."""
+    return html.escape(str(name), quote=False).replace("$", "&#36;").replace("%{", "%&#123;")
+
+
+def finish(figure: go.Figure, title: str | None = None, height: int = 380) -> go.Figure:
+    """Give a figure the common look: a legend in a row above it, and margins that suit a phone."""
+    return figure.update_layout(
+        template=_TEMPLATE,
+        title={"text": title and as_text(title), "x": 0.01, "y": 1, "yanchor": "top", "pad": {"t": 10}},
+        height=height + (36 if title else 0),
+        margin={"l": 8, "r": 12, "t": 70 if title else 34, "b": 8},
+        legend={"orientation": "h", "x": 0, "y": 1.01, "yanchor": "bottom", "traceorder": "normal", "title": None},
+    )
+
+
+def panels(heights: Sequence[float], captions: Sequence[str | None] = (), gap: float = 0.07) -> go.Figure:
+    """Panels above one another on one x axis. Their y axes are `y`, `y2` and so on, from the top."""
+    shares = np.array(heights) / sum(heights) * (1 - gap * (len(heights) - 1))
+    tops = 1 - np.append(0, np.cumsum(shares + gap)[:-1])
+    layout: dict[str, Any] = {
+        f"yaxis{row}": {"domain": [max(top - share, 0), top]} for row, (top, share) in enumerate(zip(tops, shares), 1)
+    }
+    place = {"x": 0, "xref": "paper", "yref": "paper", "xanchor": "left", "yanchor": "bottom", "showarrow": False}
+    notes = [{"text": as_text(caption), "y": top, **place} for caption, top in zip(captions, tops) if caption]
+    shared = {"anchor": f"y{len(heights)}", "showspikes": True, "spikemode": "across", "spikethickness": 1}
+    return go.Figure(layout=layout | {"xaxis": shared, "annotations": notes, "hovermode": "x unified"})
+
+
+def log_axis(values: pd.Series | pd.DataFrame) -> dict[str, Any]:
+    """A logarithmic axis whose ticks are whole labels, not plotly's lone digits."""
+    return {"type": "log", "tickformat": ",.6~r", "minorloglabels": "complete"} | (
+        {"dtick": "D2"} if 8 < np.nanmax(values) / max(np.nanmin(values), 1e-300) < 1000 else {}
+    )
+
+
+def along(index: pd.Index) -> np.ndarray:
+    """An index as x values. Dates become short text on their own clock, which no browser shifts to its zone."""
+    if isinstance(index, pd.PeriodIndex):
+        index = index.to_timestamp()
+    if isinstance(index, pd.DatetimeIndex):
+        times = index.tz_localize(None).to_numpy()
+        exact = (unit for unit in ("D", "m", "s") if (times.astype(f"datetime64[{unit}]") == times).all())
+        return times.astype(f"datetime64[{next(exact, 'ms')}]").astype(str)
+    return index.to_numpy() if pd.api.types.is_numeric_dtype(index) else np.array([as_text(one) for one in index])
+
+
+def thin(series: pd.Series, most: int = MOST_POINTS) -> pd.Series:
+    """About `most` points or fewer that draw the same line: the ends, and the extremes of each stretch.
+
+    Examples
+    --------
+    >>> thin(pd.Series([0, 1, 9, 1, 1, 1, -5, 1, 1, 2]), most=2).tolist()
+    [0, 9, -5, 2]
+    """
+    if len(series) <= most:
+        return series
+    width = -(-2 * len(series) // most)
+    values = np.pad(series.to_numpy(dtype=float), (0, -len(series) % width), "edge").reshape(-1, width)
+    missing = np.isnan(values)
+    extremes = np.where(missing, np.inf, values).argmin(1), np.where(missing, -np.inf, values).argmax(1)
+    rows = np.arange(len(values)) * width + np.array(extremes)
+    return series.iloc[np.unique([0, *rows.ravel(), len(series) - 1])]
+
+
+def coarsen(frame: pd.DataFrame, most: int = MOST_POINTS) -> pd.DataFrame:
+    """At most `most` rows: the mean of each stretch, dated by its last row so that nothing shows early."""
+    if len(frame) <= most:
+        return frame
+    stretch = np.arange(len(frame)) * most // len(frame)
+    return frame.groupby(stretch).mean().set_axis(frame.index[np.diff(stretch, append=most) > 0])
+
+
+def line(series: pd.Series, colour: str, most: int = MOST_POINTS, **style: Any) -> go.Scatter:
+    """A series as a thinned line under its own name. `style` overrides the trace's properties."""
+    shown = thin(series, most)
+    name = as_text("" if series.name is None else series.name).replace("_", " ")
+    trace = {"name": name, "mode": "lines", "line_color": colour, "line_width": 1.3} | style
+    return go.Scatter(x=along(shown.index), y=shown.to_numpy(dtype=np.float32), **trace)
