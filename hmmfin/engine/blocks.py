@@ -38,16 +38,6 @@ def threads(count: int) -> Iterator[None]:
         _threads.reset(token)
 
 
-def aligned(*shape: int) -> np.ndarray:
-    """An empty array whose last axis, the lanes, never straddles a cache line."""
-    if shape[-1] == 1:
-        return np.empty(shape)
-    size = math.prod(shape)
-    block = np.empty(size + 8)
-    offset = -block.ctypes.data // 8 % 8
-    return block[offset : offset + size].reshape(shape)
-
-
 class Workspace(threading.local):
     """Named buffers that each thread reuses from pass to pass."""
 
@@ -55,10 +45,15 @@ class Workspace(threading.local):
         self._buffers: Arrays = {}
 
     def buffer(self, name: str, *shape: int) -> np.ndarray:
-        if name not in self._buffers or self._buffers[name].shape != shape:
-            self._buffers.pop(name, None)
-            self._buffers[name] = aligned(*shape)
-        return self._buffers[name]
+        """An uninitialised array whose last axis, the lanes, never straddles a cache line."""
+        found = self._buffers.get(name)
+        if found is None or found.shape != shape:
+            found = self._buffers[name] = np.empty(0)  # the old one is freed first
+            size = math.prod(shape)
+            block = np.empty(size + 8)
+            offset = 0 if shape[-1] == 1 else -block.ctypes.data // 8 % 8
+            found = self._buffers[name] = block[offset : offset + size].reshape(shape)
+        return found
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._buffers[name]
@@ -73,23 +68,19 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
 
 
-def over_blocks(task: Callable[[Arrays], Arrays], tables: Arrays, cells: int) -> Arrays:
+def over_blocks(task: Callable[[Arrays], Arrays], tables: Arrays, rows: int, n_states: int) -> Arrays:
     """Run `task` on blocks of models. Outside it the model is an array's first axis; inside it, the last.
 
-    `cells` (rows x states) is the size of one model's job. Lanes never mix, so the thread count changes no result.
+    The task may return its thread's buffers. Lanes never mix, so the thread count changes no result.
     """
     count = len(next(iter(tables.values())))
     if count == 1:
         results = task({name: np.ascontiguousarray(table[0, ..., None]) for name, table in tables.items()})
         return {name: result[None, ..., 0] for name, result in results.items()}
 
-    n_blocks = -(-count // WIDTH)
-    seats = np.minimum(np.arange(n_blocks * WIDTH), count - 1).reshape(n_blocks, WIDTH)
-    dealt = {}
-    for name, table in tables.items():
-        dealt[name] = aligned(n_blocks, *table.shape[1:], WIDTH)
-        dealt[name][...] = table[seats].transpose(0, *range(2, table.ndim + 1), 1)
-    waiting, done = list(range(n_blocks)), dict[int, Arrays]()
+    n_blocks, cells = -(-count // WIDTH), rows * n_states
+    dealt = {name: _dealt(table, n_blocks) for name, table in tables.items()}
+    waiting, gathered = list(range(n_blocks)), Arrays()
 
     def work() -> None:
         while True:
@@ -97,7 +88,10 @@ def over_blocks(task: Callable[[Arrays], Arrays], tables: Arrays, cells: int) ->
                 block = waiting.pop()
             except IndexError:
                 return
-            done[block] = task({name: table[block] for name, table in dealt.items()})
+            for name, result in task({name: table[block] for name, table in dealt.items()}).items():
+                if name not in gathered:
+                    gathered.setdefault(name, np.empty((n_blocks, *result.shape)))
+                gathered[name][block] = result
 
     n_threads = min(_threads.get(), n_blocks, cells * n_blocks // _WORTH_A_THREAD, _BUFFER_CELLS // (cells * WIDTH))
     others = [_pool().submit(work) for _ in range(n_threads - 1)]
@@ -108,8 +102,14 @@ def over_blocks(task: Callable[[Arrays], Arrays], tables: Arrays, cells: int) ->
         for other in others:
             if not other.cancel():
                 other.result()
-    gathered = {}
-    for name, first in done[0].items():
-        lanes_first = np.array([done[block][name] for block in range(n_blocks)]).transpose(0, -1, *range(1, first.ndim))
-        gathered[name] = lanes_first.reshape(-1, *first.shape[:-1])[:count]
-    return gathered
+    return {
+        name: blocks.reshape(n_blocks, -1, WIDTH).mT.reshape(-1, *blocks.shape[1:-1])[:count]
+        for name, blocks in gathered.items()
+    }
+
+
+def _dealt(table: np.ndarray, n_blocks: int) -> np.ndarray:
+    """(blocks, ..., lanes), with the last model filling any spare lanes."""
+    if len(table) < n_blocks * WIDTH:
+        table = table.take(range(n_blocks * WIDTH), axis=0, mode="clip")
+    return table.reshape(n_blocks, WIDTH, -1).mT.copy().reshape(n_blocks, *table.shape[1:], WIDTH)

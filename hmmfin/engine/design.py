@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from hmmfin.engine.blocks import Workspace, aligned
+from hmmfin.engine.blocks import Workspace
 from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.lanes import exp, log, maximum, scratch, splat, view
 
@@ -36,7 +36,7 @@ class Design:
         first = np.flatnonzero(np.diff(pattern, prepend=-1))
         return cls(features, np.column_stack([first, np.append(first[1:], rows), pattern[first]]), n_patterns, **more)
 
-    @property
+    @cached_property
     def n_rows(self) -> int:
         return self.features.shape[1] - TILE
 
@@ -61,11 +61,10 @@ class Design:
         _project(_compiled_size(size, width), width)(self.features, self.runs, coefficients, result)
         return result
 
-    def accumulate(self, weights: np.ndarray) -> np.ndarray:
+    def accumulate(self, weights: np.ndarray, work: Workspace, name: str = "sums") -> np.ndarray:
         """(patterns, outputs, features, lanes): the features summed under weights (rows, outputs, lanes)."""
         _, outputs, width = weights.shape
-        sums = aligned(self.n_patterns, outputs, len(self.features), width)
-        sums.fill(0.0)
+        sums = work.buffer(name, self.n_patterns, outputs, len(self.features), width)
         _accumulate(_compiled_size(len(self.features), width), width)(self.features, self.runs, weights, sums)
         return sums
 
@@ -115,6 +114,8 @@ def _accumulate(size: int, width: int) -> Kernel:
     def run(features: Any, runs: Any, weights: Any, sums: Any) -> None:
         n, outputs, stride = size if size > 0 else features.shape[0], weights.shape[1], features.shape[1]
         x, weight, out, tile = view(features, 1), view(weights, width), view(sums, width), scratch(TILE, width)
+        for cell in range(sums.size // width):
+            out[cell] = 0.0
         for stretch in range(len(runs)):
             stop, pattern = runs[stretch, 1], runs[stretch, 2]
             for t in range(runs[stretch, 0], stop, TILE):

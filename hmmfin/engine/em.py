@@ -71,7 +71,7 @@ def _extrapolate(
     leap = Population(origin + length[:, None] * (2 * step + length[:, None] * bend), second.layout)
     for name in leap.layout.keys() & _POSITIVE:  # EM is slow to revive what a leap has set to nothing
         np.maximum(getattr(leap, name), getattr(second, name) / 10, out=getattr(leap, name))
-    leap.start[...] = normalised(leap.start, second.start > 0)
-    leap.trans[...] = normalised(leap.trans, second.trans > 0)
+    leap.start[...] = normalised(leap.start, second.start)
+    leap.trans[...] = normalised(leap.trans, second.trans)
     problem.family.repair(leap)
     return leap, length

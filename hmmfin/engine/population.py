@@ -51,7 +51,11 @@ class Population:
         if name not in self.__dict__.get("layout", ()):
             raise AttributeError(name)
         columns, shape = self.layout[name]
-        return self.values[:, columns].reshape(len(self.values), *shape)
+        view = self.__dict__[name] = self.values[:, columns].reshape(len(self.values), *shape)
+        return view
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.values, self.layout)  # copies of the views would no longer be views
 
     def __len__(self) -> int:
         return len(self.values)
@@ -78,18 +82,26 @@ class Population:
     def replace(self, **parts: np.ndarray) -> Self:
         return self.of(**(self.parts() | parts))
 
+    def successors(self, parts: dict[str, np.ndarray]) -> Self:
+        """New values for every part, in the same shapes."""
+        count = len(self.values)
+        return type(self)(np.concatenate([parts[name].reshape(count, -1) for name in self.layout], 1), self.layout)
+
     def take_states(self, order: Any) -> Self:
         """These states in this order. After dropping or repeating one, probabilities need normalising."""
         parts = {name: part[:, order] if part.ndim > 1 else part for name, part in self.parts().items()}
         return self.of(**parts | {name: parts[name][:, :, order] for name in ("trans", "slope") if name in parts})
 
 
-def normalised(weights: np.ndarray, allowed: np.ndarray | bool = True) -> np.ndarray:
-    """Probabilities along the last axis: zero where not `allowed`, never quite zero elsewhere."""
+def normalised(weights: np.ndarray, allowed: np.ndarray | float = 1.0) -> np.ndarray:
+    """Probabilities along the last axis: zero where `allowed` is, never quite zero elsewhere."""
+    allowed = np.sign(allowed, dtype=float)
     weights = np.maximum(weights, 1e-200) * allowed
-    return np.maximum(weights / weights.sum(-1, keepdims=True), SMALLEST_PROBABILITY) * allowed
+    return np.maximum(weights / np.add.reduce(weights, -1, keepdims=True), SMALLEST_PROBABILITY * allowed)
 
 
 def logarithm(probabilities: np.ndarray) -> np.ndarray:
     """Their logarithms, with a huge negative number for zero."""
+    if np.count_nonzero(probabilities) == probabilities.size:
+        return np.log(probabilities)
     return np.log(probabilities, where=probabilities > 0, out=np.full(probabilities.shape, LOG_ZERO))

@@ -1,6 +1,6 @@
 """Data and an emission family, ready for inference on any population of models."""
 
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from hmmfin.engine.sequences import Sequences
 from hmmfin.engine.transitions import SLOPE_PRECISION, Drivers
 
 _MOST_STATES_COMPILED_IN = 16
+_BY_SEQUENCE = {"first", "flows"}  # the other statistics come by pattern
+_ones = lru_cache(maxsize=2)(np.ones)
 
 
 class Problem:
@@ -71,11 +73,15 @@ class Problem:
         `flows` (the derivative by `trans`) or, if driven, `logits` and `curvature`.
         """
         if not by_sequence:
-            return self._run(models, "statistics")
+            stats = self._run(models, "statistics")
+            stats["objective"] = self.data.weigh(stats.pop("loglik").T)[0]
+            return stats | {name: stats[name].sum(1) for name in _BY_SEQUENCE & stats.keys()}
         stats, count = self._run(models, "by sequence"), self.data.n_sequences
-        stats["objective"] = stats.pop("loglik")
-        by_pattern = stats.keys() - {"objective", "first", "flows"}
-        return {k: v.reshape(count, -1, *v.shape[2:]) if k in by_pattern else v[0] for k, v in stats.items()}
+        stats["objective"] = stats.pop("loglik")[0]
+        by_pattern = stats.keys() - _BY_SEQUENCE - {"objective"}
+        return stats | {name: stats[name][0] for name in _BY_SEQUENCE & stats.keys()} | {
+            name: stats[name].reshape(count, -1, *stats[name].shape[2:]) for name in by_pattern
+        }
 
     def gradient(self, models: Population, by_sequence: bool = False) -> Arrays:
         """The log-likelihood's derivative by every parameter, each entry taken as free; 0 for what is forbidden."""
@@ -92,53 +98,46 @@ class Problem:
         """One EM iteration: the models' objectives, their successors, and the rows that each of their states holds."""
         stats = self.statistics(models)
         parts = self.family.maximise(models, stats, self.design)
-        parts["start"] = normalised(stats["first"], models.start > 0)
+        parts["start"] = normalised(stats["first"], models.start)
         if self.drivers is None:
-            trans = models.trans
-            parts["trans"] = normalised(stats["flows"] * trans, trans > 0)
+            parts["trans"] = normalised(stats["flows"] * models.trans, models.trans)
         else:
             parts |= self.drivers.maximise(models, stats)
         occupancy = stats["sums"][..., 0].reshape(len(models), self.design.n_patterns, models.n_states, -1).sum((1, 3))
-        return stats["objective"] + self.log_prior(models), Population.of(**parts), occupancy
+        return stats["objective"] + self.log_prior(models), models.successors(parts), occupancy
 
     def _run(self, models: Population, wanted: str) -> Arrays:
         tables = self.family.tables(models, self.design)
         tables["log_start"] = logarithm(models.start)
         tables["moves"] = Drivers.coefficients(models) if models.driven else models.trans
         task = partial(self._block, wanted, (models.trans > 0).any(0), needs_logs(models))
-        return over_blocks(task, tables, len(self.data.values) * models.n_states)
+        return over_blocks(task, tables, self.design.n_rows, models.n_states)
 
     def _block(self, wanted: str, allowed: np.ndarray, in_logs: bool, block: Arrays) -> Arrays:
         """One block of lanes, taken as far as is wanted."""
-        (n, width), rows, bounds = block["log_start"].shape, len(self.data.values), self.data.bounds
-        density = self.family.log_density(block, self.design, self.work)
-        moves = block["moves"] if self.drivers is None else self.drivers.moves(block["moves"], n, self.work)
+        (n, width), rows, bounds, work = block["log_start"].shape, self.design.n_rows, self.data.bounds, self.work
+        density = self.family.log_density(block, self.design, work)
+        moves = block["moves"] if self.drivers is None else self.drivers.moves(block["moves"], n, work)
         if wanted == "density":
             return {"density": density[:rows], "moves": moves if self.drivers is None else moves[:rows]}
 
         variant = n if width > 1 and n <= _MOST_STATES_COMPILED_IN else 0, width, in_logs, self.drivers is not None
-        alpha, loglik = self.work.buffer("alpha", *density.shape), np.empty((len(bounds) - 1, width))
+        alpha, loglik = work.buffer("alpha", *density.shape), np.empty((len(bounds) - 1, width))
         recursions.forward(*variant)(block["log_start"], moves, allowed, bounds, density, alpha, loglik)
         if wanted in ("loglik", "filtered"):
             return {"loglik": loglik} if wanted == "loglik" else {"alpha": alpha[:rows]}
 
-        objective, weights = self.data.weigh(loglik)
-        flows = self.work.buffer("flows", *moves.shape) if self.drivers else np.empty((len(loglik), n, n, width))
-        weights = weights if wanted == "statistics" else np.ones(loglik.shape)
-        recursions.backward(*variant)(weights, moves, allowed, bounds, density, alpha, flows)
+        weights = self.data.weigh(loglik)[1] if wanted == "statistics" and self.data.weighted else _ones(loglik.shape)
+        flows = work.buffer("flows", *(moves.shape if self.drivers else (len(loglik), n * n, width)))
+        first = np.empty((len(loglik), n, width))
+        recursions.backward(*variant)(weights, moves, allowed, bounds, density, alpha, first, flows)
         if wanted == "smoothed":
             return {"alpha": alpha[:rows]}
 
-        apart = wanted == "by sequence"
-        stats = self.family.statistics(alpha, self.design.by_sequence(bounds) if apart else self.design, self.work)
-        totals = {"first": alpha[bounds[:-1]]}
-        if self.drivers is None:
-            totals["flows"] = flows
-        else:
-            stats |= self.drivers.statistics(flows, moves, bounds if apart else None)
-        if apart:
-            return stats | totals | {"loglik": loglik}
-        return stats | {name: total.sum(0) for name, total in totals.items()} | {"objective": objective}
+        apart = bounds if wanted == "by sequence" else None
+        stats = self.family.statistics(alpha, self.design if apart is None else self.design.by_sequence(apart), work)
+        stats["loglik"], stats["first"] = loglik, first
+        return stats | (self.drivers.statistics(work, apart) if self.drivers else {"flows": flows.reshape(-1, n, n, width)})
 
 
 def needs_logs(models: Population) -> bool:

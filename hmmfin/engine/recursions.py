@@ -96,7 +96,7 @@ def forward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
 
 @kernel
 def backward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
-    """Turn `alpha` into smoothed probabilities times each sequence's weight, and fill `flows`.
+    """Turn `alpha` into smoothed probabilities times each sequence's weight; `firsts` gets those of first rows.
 
     `flows` gets the log-likelihood's derivative by each transition probability: (sequences, states, states, lanes).
     If `driven`, it gets the derivative by each transition's logit at every row, and `moves` that logit's curvature.
@@ -105,7 +105,7 @@ def backward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
     room, one, zero = states or MAX_STATES, 0.0 if in_logs else 1.0, LOG_ZERO if in_logs else 0.0
     square, largest = room * room, 600.0 if in_logs else np.inf
 
-    def run(weights: Any, moves: Any, allowed: Any, bounds: Any, density: Any, alpha: Any, flows: Any) -> None:
+    def run(weights: Any, moves: Any, allowed: Any, bounds: Any, density: Any, alpha: Any, firsts: Any, flows: Any) -> None:
         n = states if states > 0 else alpha.shape[1]
         a, b, weight, flow = view(moves, width), view(density, width), view(alpha, width), view(flows, width)
         move, used = scratch(square, width), scratch(square, width)
@@ -142,6 +142,8 @@ def backward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
                             taken = to_probability(times(before, times(move[i * n + j], ahead[j]))) * share
                             expected = posterior * a[cell]
                             flow[cell], a[cell] = taken - expected, expected * (1.0 - a[cell])
+            for j in range(n):
+                view(firsts, width)[s * n + j] = weight[first * n + j]
             for cell in range(n * n):
                 if driven:
                     flow[first * n * n + cell] = a[first * n * n + cell] = 0.0

@@ -36,10 +36,13 @@ class Drivers:
         softmax(width)(moves, groups, n_states, SAFE, work.buffer("totals", groups, width))
         return moves
 
-    def statistics(self, flows: np.ndarray, moves: np.ndarray, apart: np.ndarray | None) -> Arrays:
+    def statistics(self, work: Workspace, apart: np.ndarray | None) -> Arrays:
         """Sums of what `backward` left, for each sequence if their bounds are given as `apart`."""
         linear, quadratic = (d if apart is None else d.by_sequence(apart) for d in (self.linear, self.quadratic))
-        return {"logits": linear.accumulate(flows), "curvature": quadratic.accumulate(moves)}
+        return {
+            "logits": linear.accumulate(work["flows"], work, "logits"),
+            "curvature": quadratic.accumulate(work["moves"], work, "curvature"),
+        }
 
     def maximise(self, models: Population, stats: Arrays) -> Arrays:
         """One Newton step on each move's logit. Twice these blocks bound the whole Hessian, so they ascend together."""

@@ -36,7 +36,7 @@ class Family(ABC):
 
     def statistics(self, posterior: np.ndarray, design: Design, work: Workspace) -> Arrays:
         """For the block last given to `log_density`: at least `sums` (patterns, outputs, features, lanes)."""
-        return {"sums": design.accumulate(posterior)}
+        return {"sums": design.accumulate(posterior, work)}
 
     @abstractmethod
     def estimate(self, models: Population, sums: np.ndarray, design: Design) -> Arrays:

@@ -53,7 +53,7 @@ class Mixture(Gaussian):
     def statistics(self, posterior: np.ndarray, design: Design, work: Workspace) -> Arrays:
         shares, (_, n_states, width) = work["shares"], posterior.shape
         _share_out(width)(shares, design.n_rows * n_states, shares.shape[1] // n_states, posterior)
-        return {"sums": design.accumulate(shares)}
+        return {"sums": design.accumulate(shares, work)}
 
     def estimate(self, models: Population, sums: np.ndarray, design: Design, mass: np.ndarray | None = None) -> Arrays:
         weight = normalised(sums[..., 0].sum(1).reshape(models.weight.shape))

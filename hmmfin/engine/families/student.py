@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.special import digamma, gammaln, zeta
 
-from hmmfin.engine.blocks import Arrays, Workspace, aligned
+from hmmfin.engine.blocks import Arrays, Workspace
 from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.design import Design
 from hmmfin.engine.families.base import Draws
@@ -86,10 +86,10 @@ class Student(Gaussian):
 
     def statistics(self, posterior: np.ndarray, design: Design, work: Workspace) -> Arrays:
         _, n_states, width = posterior.shape
-        tails = aligned(design.n_patterns, n_states + 2, width)
+        tails = work.buffer("tails", design.n_patterns, n_states + 2, width)
         tails.fill(0.0)
         _discount(width)(design.features, design.runs, posterior, work["distances"], work["logs"], tails)
-        return {"sums": design.accumulate(work["distances"]), "tails": tails}
+        return {"sums": design.accumulate(work["distances"], work), "tails": tails}
 
     def _weighted(self, models: Population, stats: Arrays, design: Design) -> tuple[np.ndarray, np.ndarray]:
         """The sums under each row's expected precision, and the plain mass of each state."""
