@@ -15,7 +15,8 @@ from hmmfin.engine import Population, Problem, Sequences
 from hmmfin.engine.blocks import Arrays
 from hmmfin.engine.families import Gaussian
 from hmmfin.engine.families.student import DOF_RANGE
-from hmmfin.engine.transitions import is_irreducible, matrices, stationary
+from hmmfin.engine.population import SMALLEST_PROBABILITY
+from hmmfin.engine.transitions import SLOPE_PRECISION, is_irreducible, matrices, stationary
 from hmmfin.model.fitted import Fitted
 
 MAX_PARAMETERS = 1000
@@ -127,7 +128,9 @@ def _on_boundary(fitted: Fitted, data: Sequences) -> Arrays:
     """Masks, named as the quantities are."""
     model, rows = fitted.model, fitted.share[:, None] * data.n_observed
     held = {"transition": fitted.transitions * rows < _FEWEST_EVENTS}
-    held["logit"] = held["transition"]
+    # A driven move that happens only at extreme inputs has its intercept on the engine's floor.
+    held["logit"] = held["transition"] = held["transition"] | (model.trans[0] < 10 * SMALLEST_PROBABILITY)
+    held["duration"] = (held["transition"] | np.eye(model.n_states, dtype=bool)).all(1)
     if data.n_sequences > 1:
         held["start"] = model.start[0] * data.n_sequences < _FEWEST_EVENTS
     for name in model.layout.keys() & ("rate", "symbols", "weight"):
@@ -183,6 +186,8 @@ def _gradients(problem: Problem, models: Population, long_run_start: bool) -> np
     if long_run_start:  # the transitions then act through the start as well
         through = np.linalg.solve(np.eye(models.n_states) - models.trans + 1, found.start[..., None])
         found.trans[...] += models.start[..., None] * through.mT
+    if models.driven:  # the fit's prior, which alone keeps the slope of a very rare move finite
+        found.slope[...] -= SLOPE_PRECISION * models.slope
     return found.values
 
 
