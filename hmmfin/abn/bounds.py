@@ -24,6 +24,7 @@ class IntervalChain:
     Parameters
     ----------
     startprob, transmat : array or Interval, of shapes (N,) and (N, N)
+        Transitions that vary are (T, N, N), where matrix t leads into step t.
     log_densities : Interval of arrays of shape (T, N)
         Limits on the log density of each observation in each state.
 
@@ -44,9 +45,13 @@ class IntervalChain:
             or not ((least <= most) & (most < np.inf)).all()
         ):
             raise DataError("log_densities needs two arrays (T, N) without NaN or +inf, the lower not above the upper.")
-        n_states = least.shape[1]
+        n_days, n_states = least.shape
         start = distributions(startprob, "startprob", (n_states,))
-        lower, upper = map(np.vstack, zip(distributions(transmat, "transmat", (n_states, n_states)), start))
+        moves = distributions(transmat, "transmat", (n_states, n_states), (n_days, n_states, n_states))
+        lower, upper = (
+            np.concatenate([np.tile(first, (1, n_states, 1)), later[1:] if later.ndim == 3 else later[None]])
+            for first, later in zip(start, moves)
+        )
         # With unreachable states struck out, a pass may stop early and trust that the past can lead there.
         self._possible = possible_states(upper > 0, np.ascontiguousarray(most > -np.inf))
         densities = (np.ascontiguousarray(np.where(self._possible, limit, -np.inf)) for limit in (least, most))

@@ -1,8 +1,9 @@
 """Compiled recursions that find the extreme model within intervals, one step at a time.
 
-A `chain` is four arrays. The lower and upper transitions are (N + 1, N), with the start distribution as the last
-row; the lower and upper log densities are (T, N). Weights are held as logarithms, because the extreme model often
-has a zero transition, across which they part without limit.
+A `chain` is four arrays. The lower and upper log densities are (T, N). The lower and upper moves are (steps, N, N):
+matrix t leads into day t, the last one serves all later days, and every row of the first is the start distribution.
+Weights are held as logarithms, because the extreme model often has a zero transition, across which they part without
+limit.
 """
 
 import numpy as np
@@ -14,13 +15,13 @@ TOLERANCE = 1e-9
 
 @njit(cache=True)
 def possible_states(moves: np.ndarray, emits: np.ndarray) -> np.ndarray:
-    """Where (T, N) some model can be, given the possible `moves` (N + 1, N) and emissions (T, N) so far."""
+    """Where (T, N) some model can be, given the possible `moves` and emissions (T, N) so far."""
     possible = emits.copy()
     for t in range(len(emits)):
         for j in range(emits.shape[1]):
-            reached = t == 0 and moves[-1, j]
+            reached = False
             for i in range(emits.shape[1]):
-                reached = reached or (t > 0 and possible[t - 1, i] and moves[i, j])
+                reached = reached or (moves[min(t, len(moves) - 1), i, j] and (t == 0 or possible[t - 1, i]))
             possible[t, j] = emits[t, j] and reached
     return possible
 
@@ -65,16 +66,16 @@ def sweep(chain: Chain, day: int, payoffs: np.ndarray, price: float, hurry: bool
                 order[j], order[j - 1] = order[j - 1], order[j]
                 j -= 1
 
-        for i in range(n if t > 0 else 1):
-            row = i if t > 0 else n
+        step = min(t, len(lower) - 1)
+        for i in range(n):
             spare, top = 1.0, -np.inf
             for j in range(n):
-                spare -= lower[row, j]
+                spare -= lower[step, i, j]
             for rank in range(n):
                 j = order[rank]
                 # What rounding leaves over must not open a transition that the extreme model keeps shut.
-                extra = min(spare, upper[row, j] - lower[row, j]) if spare > 1e-15 else 0.0
-                scratch[j], spare = lower[row, j] + extra, spare - extra
+                extra = min(spare, upper[step, i, j] - lower[step, i, j]) if spare > 1e-15 else 0.0
+                scratch[j], spare = lower[step, i, j] + extra, spare - extra
                 if scratch[j] > 0:
                     top = max(top, weight[j])
             total = paid = 0.0
@@ -110,17 +111,15 @@ def least_of_two(chain: Chain) -> np.ndarray:
     lower, upper, least_density, most_density = chain
     log_lower, log_upper = np.log(lower), np.log(upper)
     least = np.empty((len(least_density), 2))
-    ends = np.zeros((2, 2, 2))  # [parity of t, the state made least likely, state]: log probabilities
+    ends = np.full((2, 2, 2), np.log(0.5))  # [parity of t, the state made least likely, state]: log probabilities
     for t in range(len(least)):
-        now, before = t % 2, 1 - t % 2
+        now, before, step = t % 2, 1 - t % 2, min(t, len(lower) - 1)
         for k in range(2):
             other = 1 - k
-            own, rest = log_lower[2, k], log_upper[2, other]
-            if t > 0:
-                end = k if lower[k, k] >= lower[other, k] else other
-                first, second = ends[before, end, 0], ends[before, end, 1]
-                own = np.logaddexp(first + log_lower[0, k], second + log_lower[1, k])
-                rest = np.logaddexp(first + log_upper[0, other], second + log_upper[1, other])
+            end = k if lower[step, k, k] >= lower[step, other, k] else other
+            first, second = ends[before, end, 0], ends[before, end, 1]
+            own = np.logaddexp(first + log_lower[step, 0, k], second + log_lower[step, 1, k])
+            rest = np.logaddexp(first + log_upper[step, 0, other], second + log_upper[step, 1, other])
             own, rest = own + least_density[t, k], rest + most_density[t, other]
             if rest == -np.inf:  # the other state is impossible, so this one is certain
                 own = 0.0

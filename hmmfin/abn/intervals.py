@@ -35,23 +35,23 @@ class Interval(NamedTuple):
 Probabilities = ArrayLike | Interval
 
 
-def distributions(given: Probabilities, name: str, shape: tuple[int | None, ...]) -> Interval:
+def distributions(given: Probabilities, name: str, *shapes: tuple[int | None, ...]) -> Interval:
     """Check limits on distributions along the last axis, and narrow them to what a total of 1 lets each entry reach."""
     lower, upper = (_numbers(limit, name) for limit in (given if isinstance(given, Interval) else (given, given)))
     if lower.shape != upper.shape:
         raise DataError(f"The limits of {name} differ in shape: {lower.shape} and {upper.shape}.")
-    if lower.ndim != len(shape) or any(want not in (None, size) for want, size in zip(shape, lower.shape)):
-        raise DataError(f"{name} must have the shape {str(shape).replace('None', 'any')}, not {lower.shape}.")
+    if not any(_fits(lower.shape, shape) for shape in shapes):
+        raise DataError(f"{name} must have the shape {str(shapes[0]).replace('None', 'any')}, not {lower.shape}.")
     if not ((lower >= 0) & (lower <= 1) & (upper >= 0) & (upper <= 1)).all():
         raise DataError(f"{name} must hold probabilities, from 0 to 1.")
     if (lower > upper).any():
         raise DataError(f"A lower limit exceeds its upper limit in {name}{np.argwhere(lower > upper)[0].tolist()}.")
     least, most = lower.sum(axis=-1, keepdims=True), upper.sum(axis=-1, keepdims=True)
-    for row, (low, high) in enumerate(zip(least.flat, most.flat)):
-        if low > 1 + SLACK or high < 1 - SLACK:
-            place = f"Row {row} of {name}" if lower.ndim == 2 else name
-            total = f"{low:.10g}" if low == high else f"between {low:.10g} and {high:.10g}"
-            raise DataError(f"{place} is inconsistent: it must sum to 1, but sums to {total}.")
+    if (wrong := (least > 1 + SLACK) | (most < 1 - SLACK)).any():
+        low, high, row = least[wrong][0], most[wrong][0], np.argwhere(wrong)[0, :-1]
+        total = f"{low:.10g}" if low == high else f"between {low:.10g} and {high:.10g}"
+        place = f"Row {', '.join(map(str, row))} of {name}" if len(row) else name
+        raise DataError(f"{place} is inconsistent: it must sum to 1, but sums to {total}.")
     return Interval(np.clip(upper - (most - 1), lower, upper), np.clip(lower + (1 - least), lower, upper))
 
 
@@ -77,6 +77,10 @@ def log(probabilities: np.ndarray) -> np.ndarray:
     """The logarithm, with -inf for an impossible event and no warning."""
     with np.errstate(divide="ignore"):
         return np.log(probabilities)
+
+
+def _fits(actual: tuple[int, ...], shape: tuple[int | None, ...]) -> bool:
+    return len(actual) == len(shape) and all(want in (None, size) for want, size in zip(shape, actual))
 
 
 def _numbers(values: ArrayLike, name: str) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Classifying whole sequences with hidden Markov models."""
 
+from hmmfin.classify.fisher import FisherScores
+from hmmfin.classify.likelihood import LikelihoodClassifier
 from hmmfin.classify.windows import Windows, labelled_windows
 
-__all__ = ["Windows", "labelled_windows"]
+__all__ = ["FisherScores", "LikelihoodClassifier", "Windows", "labelled_windows"]

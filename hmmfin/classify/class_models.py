@@ -1,0 +1,102 @@
+"""Reading labelled sequences, and fitting one model to each class so that their likelihoods can be compared."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.utils.multiclass import type_of_target
+
+from hmmfin.engine import Problem
+from hmmfin.errors import DataError
+from hmmfin.model import RegimeHMM, settings
+from hmmfin.model.encoding import Encoding
+from hmmfin.model.rows import Rows
+from hmmfin.model.training import learn_encoding
+from hmmfin.progress import progress
+
+
+def read_sequences(X: Any, model: RegimeHMM) -> Rows:
+    """Each item of X is one sequence, so here the rows of a 2-D array are sequences too."""
+    if not isinstance(X, Mapping):
+        if isinstance(X, pd.DataFrame) or not hasattr(X, "__len__") or (len(X) and np.ndim(next(iter(X))) == 0):
+            raise DataError("X must be a list or dict of sequences. Put a single sequence in a list: [X].")
+        X = [np.asarray(one) if isinstance(one, list | tuple) else one for one in X]
+    return Rows.read(X, symbols=model.emission == "categorical")
+
+
+def in_order(y: Any, X: Any) -> Any:
+    """Where both have keys, the classes in the order of the sequences."""
+    if not isinstance(X, Mapping) or not isinstance(y, Mapping | pd.Series):
+        return y
+    if absent := [key for key in X if key not in y]:
+        raise DataError(f"y has no class for {absent[:5]}. Give it the keys of X, or pass a list.")
+    return [y[key] for key in X]
+
+
+def read_labels(y: Any, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
+    """The classes in order, and each sequence's number among them."""
+    if np.shape(y) != (len(rows.sources),):
+        raise DataError(
+            f"y must hold one class for each of the {len(rows.sources)} sequences, not shape {np.shape(y)}."
+        )
+    if (missing := pd.isna(np.asarray(y, dtype=object))).any():
+        raise DataError(f"y has no class for sequence {missing.argmax()}. Leave unlabelled sequences out.")
+    if type_of_target(y) not in ("binary", "multiclass"):
+        raise DataError(f"y must hold classes, but its values are {type_of_target(y)}. Use whole numbers or text.")
+    classes, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+    if len(classes) < 2:
+        raise DataError(f"y has only one class, {classes.tolist()}; at least two are needed.")
+    if counts.min() < 2:
+        raise DataError(f"Class {classes.tolist()[counts.argmin()]!r} has only one sequence; each needs at least two.")
+    return classes, codes
+
+
+def fit_class_models(model: RegimeHMM, rows: Rows, classes: np.ndarray, codes: np.ndarray) -> list[RegimeHMM]:
+    """A fitted copy of `model` for each class. All share one alphabet, and agree on where zeros are a point mass."""
+    settings.check_settings(model, None)
+    names = "emission", "covariance", "ar_order", "n_symbols", "point_mass"
+    pooled = learn_encoding(rows, None, None, **{name: getattr(model, name) for name in names})
+    pooled.encode(rows)  # refuses a bad symbol or count while the sequences still have the user's numbers
+    parts, fitted = rows.split(rows.values), []
+    for code, name in enumerate(progress(classes.tolist(), "Fitting classes", len(classes))):
+        members = np.flatnonzero(codes == code)
+        sequences = [_described(rows, members[0], pooled), *(rows.sources[k] for k in members[1:])]
+        try:
+            one = clone(model).set_params(point_mass=bool(pooled.zero_share.any())).fit(sequences)
+        except DataError as error:
+            raise DataError(f"In class {name!r}: {error}") from error
+        if pooled.zero_share.any():
+            # Were a zero a mass for one class and a density for another, the data's units would pick the class.
+            values = np.concatenate([parts[k] for k in members])
+            share = ((values == 0).sum(0) + 0.5) / ((~np.isnan(values)).sum(0) + 1) * (pooled.zero_share > 0)
+            one.fitted_ = replace(one.fitted_, encoding=replace(one.fitted_.encoding, zero_share=share))
+        fitted.append(one)
+    return fitted
+
+
+def pose(model: RegimeHMM, rows: Rows) -> tuple[Problem, np.ndarray]:
+    """The engine's problem for the rows, and what turns its log-likelihoods into the data's units."""
+    encoding = model.fitted_.encoding
+    data = encoding.encode(rows)
+    return Problem(model.fitted_.family, data), encoding.log_offsets(rows, data)
+
+
+def by_key(rows: Rows, values: np.ndarray, columns: Any = None) -> Any:
+    """pandas for a dict of sequences; else the array, which scikit-learn's scorers need."""
+    if rows.keys is None:
+        return values
+    return pd.Series(values, rows.keys, name="class") if values.ndim == 1 else pd.DataFrame(values, rows.keys, columns)
+
+
+def _described(rows: Rows, number: int, pooled: Encoding) -> Any:
+    """One sequence with the pooled alphabet or column order, which a fit reads from its first sequence."""
+    source, values = rows.sources[number], rows.values[rows.bounds[number] : rows.bounds[number + 1]]
+    index = source.index if isinstance(source, pd.Series | pd.DataFrame) else None
+    if pooled.alphabet is not None:
+        codes = pd.Index(pooled.alphabet).get_indexer(values[:, 0])
+        source = pd.Series(pd.Categorical.from_codes(codes, list(pooled.alphabet)), index)
+        return source if rows.columns is None else source.to_frame(rows.columns[0])
+    return source if rows.columns is None else pd.DataFrame(values, index, rows.columns)
