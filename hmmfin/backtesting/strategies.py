@@ -133,11 +133,13 @@ def targets(strategy: Strategy, regimes: pd.DataFrame, extras: Mapping[str, Call
 
     wanted = up_to(len(regimes) - 1)
     if type(strategy) not in STRATEGIES.values():
-        half = len(wanted) // 2  # Earlier cuts could leave a sound rule too few rows to work with.
-        trades = np.flatnonzero(np.diff(wanted[half:])) + half
-        cuts = {*np.linspace(half, len(wanted) - 2, 6, dtype=int), *trades[:: len(trades) // 8 + 1]}
+        trades = np.flatnonzero(np.diff(wanted))
+        cuts = {*np.linspace(0, len(wanted) - 2, 6, dtype=int), *trades[:: len(trades) // 8 + 1]}
         for row in sorted(cuts | {row + 1 for row in cuts}):
-            changed = np.flatnonzero(~np.isclose(up_to(row), wanted[: row + 1], rtol=1e-7, atol=1e-9))
+            try:
+                changed = np.flatnonzero(~np.isclose(up_to(row), wanted[: row + 1], rtol=1e-7, atol=1e-9))
+            except (LookupError, ValueError):
+                continue  # A sound rule may need more rows than this.
             if len(changed):
                 raise DataError(
                     f"The strategy looks ahead, or is random: its position on {regimes.index[changed[0]]} changes when "

@@ -1,18 +1,25 @@
 """The default forecaster: a pool of hidden Markov models of returns divided by a volatility scale."""
 
+import os
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils.validation import check_is_fitted
 
+from hmmfin.errors import DataError
 from hmmfin.forecasting.bars import Bars
 from hmmfin.forecasting.base import Forecaster
 from hmmfin.forecasting.scale import Scale
-from hmmfin.model import RegimeHMM
+from hmmfin.model import RegimeHMM, files
 from hmmfin.model.forecasts import outlook
+from hmmfin.model.training import CONTINUOUS
 from hmmfin.predictive import Outlook
+from hmmfin.search import GeneticSearch
 
 
 class ScaledPool(Forecaster):
@@ -25,7 +32,7 @@ class ScaledPool(Forecaster):
     Parameters
     ----------
     models : list of RegimeHMM, optional
-        By default Gaussian models of two and three states, and a Student-t model of two.
+        By default Student-t models of one state and of two, in the place of a choice between them.
     warm_start : bool
         Whether a refit continues from the last fit's populations. `walk_forward` turns it on.
 
@@ -41,7 +48,7 @@ class ScaledPool(Forecaster):
     >>> prices = hf.sample_prices("sp500")
     >>> pool = hf.ScaledPool().fit(prices[-2520:])
     >>> round(pool.forecast(prices).value_at_risk(0.99), 2)
-    0.04
+    0.05
     """
 
     def __init__(self, models: Sequence[RegimeHMM] | None = None, warm_start: bool = False) -> None:
@@ -50,25 +57,24 @@ class ScaledPool(Forecaster):
 
     @classmethod
     def without_regimes(cls) -> Self:
-        """The control: the same scale and the same shapes of density, but no chain that remembers."""
-        return cls([*(RegimeHMM(1, emission="mixture", n_components=n) for n in (2, 3)), RegimeHMM(1)])
+        """The control: the same scale, and a density as free to be skewed and fat-tailed, but with no memory."""
+        return cls([_member(1), _member(1, emission="mixture", n_components=3)])
 
     def learn(self, prices: pd.DataFrame) -> None:
         bars = Bars.for_training(prices)
         scale = Scale.fit(bars)
         scaled = bars.moves / scale.states(bars).volatility[:-1]
         continued = self.warm_start and hasattr(self, "models_")
-        models = self.models_ if continued else self._unfitted(np.count_nonzero(bars.returns))
-        self.models_: list[RegimeHMM] = [model.fit(scaled) for model in models]
+        models = self.models_ if continued else self._unfitted()
+        with warnings.catch_warnings():
+            # Scaled returns have faint regimes, so the likelihood has flat ridges, along which no forecast changes.
+            warnings.simplefilter("ignore", ConvergenceWarning)
+            self.models_: list[RegimeHMM] = [model.fit(scaled) for model in models]
         self.scale_ = scale
 
-    def _unfitted(self, n_moves: int) -> list[RegimeHMM]:
-        models = self.models
-        if models is None:
-            models = [RegimeHMM(2, emission="gaussian"), RegimeHMM(3, emission="gaussian"), RegimeHMM(2)]
-        continuous = ("student", "gaussian", "mixture")
-        if not models or any(model.ar_order or model.emission not in continuous for model in models):
-            raise ValueError("models must be one or more RegimeHMMs with continuous emissions and no ar_order.")
+    def _unfitted(self) -> list[RegimeHMM]:
+        models = [_member(1), _member(2)] if self.models is None else self.models
+        _check_members(models)
         return [clone(model).set_params(warm_start=True) for model in models]
 
     def outlook(self, prices: pd.DataFrame, n_dates: int, horizon: int) -> Outlook:
@@ -77,3 +83,40 @@ class ScaledPool(Forecaster):
         scaled = bars.moves / state.volatility[:-1]
         latest = state[np.arange(-n_dates, 0)[:, None]]
         return Outlook.pool([outlook(model, scaled, n_dates) for model in self.models_], latest)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted pool as JSON, for `load_model`."""
+        files.write(path, "ScaledPool", self.to_dict())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fitted pool as JSON's types."""
+        check_is_fitted(self)
+        models = [files.model_to_dict(model) for model in self.models_]
+        settings = {"default_models": self.models is None, "warm_start": bool(self.warm_start)}
+        return settings | {"scale": self.scale_.to_dict(), "models": models}
+
+    @classmethod
+    def from_dict(cls, payload: Any) -> Self:
+        """The inverse of `to_dict`. Whatever is missing or inconsistent raises `DataError`."""
+        with files.checking():
+            models = [files.model_from_dict(entry) for entry in payload["models"]]
+            _check_members(models)
+            if any(
+                model.n_features_in_ > 1 or model.fitted_.encoding.exog or model.fitted_.model.driven
+                for model in models
+            ):
+                raise DataError("A pool's models have one column and no inputs.")
+            if not all(isinstance(payload[name], bool) for name in ("default_models", "warm_start")):
+                raise DataError("default_models and warm_start must be true or false.")
+            pool = cls(None if payload["default_models"] else clone(models), payload["warm_start"])
+            pool.scale_, pool.models_ = Scale.from_dict(payload["scale"]), models
+        return pool
+
+
+def _check_members(models: Sequence[RegimeHMM]) -> None:
+    if not models or any(model.ar_order or model.emission not in CONTINUOUS for model in models):
+        raise ValueError("models must be one or more RegimeHMMs with continuous emissions and no ar_order.")
+
+
+def _member(n_states: int, **settings: Any) -> RegimeHMM:
+    return RegimeHMM(n_states, search=GeneticSearch(baum_welch_steps=9), tol=0.1, **settings)

@@ -4,12 +4,14 @@ Its log is linear in slow and fast averages of the bars' sizes, and in recent tr
 another for a fall. The averages' spans are fixed, so the fit is a small convex regression.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from hmmfin.forecasting.bars import Bars, decaying_sum
-from hmmfin.forecasting.seasons import Seasons
+from hmmfin.forecasting.seasons import MINUTES_A_DAY, WEEKDAYS, Seasons
+from hmmfin.model.files import numbers
 
 SIZE_SPANS = np.array([1.0, 3, 10, 40, 160])
 TREND_SPANS = SIZE_SPANS[1:]
@@ -47,6 +49,22 @@ class Scale:
         causes = np.column_stack([np.ones(len(moved)), np.minimum(np.abs(returns) / levels, 10)])
         response = np.linalg.lstsq(causes, np.minimum(sizes / levels, 12.5))[0]
         return replace(draft, coefficients=coefficients, size_response=np.maximum(response, 0.01))
+
+    def to_dict(self) -> dict[str, Any]:
+        arrays = {"coefficients": self.coefficients, "size_response": self.size_response, **asdict(self.seasons)}
+        return {"typical": self.typical} | {name: values.tolist() for name, values in arrays.items()}
+
+    @classmethod
+    def from_dict(cls, entry: Any) -> "Scale":
+        slots = WEEKDAYS if len(entry["factors"]) == WEEKDAYS else MINUTES_A_DAY
+        factors = numbers(entry["factors"], "factors", (slots,), 1e-9, 1e3)
+        following = numbers(entry["following"], "following", (slots,), 0, slots - 1).astype(int)
+        return cls(
+            float(numbers(entry["typical"], "typical", (), 1e-30, 1e3)),
+            Seasons(factors, following),
+            numbers(entry["coefficients"], "coefficients", (N_COEFFICIENTS,), -10, 10),
+            numbers(entry["size_response"], "size_response", (2,), 0, 100),
+        )
 
     def states(self, bars: Bars) -> "ScaleState":
         """What is known at every close."""

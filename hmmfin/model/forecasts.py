@@ -12,30 +12,37 @@ from hmmfin.model.fitted import Fitted
 from hmmfin.model.rows import Rows
 from hmmfin.predictive import DiscreteForecast, Forecast, Outlook, check_horizon
 
+_PANDAS = (pd.Series, pd.DataFrame)
+_Chain = tuple[np.ndarray, np.ndarray]
+
 
 def forecast(
-    model: Any, X: Any, horizon: int, exog: Any = None, transition_exog: Any = None, target: Any = None
+    model: Any,
+    X: Any,
+    horizon: int,
+    exog: Any = None,
+    transition_exog: Any = None,
+    target: Any = None,
+    filtered: Any = None,
 ) -> Any:
     """A `Forecast` from the end of each sequence in `X`, or a `DiscreteForecast` for symbols and counts.
 
     `exog` and `transition_exog` run on past the end of `X`: the first for the whole horizon, the second for a row or
     more, of which the last is held. `target` is a column's name, or portfolio weights; the first column by default.
+    `filtered` (1, states) is the last row's state probabilities, if they are known from more rows than `X` holds.
     """
     check_horizon(horizon)
     fitted: Fitted = model._fit
     rows, forecasts = fitted.encoding.read(X), []
     for number, sequence in enumerate(rows.sources):
         key = rows.keys[number] if rows.keys else number
-        own = [
-            given[key] if given is not None and Rows.read(given).several else given for given in (exog, transition_exog)
-        ]
-        if "mean" in fitted.model.layout:
-            origin = (
-                sequence.index[-1] if isinstance(sequence, pd.Series | pd.DataFrame) else f"row {len(sequence) - 1}"
-            )
-            forecasts.append(Forecast(outlook(model, sequence, 1, horizon, own[0], own[1], target), horizon, origin))
-        else:
-            forecasts.append(_discrete(fitted, sequence, horizon, own[1], target))
+        own = [one[key] if one is not None and Rows.read(one).several else one for one in (exog, transition_exog)]
+        if "mean" not in fitted.model.layout:
+            forecasts.append(_discrete(fitted, _chain(fitted, sequence, 1, None, own[1], filtered), horizon, target))
+            continue
+        origin = sequence.index[-1] if isinstance(sequence, _PANDAS) else f"row {len(sequence) - 1}"
+        view = outlook(model, sequence, 1, horizon, own[0], own[1], target, filtered)
+        forecasts.append(Forecast(view, horizon, origin))
     return rows.gather(forecasts)
 
 
@@ -47,6 +54,7 @@ def outlook(
     exog: Any = None,
     transition_exog: Any = None,
     target: Any = None,
+    filtered: Any = None,
 ) -> Outlook:
     """The view from each of the last `n_dates` rows of one sequence, with a state for each mixture component.
 
@@ -54,7 +62,7 @@ def outlook(
     """
     fitted: Fitted = model._fit
     past, ahead = _split(fitted, X, exog, "exog", horizon)
-    probabilities, moves = _chain(fitted, X, n_dates, past, transition_exog)
+    probabilities, moves = _chain(fitted, X, n_dates, past, transition_exog, filtered)
     parts, scaling, weights = fitted.model.parts(), fitted.encoding.values, _weights(fitted, target)
     shares = parts.get("weight", np.ones((1, len(fitted.names), 1)))[0]
     regime = np.arange(len(shares)).repeat(shares.shape[1])
@@ -79,11 +87,11 @@ def outlook(
     )
 
 
-def _chain(fitted: Fitted, X: Any, n_dates: int, exog: Any, transition_exog: Any) -> tuple[np.ndarray, np.ndarray]:
+def _chain(fitted: Fitted, X: Any, n_dates: int, exog: Any, transition_exog: Any, filtered: Any) -> _Chain:
     """The next state's probabilities after each of the last rows, and the moves after that, as `Outlook` takes them."""
     past, ahead = _split(fitted, X, transition_exog, "transition_exog", 1)
     problem = fitted.prepare(X, exog, past)[1]
-    filtered = problem.filtered(fitted.model)[-n_dates:]
+    filtered = problem.filtered(fitted.model)[-n_dates:] if filtered is None else filtered
     first, later = fitted.model.trans, fitted.model.trans[None]
     if (scaling := fitted.encoding.transition_exog) and problem.data.inputs is not None:
         moves = matrices(fitted.model, np.vstack([problem.data.inputs, scaling.apply(ahead)])[len(X) + 1 - n_dates :])
@@ -98,7 +106,7 @@ def _split(fitted: Fitted, X: Any, given: Any, name: str, needed: int) -> tuple[
     scaling = getattr(fitted.encoding, name)
     if given is None or scaling is None:
         return given, np.empty((needed, 0))
-    dated = isinstance(X, pd.Series | pd.DataFrame) and isinstance(given, pd.Series | pd.DataFrame)
+    dated = isinstance(X, _PANDAS) and isinstance(given, _PANDAS)
     stop = int((given.index <= X.index[-1]).sum()) if dated else len(X)
     ahead = scaling.select(Rows.read(given, name), name)[stop:]
     ahead = ahead[np.logical_and.accumulate(~np.isnan(ahead).any(axis=1))]
@@ -107,7 +115,7 @@ def _split(fitted: Fitted, X: Any, given: Any, name: str, needed: int) -> tuple[
             f"To forecast, {name} needs {needed} complete row(s) after the last of X, and has {len(ahead)}. Append "
             "the values for the bars ahead; for an input lagged by one bar, the next row holds its latest value."
         )
-    return (given.iloc[:stop] if isinstance(given, pd.Series | pd.DataFrame) else given[:stop]), ahead
+    return (given.iloc[:stop] if isinstance(given, _PANDAS) else given[:stop]), ahead
 
 
 def _weights(fitted: Fitted, target: Any) -> np.ndarray:
@@ -161,10 +169,9 @@ class _Regression:
         return replace(self, lags=[*np.moveaxis(values, -1, 0), *self.lags][: len(self.lags)], step=self.step + 1)
 
 
-def _discrete(fitted: Fitted, X: Any, horizon: int, transition_exog: Any, target: Any) -> DiscreteForecast:
+def _discrete(fitted: Fitted, chain: _Chain, horizon: int, target: Any) -> DiscreteForecast:
     unused = np.zeros(len(fitted.names))
-    chain = Outlook(*_chain(fitted, X, 1, None, transition_exog), unused, unused, unused, None, fitted.names)
-    regimes = chain.regime_probabilities(horizon)
+    regimes = Outlook(*chain, unused, unused, unused, None, fitted.names).regime_probabilities(horizon)
     if fitted.encoding.alphabet is not None:
         values, chances = pd.Index(fitted.encoding.alphabet), fitted.model.symbols[0]
     else:

@@ -1,0 +1,139 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import hmmfin as hf
+from hmmfin.backtesting import STRATEGIES, RegimeExposure
+from hmmfin.forecasting import EWMA
+
+pytestmark = pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")
+PRICES = hf.sample_prices("sp500")["2006":"2008"]
+FOLDS = {"min_train": 400, "refit_every": 200}
+
+
+@pytest.fixture(scope="module")
+def result():
+    return hf.backtest(PRICES, **FOLDS)
+
+
+def trend_when_calm(regimes, prices):
+    return (prices["Close"] > prices["Close"].rolling(20).mean()) * regimes["calm"]
+
+
+@pytest.mark.parametrize("strategy", [*STRATEGIES, trend_when_calm])
+def test_later_rows_change_no_regime_position_or_return(strategy):
+    changed = PRICES.astype(float)
+    changed.iloc[650:] = 0.5 * changed.iloc[650:].to_numpy()[::-1]
+    options = {"strategy": strategy, "forecaster": EWMA(), "cash": 0.02, **FOLDS}
+    cut, whole = hf.backtest(PRICES[:650], **options), hf.backtest(changed, **options)
+    assert cut.positions.nunique() > 1
+    for name in ("regimes", "positions", "returns"):
+        assert getattr(cut, name).equals(getattr(whole, name)[: PRICES.index[649]])
+
+
+def test_the_default_rule_worked_in_a_loop(result):
+    signals, holding = [], 1.0
+    for turbulent in result.regimes["turbulent"]:
+        holding = 0.0 if turbulent > 0.95 else 1.0 if turbulent < 0.05 else holding
+        signals.append(holding)
+    held, asset = np.array(signals[:-2]), PRICES["Close"].pct_change()[403:]
+    assert result.positions.tolist() == held.tolist()
+    assert result.returns["buy_and_hold"].to_numpy() == pytest.approx(asset)
+    costs = 5e-4 * np.abs(np.diff(held, prepend=held[0]))
+    assert costs.any()
+    assert result.returns["strategy"].to_numpy() == pytest.approx(held * asset - costs)
+
+
+def test_regimes_are_filtered_by_a_model_of_the_past(result):
+    returns = hf.log_returns(PRICES)
+    wanted = hf.RegimeHMM(2).fit(returns[:400]).predict_proba(returns)[400:600]
+    pd.testing.assert_frame_equal(result.regimes[:200], wanted, atol=1e-6)
+
+
+def test_no_delay_moves_positions_one_bar_earlier(result):
+    prompt = hf.backtest(PRICES, delay=0, **FOLDS)
+    assert prompt.positions.shift().dropna().equals(result.positions)
+
+
+def test_volatility_target_uses_the_forecast_for_the_bar_it_holds():
+    result = hf.backtest(PRICES, strategy="volatility_target", forecaster=EWMA(), delay=0, bars_per_year=250, **FOLDS)
+    wanted = (0.1 / (result.forecasts["volatility"] * np.sqrt(250))).clip(upper=1)
+    assert result.positions.to_numpy() == pytest.approx(wanted[1:])
+
+
+@pytest.mark.parametrize(
+    "cheat",
+    [
+        lambda regimes: regimes["calm"].shift(-1) > 0.5,
+        lambda regimes: regimes["calm"] / regimes["calm"].mean(),
+        lambda regimes, prices: prices["Close"].diff().shift(-2) > 0,
+    ],
+)
+def test_a_rule_that_looks_ahead_is_refused(cheat):
+    with pytest.raises(hf.DataError, match="looks ahead"):
+        hf.backtest(PRICES, strategy=cheat, **FOLDS)
+
+
+def test_dividends_count():
+    paying = PRICES.assign(**{"Adj Close": PRICES["Close"] * 1.0001 ** np.arange(len(PRICES))})
+    result = hf.backtest(paying, strategy=RegimeExposure({"turbulent": 1, "calm": 1}), **FOLDS)
+    assert result.returns["strategy"].to_numpy() == pytest.approx(paying["Adj Close"].pct_change()[403:])
+
+
+@pytest.mark.parametrize(("frequency", "yearly"), [("W", 52), ("D", 365), ("h", 8766)])
+def test_annual_figures_follow_the_dates(frequency, yearly):
+    closes = PRICES["Close"].set_axis(pd.date_range("2000", periods=len(PRICES), freq=frequency, tz="Asia/Tokyo"))
+    result = hf.backtest(closes, **FOLDS)
+    wanted = result.returns["buy_and_hold"].std() * np.sqrt(yearly)
+    assert result.performance.loc["buy_and_hold", "volatility"] == pytest.approx(wanted, rel=0.01)
+
+
+def test_an_automatic_count_is_fixed_on_the_first_window():
+    steps = np.random.default_rng(0).normal(0, np.repeat([0.01, 0.01, 0.01, 0.01, 0.05, 0.01, 0.05], 100))
+    closes = pd.Series(np.exp(steps.cumsum()), pd.bdate_range("2020", periods=700))
+    result = hf.backtest(closes, model=hf.RegimeHMM(max_states=2), min_train=390, refit_every=200)
+    assert result.model.n_states_ == 1
+    assert (result.positions == 1).all()
+
+
+def test_features_reach_the_model():
+    result = hf.backtest(PRICES, features=["log_return", "momentum_10"], **FOLDS)
+    assert list(result.model.feature_names_in_) == ["log_return", "momentum_10"]
+    assert result.regimes.sum(axis=1).to_numpy() == pytest.approx(1)
+
+
+def test_hindsight_is_labelled_and_kept_apart(result):
+    assert list(result.hindsight.performance.index) == ["hindsight_not_tradable"]
+    assert not any("hindsight" in name for name in result.returns)
+    returns = hf.log_returns(PRICES)
+    smoothed = hf.RegimeHMM(2).fit(returns).smooth(returns)[400:]
+    assert result.hindsight.regimes.to_numpy() == pytest.approx(smoothed.to_numpy(), abs=1e-4)
+    risk = result.performance["volatility"]
+    assert risk["constant_hindsight"] == pytest.approx(risk["strategy"], rel=1e-3)
+
+
+def test_tables_add_up_and_are_written(result, tmp_path):
+    assert (1 + result.by_year).prod().to_numpy() == pytest.approx((1 + result.returns).prod())
+    by_regime = result.by_regime
+    assert by_regime["share"] @ by_regime["strategy_return"] == pytest.approx(
+        252 * result.returns["strategy"].mean(), rel=0.01
+    )
+    assert len(result.to_csv(tmp_path / "tables")) == 8
+    scores = pd.read_csv(tmp_path / "tables" / "scores.csv", index_col=0)
+    assert scores.loc["forecaster", "log_score"] == pytest.approx(result.forecasts["log_score"].mean())
+    assert list(scores.index[1:]) == ["no_regimes", "gjr_garch", "har", "ewma", "no_change"]
+    assert "95% interval" in repr(result)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"delay": -1}, "delay"),
+        ({"cost_bps": -1}, "cost_bps"),
+        ({"strategy": "moon"}, "hysteresis"),
+        ({"cash": 5}, "0.05"),
+    ],
+)
+def test_bad_settings_are_named(options, message):
+    with pytest.raises(ValueError, match=message):
+        hf.backtest(PRICES, **options, **FOLDS)

@@ -1,0 +1,108 @@
+import copy
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hmmfin as hf
+from hmmfin.forecasting.bars import Bars
+from hmmfin.prices import as_prices
+
+pytestmark = pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")
+PRICES = as_prices(hf.sample_prices("sp500"))[-1000:]
+
+
+@pytest.fixture(scope="module")
+def pool():
+    return hf.ScaledPool().fit(PRICES)
+
+
+def random_walk(index, volatility):
+    return pd.Series(100 * np.exp(np.cumsum(np.random.default_rng(0).normal(0, volatility, len(index)))), index)
+
+
+def test_simulating_a_bar_equals_observing_it():
+    closes = PRICES[["Close"]]
+    scale = hf.ScaledPool().fit(closes).scale_
+    bars = Bars.of(closes[:-7])  # ends on a day after a day, with no holiday between
+    states = scale.states(bars)
+    stepped = states[np.array([[-2]])].after(None, bars.returns[-1:, None])
+    assert stepped.volatility.item() == pytest.approx(states.volatility[-1], rel=0.01)
+
+
+def test_a_fall_raises_the_forecast_more_than_a_rise():
+    closes = PRICES["Close"][:"2017-06-01"]
+    pool, last = hf.ScaledPool().fit(closes), closes.index[-1]
+    fall, rise = (pool.forecast(closes.mask(closes.index == last, closes * change)) for change in (0.97, 1.03))
+    assert fall.volatility > 1.2 * rise.volatility
+
+
+def test_noise_gets_its_true_volatility_at_any_horizon():
+    closes = random_walk(pd.bdate_range("2010", periods=2500), 0.01)
+    pool = hf.ScaledPool().fit(closes)
+    for horizon in (1, 100):
+        assert pool.forecast(closes, horizon).volatility == pytest.approx(0.01 * horizon**0.5, rel=0.15)
+
+
+@pytest.mark.parametrize(("frequency", "busy"), [("D", lambda at: at.day_of_week == 2), ("h", lambda at: at.hour == 14)])
+def test_a_busy_weekday_or_hour_is_foreseen(frequency, busy):
+    index = pd.date_range("2010", periods=2500, freq=frequency)
+    closes = random_walk(index, np.where(busy(index), 0.03, 0.01))
+    pool, row = hf.ScaledPool().fit(closes), np.flatnonzero(busy(index))[-2]
+    assert pool.forecast(closes[:row]).volatility == pytest.approx(0.03, rel=0.25)
+    assert pool.forecast(closes[: row - 1], 2).to_frame()["volatility"].tolist() == pytest.approx(
+        [0.01, 0.0316], rel=0.25
+    )
+
+
+def test_flat_bars_and_the_unit_of_price_change_nothing():
+    closes = PRICES["Close"]
+    flat = pd.DataFrame(dict.fromkeys(["Open", "High", "Low", "Close"], closes * 1000))
+    wanted, found = (hf.ScaledPool().fit(one).forecast(one).value_at_risk() for one in (closes, flat))
+    assert found == pytest.approx(wanted, rel=1e-6)
+
+
+def test_unchanged_prices_make_no_spike_and_a_halt_is_no_calm():
+    rng = np.random.default_rng(0)
+    closes = random_walk(pd.bdate_range("2010", periods=1500), 0.01 * (rng.random(1500) > 0.3))
+    pool = hf.ScaledPool().fit(closes)
+    assert pool.forecast(closes).pdf(0.0) < 1.3 / (0.01 * np.sqrt(2 * np.pi))
+    halted = closes.reindex(pd.bdate_range("2010", periods=1700)).ffill()
+    assert pool.forecast(halted).volatility == pytest.approx(pool.forecast(closes).volatility, rel=0.05)
+
+
+def test_a_bad_tick_fades():
+    closes = PRICES["Close"].copy()
+    closes.iloc[-250] *= 100
+    clean, dirty = (hf.ScaledPool().fit(one).forecast(one).volatility for one in (PRICES["Close"], closes))
+    assert dirty == pytest.approx(clean, rel=0.35)
+
+
+def test_too_few_moves_are_refused():
+    with pytest.raises(hf.DataError, match="changes of price"):
+        hf.ScaledPool().fit(PRICES[:20])
+
+
+def test_a_saved_pool_forecasts_exactly_the_same(pool, tmp_path):
+    pool.save(tmp_path / "pool.json")
+    loaded = hf.load_model(tmp_path / "pool.json")
+    assert loaded.forecast(PRICES, 2).to_frame().equals(pool.forecast(PRICES, 2).to_frame())
+    assert loaded.to_dict() == pool.to_dict()
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda saved: saved.pop("scale"),
+        lambda saved: saved["models"].clear(),
+        lambda saved: saved["scale"]["coefficients"].pop(),
+        lambda saved: saved["scale"].update(typical=-1),
+        lambda saved: saved["scale"].update(following=[7] * 7),
+        lambda saved: saved.update(warm_start="yes"),
+    ],
+)
+def test_an_inconsistent_pool_is_refused(pool, damage):
+    saved = copy.deepcopy(pool.to_dict())
+    damage(saved)
+    with pytest.raises(hf.DataError):
+        hf.ScaledPool.from_dict(saved)
