@@ -1,5 +1,6 @@
 """Progress of long work: shown in a terminal or notebook, silent in a pipe."""
 
+import multiprocessing
 import sys
 import threading
 from collections.abc import Iterable, Iterator
@@ -10,7 +11,9 @@ _bar = threading.Lock()
 
 
 def _watched() -> bool:
-    return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    # Workers inherit the terminal, but their bars would garble their driver's.
+    terminal = sys.stderr is not None and sys.stderr.isatty()
+    return (terminal or "ipykernel" in sys.modules) and multiprocessing.parent_process() is None
 
 
 def progress(items: Iterable[Item], description: str, total: int | None = None) -> Iterator[Item]:

@@ -7,6 +7,7 @@ import numpy as np
 from hmmfin.engine.population import Population, normalised
 from hmmfin.engine.problem import Problem
 
+_PATIENCE = 10  # cycles in which a model must be able to reach its rival at its present pace
 _POSITIVE = ("start", "trans", "weight", "symbols", "rate")
 
 
@@ -21,15 +22,16 @@ class Climb:
     passes: int  # over the data, summed over the models
 
 
-def baum_welch(problem: Problem, models: Population, max_passes: int, tolerance: float = 1e-3) -> Climb:
+def baum_welch(problem: Problem, models: Population, max_passes: int, tolerance: float = 1e-3, rival: float = -np.inf) -> Climb:
     """Improve every model until a cycle gains under `tolerance`, or for `max_passes` (at least one).
 
     A cycle is an EM step, a leap along the last two steps, and a step that settles the leap. A model only ever moves
-    to a point with a higher objective.
+    to a point with a higher objective. One that climbs too slowly to reach a `rival` objective is given up early.
     """
     objective, following, occupancy = problem.step(models)
     here, ahead = models.values.copy(), following.values
     reach, converged = np.full(len(models), 4.0), np.zeros(len(models), dtype=bool)
+    stopped = converged.copy()
     spent, passes = 1, len(models)
 
     def visit(active: np.ndarray, points: Population) -> tuple[np.ndarray, Population]:
@@ -43,8 +45,8 @@ def baum_welch(problem: Problem, models: Population, max_passes: int, tolerance:
         objective[moved], occupancy[moved] = value[better], held[better]
         return better, successors
 
-    while spent < max_passes and not converged.all():
-        active = np.flatnonzero(~converged)
+    while spent < max_passes and not stopped.all():
+        active = np.flatnonzero(~stopped)
         origin, before, first = here[active], objective[active], ahead[active]
         rose, second = visit(active, Population(first, models.layout))
         # Newton steps (degrees of freedom, driven transitions) can overshoot; those are halved and tried again.
@@ -54,10 +56,11 @@ def baum_welch(problem: Problem, models: Population, max_passes: int, tolerance:
             leap, length = _extrapolate(problem, origin, first, second, np.where(rose, reach[active], 1.0))
             leapt, _ = visit(active, visit(active, leap)[1])
             reach[active] = np.where(leapt, np.maximum(reach[active], 3 * length), np.maximum(length / 3, 1.5))
-        still = np.abs(first - origin).max(1) < 1e-7
-        converged[active] = (objective[active] - before < tolerance) & (
-            (rose & leapt) | still | (reach[active] < 2) & rose
-        )
+        # A small gain after a failed leap or step means little, unless even short ones fail.
+        telling = rose & (leapt | (reach[active] < 2)) | (np.abs(first - origin).max(1) < 1e-7)
+        gain = objective[active] - before
+        converged[active] = telling & (gain < tolerance)
+        stopped[active] = converged[active] | telling & (objective[active] + _PATIENCE * gain < rival)
     return Climb(Population(here, models.layout), objective, occupancy, converged, passes)
 
 

@@ -41,6 +41,11 @@ class FamilyHMM(BaseHMM):
 
     _compute_likelihood = _compute_log_likelihood
 
+    def _compute_posteriors_log(self, fwdlattice: np.ndarray, bwdlattice: np.ndarray) -> np.ndarray:
+        # hmmlearn's own goes through SciPy's logsumexp, whose overhead is most of a fit on short sequences.
+        joint = fwdlattice + bwdlattice
+        return self._compute_posteriors_scaling(np.exp(joint - joint.max(1, keepdims=True)), 1.0)
+
     def _accumulate_sufficient_statistics(
         self, stats: Any, X: Any, lattice: Any, posteriors: Any, *lattices: Any
     ) -> None:

@@ -166,11 +166,24 @@ class Inference:
         rows, problem = self._fit.prepare(X, exog, transition_exog)
         return problem.log_likelihood(self._fit.model)[0] + self._fit.encoding.log_offsets(rows, problem.data)
 
-    def forecast(self, X: Any, horizon: int = 1, *, exog: Any = None, transition_exog: Any = None) -> Any:
-        """The distribution of the sum of the next `horizon` values of the first column, with regime probabilities."""
+    def forecast(
+        self, X: Any, horizon: int = 1, *, exog: Any = None, transition_exog: Any = None, target: Any = None
+    ) -> Any:
+        """The distribution of the sum of the `horizon` values after `X`, with regime probabilities.
+
+        With several columns, `target` is one of them (by default the first) or portfolio weights. Inputs need rows
+        for the bars forecast too.
+
+        Examples
+        --------
+        >>> import hmmfin as hf
+        >>> returns = hf.log_returns(hf.sample_prices())
+        >>> hf.RegimeHMM(2).fit(returns).forecast(returns, horizon=10).to_frame().shape[0]
+        10
+        """
         from hmmfin.model.forecasts import forecast
 
-        return forecast(self, X, horizon, exog, transition_exog)
+        return forecast(self, X, horizon, exog, transition_exog, target)
 
     def sample(
         self, n: int = 1, random_state: Any = None, *, exog: Any = None, transition_exog: Any = None

@@ -91,10 +91,10 @@ class Evolution:
     def _learns(self, generation: int) -> bool:
         return self.options.baum_welch_every is not None and generation % self.options.baum_welch_every == 0
 
-    def _evaluate(self, models: list[Population], generation: int) -> list[Individual]:
+    def _evaluate(self, models: list[Population], generation: int, rival: float = -np.inf) -> list[Individual]:
         affordable = (self.brief.budget - self.spent) // sum(map(len, models))
         passes = min(1 + self.options.baum_welch_steps, affordable) if self._learns(generation) else 1
-        return self.space.evaluate(models, passes)
+        return self.space.evaluate(models, passes, rival=rival)
 
     def _next(self, population: list[Individual], generation: int) -> list[Individual]:
         """Parents and children. When Baum-Welch runs, it also takes further the parents that have not settled."""
@@ -106,7 +106,9 @@ class Evolution:
         parents = self._select(population, 2 * count)
         children = [self._child(first, second) for first, second in zip(parents[::2], parents[1::2])]
         kept = [one for one in population if one not in learning]
-        grown = self.toolbox.evaluate(children + [one.model for one in learning], generation)
+        comparable = population[0].sound and len(self.brief.states) == len(self.brief.components) == 1
+        rival = population[0].objective if comparable else -np.inf
+        grown = self.toolbox.evaluate(children + [one.model for one in learning], generation, rival)
         return kept + grown + population[:1]  # the best stays, should more Baum-Welch have collapsed it
 
     def _select(self, population: list[Individual], k: int) -> list[Individual]:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from deap import base
 
-from hmmfin.engine import Population, Problem, baum_welch
+from hmmfin.engine import Climb, Population, Problem, baum_welch
 from hmmfin.engine.population import normalised
 from hmmfin.search.topology import Topology
 
@@ -72,7 +72,7 @@ class Space:
         chain = self.topology.n_parameters(models.n_states, models.slope.shape[-1] if models.driven else 0)
         return chain + self.problem.family.n_parameters(models)
 
-    def evaluate(self, models: Iterable[Population], max_passes: int = 1, tolerance: float = 0.01) -> list[Individual]:
+    def evaluate(self, models: Iterable[Population], max_passes: int = 1, tolerance: float = 0.01, rival: float = -np.inf) -> list[Individual]:
         """Every model after Baum-Welch for at most `max_passes`, of which the first only scores it.
 
         Models of one shape go through the engine together.
@@ -80,10 +80,12 @@ class Space:
         shapes: dict[tuple[int, int], list[Population]] = {}
         for group in models:
             shapes.setdefault((group.n_states, group.n_components), []).append(group)
-        return [one for same in shapes.values() for one in self._climb(Population.join(same), max_passes, tolerance)]
+        limits = max_passes, tolerance * self.unit, rival
+        climbs = (baum_welch(self.problem, Population.join(same), *limits) for same in shapes.values())
+        return [one for climb in climbs for one in self._individuals(climb)]
 
-    def _climb(self, models: Population, max_passes: int, tolerance: float) -> list[Individual]:
-        climb, rows = baum_welch(self.problem, models, max_passes, tolerance * self.unit), self.problem.data.n_observed
+    def _individuals(self, climb: Climb) -> list[Individual]:
+        models, rows = climb.models, self.problem.data.n_observed
         self.passes += climb.passes
         objective = np.where(np.isfinite(climb.objective), climb.objective, -np.inf)
         thin = climb.occupancy < min(_FEWEST_ROWS, rows / (8 * models.n_states))
