@@ -33,6 +33,7 @@ def breach_chart(forecasts: pd.DataFrame, level: int = 99, *, title: str | None 
         ]
     )
     figure.update_yaxes(title="Log return", tickformat=".2~%", hoverformat=".2%")
+    figure.update_xaxes(range=style.along(observed.index[[0, -1]]))
     return style.finish(figure, title, 340).update_layout(hovermode="x unified")
 
 
@@ -57,7 +58,9 @@ def calibration_chart(forecasts: pd.DataFrame, *, title: str | None = None) -> g
     figure.add_hrect(low, high, name="Range of chance", showlegend=True, fillcolor=style.INK, opacity=0.15)
     figure.add_hline(1 / _BINS, line={"color": style.INK, "dash": "dot", "width": 1})
     figure.update_xaxes(title="Percentile of the forecast (losses to the left)", tickformat=".0%", range=[0, 1])
-    figure.update_yaxes(title="Share of outcomes", tickformat=".1~%")
+    figure.update_yaxes(
+        title="Share of outcomes", tickformat=".1~%", range=[0, 1.15 * max(high, counts.max() / len(pit))]
+    )
     return style.finish(figure, title, 280).update_layout(bargap=0.06)
 
 
@@ -75,6 +78,6 @@ def gain_chart(
     figure = go.Figure()
     for (name, baseline), colour in zip(baselines.items(), cycle(style.LINES)):
         gain = (forecasts["log_score"] - baseline["log_score"]).dropna().cumsum()
-        figure.add_trace(style.line(gain.rename(f"over {name}"), colour, 1500, showlegend=True))
+        figure.add_trace(style.line(gain.rename(name), colour, 1500, showlegend=True))
     figure.update_yaxes(title="Cumulative gain (nats)", hoverformat=",.1f")
     return style.finish(figure, title, 320).update_layout(hovermode="x unified")

@@ -28,10 +28,10 @@ def selection_chart(selection: pd.DataFrame, kgo_clusters: int | None = None, *,
     """
     figure = go.Figure()
     criteria = selection.filter(list(_TO_DEVIANCE)).dropna(axis=1, how="all")
+    excess = (criteria - criteria.min()) * [_TO_DEVIANCE[name] for name in criteria]
     for name, colour, symbol in zip(criteria, style.LINES, ("circle", "square", "diamond", "x")):
-        excess = ((criteria[name] - criteria[name].min()) * _TO_DEVIANCE[name]).rename(name.upper())
-        marks = {"mode": "lines+markers", "marker": {"symbol": symbol, "size": 8}, "cliponaxis": False}
-        figure.add_trace(style.line(excess, colour, yhoverformat=",.1f", **marks))
+        marks = {"mode": "lines+markers", "marker": {"symbol": symbol, "size": 8}}
+        figure.add_trace(style.line(excess[name].rename(name.upper()), colour, yhoverformat=",.1f", **marks))
     for count in selection.index[selection["chosen"]]:
         band = {"fillcolor": style.faded(style.LINES[0], 0.14), "line_width": 0, "layer": "below"}
         figure.add_vrect(count - 0.2, count + 0.2, name="chosen", showlegend=True, **band)
@@ -39,7 +39,10 @@ def selection_chart(selection: pd.DataFrame, kgo_clusters: int | None = None, *,
         dotted = {"color": style.MUTED, "dash": "dot", "width": 2}
         figure.add_vline(kgo_clusters, name=f"KGO's clusters: {kgo_clusters}", showlegend=True, line=dotted)
     figure.update_xaxes(title="Number of states", dtick=1, showgrid=False)
-    figure.update_yaxes(title="Deviance above the best", rangemode="tozero")
+    # Counts far below the chosen one are so much worse that they would flatten the real contest.
+    contest = excess.loc[selection["chosen"].idxmax() - 1 :]
+    top = max(contest.where(contest < float("inf")).max(axis=None), 1)
+    figure.update_yaxes(title="Deviance above the best", range=[-0.05 * top, 1.1 * top])
     return style.finish(figure, title, 320).update_layout(hovermode="x unified")
 
 

@@ -18,7 +18,13 @@ MOST_POINTS = 5500
 
 # These keep a regime's name in one colour whatever the count.
 _SHADES = {1: [2], 2: [0, 4], 3: [0, 3, 4], 4: [0, 2, 3, 4], 5: [0, 1, 2, 3, 4]}
-_AXIS = {"gridcolor": GRID, "zerolinecolor": "#c5ccd3", "automargin": True, "title": {"standoff": 8}}
+_AXIS = {
+    "gridcolor": GRID,
+    "zerolinecolor": "#c5ccd3",
+    "automargin": True,
+    "ticklabelstandoff": 3,
+    "title": {"standoff": 8},
+}
 _TEMPLATE = {
     "layout": {
         "font": {"family": "system-ui, -apple-system, Segoe UI, Roboto, sans-serif", "size": 12, "color": INK},

@@ -1,0 +1,6 @@
+"""`python -m hmmfin`."""
+
+from hmmfin.cli import main
+
+if __name__ == "__main__":
+    main(prog_name="hmmfin")

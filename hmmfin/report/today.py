@@ -1,0 +1,102 @@
+"""Where a history stands at its last close."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from hmmfin.errors import DataWarning
+from hmmfin.forecasting import Forecaster, LikelihoodMatching, RegimeForecaster, ScaledPool
+from hmmfin.model import RegimeHMM
+from hmmfin.model.regimes import confirmed, episodes
+from hmmfin.predictive import Forecast
+from hmmfin.prices import bars_per_year
+
+HORIZON, WINDOW = 10, 2520
+
+
+class Call(NamedTuple):
+    """The regime at the last row, its probability, and the date and length of its run."""
+
+    regime: str
+    probability: float
+    since: pd.Timestamp
+    bars: int
+
+
+def labels(probabilities: pd.DataFrame) -> pd.Series:
+    """Each row's regime, as `RegimeHMM.labels` calls it."""
+    return pd.Series(probabilities.columns[confirmed(probabilities.to_numpy())], probabilities.index, name="regime")
+
+
+def latest_call(probabilities: pd.DataFrame) -> Call:
+    states = confirmed(probabilities.to_numpy())
+    first = int(np.flatnonzero(np.diff(states, prepend=-1))[-1])
+    probability = float(probabilities.iat[-1, states[-1]])
+    return Call(str(probabilities.columns[states[-1]]), probability, probabilities.index[first], len(states) - first)
+
+
+@dataclass(frozen=True)
+class Today:
+    """Regimes from a model of the whole history, whose first feature is the log return, and the risk ahead."""
+
+    prices: pd.DataFrame
+    finder: RegimeForecaster
+    probabilities: pd.DataFrame
+    forecaster: Forecaster
+    forecast: Forecast
+    bars_per_year: float
+
+    @classmethod
+    def of(
+        cls,
+        prices: pd.DataFrame,
+        model: RegimeHMM | None = None,
+        features: Sequence[str] | None = None,
+        forecaster: Any = None,
+        window: int | None = WINDOW,
+        yearly: float | None = None,
+    ) -> Self:
+        """From checked prices."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", DataWarning)  # The page lists the findings.
+            forecaster, forecast = forecast_from(prices, forecaster, window)
+            finder = RegimeForecaster(model or RegimeHMM(), features).fit(prices)
+            probabilities = finder.regimes(prices)
+        return cls(prices, finder, probabilities, forecaster, forecast, yearly or bars_per_year(prices.index))
+
+    @property
+    def model(self) -> RegimeHMM:
+        return self.finder.model_
+
+    @property
+    def call(self) -> Call:
+        return latest_call(self.probabilities)
+
+    @cached_property
+    def risk(self) -> pd.DataFrame:
+        return self.forecast.to_frame()
+
+    @cached_property
+    def episodes(self) -> pd.DataFrame:
+        returns = np.log(self.prices["Close"]).diff().loc[self.probabilities.index]
+        return episodes(labels(self.probabilities), returns.to_numpy())
+
+
+def recent(prices: pd.DataFrame, window: int | None) -> pd.DataFrame:
+    """The closes of the last `window` returns."""
+    return prices if window is None else prices.iloc[-window - 1 :]
+
+
+def forecast_from(prices: pd.DataFrame, forecaster: Any, window: int | None) -> tuple[Forecaster, Forecast]:
+    """A fresh fit to the last window, and its forecast. One that cannot see `HORIZON` bars gives way to the default."""
+    able = isinstance(forecaster, Forecaster) and not isinstance(forecaster, LikelihoodMatching)
+    fresh, latest = clone(forecaster) if able else ScaledPool(), recent(prices, window)
+    if hasattr(fresh, "warm_start"):  # A backtest leaves it on.
+        fresh.warm_start = False
+    return fresh, fresh.fit(latest).forecast(latest, HORIZON)
