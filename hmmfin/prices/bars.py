@@ -35,7 +35,7 @@ def bars_per_year(index: pd.DatetimeIndex) -> float:
         steps = steps[times[:-1] < times[0] + weeks * 7 * DAY]
         return float(round(365.25 / steps[steps <= LONGEST_HOLIDAY / DAY].mean()))
     fullest_day = times.normalize().value_counts().max()
-    return float(fullest_day * (365 if {5, 6} <= set(times.dayofweek) else 252))
+    return float(fullest_day * (365 if {5, 6} <= set(times.day_of_week) else 252))
 
 
 def sound_bars(prices: pd.DataFrame) -> pd.Series:

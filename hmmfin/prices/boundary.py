@@ -11,7 +11,7 @@ from hmmfin.prices.columns import FIELDS
 from hmmfin.prices.histories import Histories, Options, Splitter, only_history
 
 
-def _split(prices: Any) -> tuple[Histories, list[str]]:
+def _split(prices: Any) -> tuple[Histories, list[Finding]]:
     if isinstance(prices, DataError):
         raise prices
     if isinstance(prices, pd.Series):
@@ -29,7 +29,7 @@ def _split(prices: Any) -> tuple[Histories, list[str]]:
     return splitter.histories(), splitter.notes
 
 
-def tidy(prices: Any) -> tuple[pd.DataFrame, list[str]]:
+def tidy(prices: Any) -> tuple[pd.DataFrame, list[Finding]]:
     """One history under the standard column names, not yet adjusted, and a word on each row left out."""
     histories, notes = _split(prices)
     return only_history(histories), notes
@@ -59,8 +59,9 @@ def split_tickers(prices: Any) -> dict[Any, Any]:
     if isinstance(prices, Mapping):
         return dict(prices)
     histories, notes = _split(prices)
-    warn([], notes)
-    return {ticker or str(getattr(prices, "name", None) or "prices"): history for ticker, history in histories.items()}
+    warn(notes)
+    lone = str(prices.name or "prices") if isinstance(prices, pd.Series) else "prices"
+    return {ticker or lone: history for ticker, history in histories.items()}
 
 
 def adjust(prices: pd.DataFrame) -> pd.DataFrame:
@@ -104,7 +105,7 @@ def as_prices(prices: Any, *, check: bool = True) -> pd.DataFrame:
             "Correct or remove those rows. Returns and interest rates go to RegimeHMM.fit as they are."
         )
     if check:
-        warn(find_faults(adjusted), notes)
+        warn([*notes, *find_faults(adjusted)])
     return adjusted[close.notna()]
 
 
@@ -125,6 +126,5 @@ def check_prices(prices: Any) -> pd.DataFrame:
     0  suspect move 2000-09-29
     """
     history, notes = tidy(prices)
-    warn([], notes)
-    findings = sorted(find_faults(adjust(history)), key=lambda finding: finding.first)
-    return pd.DataFrame(findings, columns=Finding._fields)
+    findings = pd.DataFrame([*notes, *find_faults(adjust(history))], columns=Finding._fields)
+    return findings[["kind", "first", "last", "bars", "message"]].sort_values("first", kind="stable", ignore_index=True)

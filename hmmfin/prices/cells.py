@@ -14,8 +14,9 @@ import charset_normalizer
 import pandas as pd
 
 from hmmfin.errors import DataError
-from hmmfin.prices.dates import as_text
-from hmmfin.prices.header import SEARCHED_ROWS, Header, find_header
+from hmmfin.prices.checks import LEFT_OUT, Finding
+from hmmfin.prices.dates import UNIX_TIME, as_text
+from hmmfin.prices.header import SEARCHED_ROWS, Header, date_place, find_header
 from hmmfin.prices.numbers import MISSING, proven_marks
 from hmmfin.prices.vocabulary import role_of
 from hmmfin.progress import progress
@@ -23,7 +24,13 @@ from hmmfin.progress import progress
 Source = str | os.PathLike[str] | IO[Any]
 
 MAX_BYTES = 2**30  # Ten years of round-the-clock minute bars take about 0.4 to 0.8 GB.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "gb18030"]
+# Left free, or judging by a few large pieces, the detector takes accented and upper-case headers for Chinese.
+_DETECTION: dict[str, Any] = {
+    "cp_isolation": ["ascii", "utf_8", "utf_16", "cp1252", "gb18030"],
+    "steps": 20,
+    "chunk_size": 64,
+    "threshold": 1,
+}
 _SEPARATORS = ("\t", ";", "|", ",", " ")
 _SAMPLE_CELLS = 20_000
 _NO_TABLE = (
@@ -35,7 +42,7 @@ _NO_TABLE = (
 class Table(NamedTuple):
     cells: pd.DataFrame  # Indexed by row number in the file.
     marks: frozenset[str] = frozenset()  # Decimal marks proven by columns that are no longer text.
-    notes: tuple[str, ...] = ()
+    notes: tuple[Finding, ...] = ()
 
 
 def read_tables(source: Source, decimal: str | None) -> dict[str, Table]:
@@ -44,7 +51,7 @@ def read_tables(source: Source, decimal: str | None) -> dict[str, Table]:
     if isinstance(content, bytes):
         if content.startswith(b"PK\x03\x04"):
             return _sheets(content)
-        content = str(charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS).best() or "\0")
+        content = str(charset_normalizer.from_bytes(content, **_DETECTION).best() or "\0")
     if "\0" in content:
         raise DataError("It is neither text in a known encoding nor an xlsx workbook. Save it as UTF-8 CSV or xlsx.")
     if not content or content.isspace():
@@ -114,7 +121,7 @@ def _delimited(text: str, decimal: str | None) -> Table:
         text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
     lines = text[: 2**22].split("\n")[:_SAMPLE_CELLS]
     try:
-        for separator in _SEPARATORS:
+        for separator in (mark for mark in _SEPARATORS if any(mark in line for line in lines[:SEARCHED_ROWS])):
             if header := find_header(list(_rows(lines[:SEARCHED_ROWS], separator))):
                 rows = _rows(lines[header.first_row :], separator)
                 sample = list(islice(rows, max(_SAMPLE_CELLS // len(header.columns), 20)))
@@ -135,6 +142,10 @@ def _body(text: str, separator: str, header: Header, sample: list[list[str]], de
     columns = ({row[place] for row in sample if place < len(row)} for place in range(width) if place not in labels)
     marks = frozenset(decimal or ()) or frozenset().union(*map(proven_marks, columns))
     numeric = [place for place in range(width) if place not in labels and len(marks) < 2]
+    unix = [
+        place for place in labels if all(UNIX_TIME.fullmatch("".join(row[place : place + 1])) for row in sample[:9])
+    ]
+    numeric += [place for place in unix if role_of(names[place])[0] != "Ticker"]
     text, notes = _without_cut_row(text, separator)
     chunks = pd.read_csv(
         # One column more than the header has catches the rows that are too long.
@@ -155,9 +166,9 @@ def _body(text: str, separator: str, header: Header, sample: list[list[str]], de
     cells.index += header.first_row + 1
     if len(cells) < text.count("\n"):
         _refuse_swallowed_rows(cells, separator)
-    too_long = cells.pop(str(width)).dropna()
+    too_long = cells.pop(str(width)).dropna().map(as_text).loc[lambda extra: extra != ""]
     for row in too_long.index:
-        if not re.fullmatch(r"\D*|.*[^\W\d]{4}.*", as_text(cells.at[row, "0"]) or "0") and as_text(too_long[row]):
+        if date_place([as_text(cell) for cell in (*cells.loc[row], too_long[row])]) is not None:
             raise DataError(
                 f"Row {row} has more cells than the header's {width}. Numbers and dates that contain "
                 f"{separator!r} must be quoted."
@@ -165,12 +176,14 @@ def _body(text: str, separator: str, header: Header, sample: list[list[str]], de
     return Table(cells.set_axis(header.columns, axis=1), marks, notes)
 
 
-def _without_cut_row(text: str, separator: str) -> tuple[str, tuple[str, ...]]:
+def _without_cut_row(text: str, separator: str) -> tuple[str, tuple[Finding, ...]]:
     """Leave out a last row that stops short, since its last number may have lost digits."""
     *_, previous, last = f"\n{text[-(2**16) :]}".split("\n")
     whole, cut = _rows([previous, last], separator)
     if 1 < len(cut) < len(whole) and last[:1] == previous[:1]:
-        return text.removesuffix(last), (f"The last row, {last[:40]!r}, is cut short and was left out.",)
+        return text.removesuffix(last), (
+            Finding(LEFT_OUT, f"The last row, {last[:40]!r}, is cut short and was left out."),
+        )
     return text, ()
 
 

@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from types import FrameType
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ import pandas as pd
 from hmmfin.errors import DataWarning
 from hmmfin.prices.bars import DAY, LONGEST_HOLIDAY, inconsistent_bars, informative_opens
 
+LEFT_OUT = "rows left out"
 _LISTED = 3  # Dates that a message spells out.
 _STALE_SHARE, _STALE_RUN = 0.05, 10
 _SPLIT_SIZED = np.log(1.45)  # A 3-for-2 split, give or take a day's move.
@@ -19,10 +20,10 @@ _SPLIT_SIZED = np.log(1.45)  # A 3-for-2 split, give or take a day's move.
 
 class Finding(NamedTuple):
     kind: str
-    first: pd.Timestamp
-    last: pd.Timestamp
-    bars: int
     message: str
+    first: pd.Timestamp = pd.NaT
+    last: pd.Timestamp = pd.NaT
+    bars: int = 1
 
 
 def label(date: object) -> str:
@@ -43,39 +44,40 @@ def find_faults(prices: pd.DataFrame) -> list[Finding]:
     return [*found, *_gaps(priced.index), *_bad_bars(priced)]
 
 
-def warn(findings: list[Finding], notes: Sequence[str] = ()) -> None:
+def warn(findings: Iterable[Finding]) -> None:
     """Raise one DataWarning for all findings, at the line of the user's code that led here."""
+    by_kind: dict[str, list[str]] = {}
+    for finding in findings:
+        by_kind.setdefault(finding.kind, []).append(finding.message)
     # Copied opens are usual in index data and leave returns as they are, so they are for the report alone.
-    doubts = [finding for finding in findings if finding.kind != "copied opens"]
-    shown: dict[str, list[str]] = {}
-    for finding in doubts:
-        shown.setdefault(finding.kind, []).append(finding.message)
-    lines = [*notes, *(message for messages in shown.values() for message in messages[:_LISTED])]
-    if left_out := len(notes) + len(doubts) - len(lines):
-        lines.append(f"check_prices lists {left_out:,} more.")
-    if lines:
-        warn_user(" ".join(lines))
-
-
-def warn_user(message: str) -> None:
-    """Raise a DataWarning that points at the first caller outside the package."""
+    by_kind.pop("copied opens", None)
+    lines = []
+    for messages in by_kind.values():
+        lines += messages[:_LISTED]
+        if len(messages) > _LISTED:
+            lines.append(f"There are {len(messages) - _LISTED:,} more like these.")
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").startswith("hmmfin."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, DataWarning, stacklevel=level)
+    if lines:
+        warnings.warn(" ".join(lines), DataWarning, stacklevel=level)
+
+
+def on_dates(kind: str, dates: pd.Index, message: str) -> Iterator[Finding]:
+    """A finding about these dates, if there are any. They take the place of {dates} in the message."""
+    if len(dates):
+        yield Finding(kind, message.replace("{dates}", listing(dates)), dates.min(), dates.max(), len(dates))
 
 
 def _marked(kind: str, marks: pd.Series, message: str) -> Iterator[Finding]:
-    dates = marks.index[marks.to_numpy()]
-    if len(dates):
-        yield Finding(kind, dates[0], dates[-1], len(dates), message.format(dates=listing(dates)))
+    return on_dates(kind, marks.index[marks.to_numpy()], message)
 
 
 def _bad_closes(prices: pd.DataFrame) -> Iterator[Finding]:
     close = prices["Close"]
     yield from _marked("not positive", close <= 0, "The close is zero or negative on {dates}: it has no log return.")
-    yield from _marked("no close", close.isna(), "Bars without a close are not used: {dates}.")
+    yield from _marked(LEFT_OUT, close.isna(), "Rows without the close that the others have were left out: {dates}.")
 
 
 def _suspect_moves(close: pd.Series) -> Iterator[Finding]:
@@ -94,7 +96,7 @@ def _suspect_moves(close: pd.Series) -> Iterator[Finding]:
         date, before, after = close.index[row + 1], close.iloc[row], close.iloc[row + 1]
         cause = "and straight back, like a bad tick" if spike else "like an unapplied split or a change of units"
         message = f"On {label(date)} the close goes from {before:.6g} to {after:.6g} ({after / before - 1:+.0%}), "
-        yield Finding("suspect move", date, date, 1, f"{message}{cause}; it is kept, so correct it unless it is real.")
+        yield Finding("suspect move", f"{message}{cause}. It is kept: correct it unless it is real.", date, date)
 
 
 def _stale_closes(close: pd.Series) -> Iterator[Finding]:
@@ -108,20 +110,20 @@ def _stale_closes(close: pd.Series) -> Iterator[Finding]:
         for start, stop in edges[edges[:, 1] - edges[:, 0] >= _STALE_RUN]:
             first, last = close.index[start], close.index[stop - 1]
             message = f"The close is unchanged for {stop - start} bars, from {label(first)} to {label(last)}."
-            yield Finding("stale prices", first, last, stop - start, message)
+            yield Finding("stale prices", message, first, last, stop - start)
     else:
         message = f"{share:.0%} of closes are unchanged from the bar before ({{dates}}): stale or coarse prices."
         yield from _marked("stale prices", unchanged, message)
 
 
 def _gaps(dates: pd.Index) -> Iterator[Finding]:
-    if len(dates) < 3 or not isinstance(dates, pd.DatetimeIndex):
+    if len(dates) < 3:
         return
     steps = dates[1:] - dates[:-1]
     for row in np.flatnonzero(steps > max(LONGEST_HOLIDAY + DAY / 2, 2.5 * steps.median())):
         first, last = dates[row], dates[row + 1]
         message = f"There is a gap of {steps[row].days} days from {label(first)} to {label(last)}; one return spans it."
-        yield Finding("gap", first, last, 1, message)
+        yield Finding("gap", message, first, last)
 
 
 def _bad_bars(prices: pd.DataFrame) -> Iterator[Finding]:

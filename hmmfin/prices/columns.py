@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
-from hmmfin.prices.dates import CLOCK, as_text, is_date
+from hmmfin.prices.clocks import CLOCK
+from hmmfin.prices.dates import UNIX_TIME, as_text, is_date
 from hmmfin.prices.numbers import is_number
 from hmmfin.prices.vocabulary import role_of
 
@@ -23,7 +24,7 @@ class Columns:
     def __init__(self, table: pd.DataFrame) -> None:
         self.table = table
         levels = [[as_text(name) for name in table.columns.get_level_values(n)] for n in range(table.columns.nlevels)]
-        levels.sort(key=lambda names: -sum(role_of(name)[0] in FIELDS for name in names))
+        levels.sort(key=lambda names: -sum(role_of(name)[0] in FIELDS and not _is_ticker(name) for name in names))
         self.names = levels[0]
         self.tickers = levels[1] if len(levels) > 1 else [""] * len(self.names)
         lettered = set("ohlc") <= {name.lower() for name in self.names} and len(self.names) < 12
@@ -31,7 +32,7 @@ class Columns:
 
     def sample(self, place: int) -> list[str]:
         """Some filled cells from all over a column."""
-        column = self.table.iloc[:, place].dropna()
+        column = self.table.iloc[:: len(self.table) // 20_000 + 1, place].dropna()
         return [text for cell in column.iloc[:: len(column) // 50 + 1] if re.search(r"\w", text := as_text(cell))]
 
     def named(self, *roles: str) -> list[int]:
@@ -59,7 +60,8 @@ class Columns:
 
     def clock(self, date: int) -> int | None:
         """The column of times of day that completes the dates."""
-        if any(":" in text.removesuffix(" 00:00:00") for text in self.sample(date)):
+        stamps = filter(is_date, self.sample(date))
+        if any(":" in text.removesuffix(" 00:00:00") or UNIX_TIME.fullmatch(text) for text in stamps):
             return None
         for place in [*self.named("Time"), date + 1]:
             if place != date and place < len(self.names) and (sample := self.sample(place)):
@@ -92,7 +94,8 @@ class Columns:
         if self._priced(grouped) and not self._is_wide(free):
             return self._priced(grouped)
         numeric = [place for place in free if self.names[place] and self.holds_numbers(place)]
-        numeric = [place for place in numeric if not re.fullmatch(r"index|Unnamed: \d+", self.names[place])]
+        labels = {place for place in self.named("Ticker") if not _is_ticker(self.names[place])}
+        numeric = [p for p in numeric if p not in labels and not re.fullmatch(r"index|Unnamed: \d+", self.names[p])]
         affixed = {place: parts for place in numeric if (parts := _field_and_ticker(self.names[place]))}
         if len(affixed) > 1 and len(affixed) > len(numeric) / 2 and (priced := self._priced(self._grouped(affixed))):
             return priced
@@ -115,7 +118,7 @@ class Columns:
     def _is_wide(self, free: list[int]) -> bool:
         """NAV, SON and LOW are tickers too."""
         closes = self.named("Close", "Adj Close")
-        others = [place for place in free if self.roles[place][0] is None and _is_ticker(self.names[place])]
+        others = [place for place in free if self.roles[place][0] in (None, "Low") and _is_ticker(self.names[place])]
         plain_closes = [place for place in closes if not _is_ticker(self.names[place])]
         return bool(others) and not plain_closes and not self._has_range() and not any(self.tickers)
 

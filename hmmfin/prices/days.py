@@ -65,12 +65,12 @@ def _cut(digits: str, order: str) -> list[str]:
         return [digits, "1"]
     if len(digits) == 6 and order == "ym":
         return [digits[:4], digits[4:]]
-    if len(digits) == 8 and (order == "ymd" or re.match(r"(1[7-9]|20)\d\d[01]", digits)):
+    if len(digits) == 8 and (order == "ymd" or digits[4:6] <= "12"):
         return [digits[:4], digits[4:6], digits[6:]]
     return [digits[:2], digits[2:4], digits[4:]] if len(digits) in (6, 8) else []
 
 
-def readings(texts: Sequence[str], dayfirst: bool | None) -> list[np.ndarray]:
+def readings(texts: Sequence[str], dayfirst: bool | None, intraday: bool) -> list[np.ndarray]:
     """The best ways to read distinct days, in file order. More than one means that they are ambiguous."""
     orders = ("dmy",) if dayfirst else ("mdy", "ymd") if dayfirst is not None else ORDERS
     if any(len(text) == 6 for text in texts[:3]):
@@ -80,22 +80,24 @@ def readings(texts: Sequence[str], dayfirst: bool | None) -> list[np.ndarray]:
     found = [np.array([read_day(text, order) for text in texts], dtype="datetime64[D]") for order in orders]
     fewest_failures = min(np.isnat(days).sum() for days in found)
     found = list({days.tobytes(): days for days in found if np.isnat(days).sum() == fewest_failures}.values())
-    if len(found) == 1:
-        return found
-    many = len(texts) > _FEW_DAYS
-    oddness = [_oddness(days) for days in found]
+    if len({np.isnat(days).tobytes() for days in found}) > 1 or len(found) == 1:
+        return found[:1]  # Where the readings fail on different rows, no one format fits, and those rows will say so.
+    many = intraday or len(texts) > _FEW_DAYS
+    oddness = [_oddness(days, intraday) for days in found]
     if min(oddness) < 0.25:
         found = [days for days, odd in zip(found, oddness) if odd < min(oddness) + (0.2 if many else 0.75)]
-    return [days for days in found if many and _in_order(days)] or found
+    found = [days for days in found if many and _in_order(days)] or found
+    # By convention, 04-Sep-09 ends with its year.
+    return found[-1:] if re.search(r"\d\W?[^\W\d]{3}", texts[len(texts) // 2]) and "ym" not in orders else found
 
 
-def _oddness(days: np.ndarray) -> float:
+def _oddness(days: np.ndarray, intraday: bool) -> float:
     """The share of the time span that lies in steps unlike the usual one. Long weekends are usual in daily bars."""
     steps = np.diff(np.unique(days[~np.isnat(days)])).astype(float)
-    if len(steps) < 2:
+    if len(steps) < (1 if intraday else 2):
         return 1.0
     usual = np.median(steps)
-    odd = steps > 5 if usual < 2 else np.abs(steps - usual) > 0.3 * usual
+    odd = steps > 5 if intraday or usual < 2 else np.abs(steps - usual) > 0.3 * usual
     return float(steps[odd].sum() / steps.sum())
 
 

@@ -12,7 +12,7 @@ from hmmfin.atomic import write_atomically
 from hmmfin.errors import DataError
 from hmmfin.prices.bars import DAY
 from hmmfin.prices.boundary import adjust
-from hmmfin.prices.checks import find_faults, label, warn
+from hmmfin.prices.checks import Finding, find_faults, label, warn
 from hmmfin.prices.columns import FIELDS
 from hmmfin.prices.yahoo import INTERVALS, fetch, is_intraday
 
@@ -64,7 +64,7 @@ def download_prices(
         span = f"; its history runs from {label(times[0])} to {label(times[-1])}" if len(times) else ""
         raise DataError(" ".join([f"{ticker} has no finished bar in the dates asked for{span}.", *notes]))
     prices = (prices if is_intraday(interval) else prices.tz_localize(None)).rename_axis("Date")
-    warn(find_faults(adjust(prices)), notes)
+    warn([*(Finding("cache", note) for note in notes), *find_faults(adjust(prices))])
     return prices
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 from hmmfin.errors import DataError
 from hmmfin.prices.boundary import adjust
 from hmmfin.prices.cells import Source, read_tables
-from hmmfin.prices.checks import find_faults, warn
+from hmmfin.prices.checks import Finding, find_faults, warn
 from hmmfin.prices.histories import Histories, Options, Splitter, only_history
 from hmmfin.progress import progress
 
@@ -60,7 +60,7 @@ def read_prices(
         prices = only_history(histories)
     except DataError as error:
         raise _naming(path, error) from error.__cause__
-    warn(find_faults(adjust(prices)), notes)
+    warn([*notes, *find_faults(adjust(prices))])
     return prices
 
 
@@ -106,12 +106,12 @@ def read_many(
             if not files:
                 raise _naming(file, error) from error.__cause__
             histories, file_notes = {"": _naming(file, error)}, []
-        notes += [f"{name.name}: {note}" for note in file_notes]
+        notes += [note._replace(message=f"{name.name}: {note.message}") for note in file_notes]
         for ticker, history in histories.items():
             key = name.stem if not ticker or (files and len(histories) == 1) else ticker
             found[f"{key} ({name.name})" if key in found else key] = history
-    errors = [f"{ticker} was not read. {error}" for ticker, error in found.items() if isinstance(error, DataError)]
-    warn([], [*errors, *notes])
+    errors = {ticker: error for ticker, error in found.items() if isinstance(error, DataError)}
+    warn([*(Finding("not read", f"{ticker} was not read. {error}") for ticker, error in errors.items()), *notes])
     return found
 
 
@@ -125,25 +125,25 @@ def _files_in(source: Source) -> list[Source]:
     return list(files)
 
 
-def _read(source: Source, options: Options) -> tuple[Histories, list[str]]:
+def _read(source: Source, options: Options) -> tuple[Histories, list[Finding]]:
     tables = read_tables(source, options.decimal)
     wanted = (options.column or "").casefold()
     found: Histories = {}
     chosen: Histories = {}
-    notes: list[str] = []
+    notes: list[Finding] = []
     for sheet, table in tables.items():
-        splitter = Splitter(table.cells, options, table.marks)
         try:
-            histories = splitter.histories()
+            splitter = Splitter(table.cells, options, table.marks)
+            histories, columns = splitter.histories(), splitter.columns.names
+            notes += [*table.notes, *splitter.notes]
         except DataError as error:
             if len(tables) == 1:
                 raise
-            histories = {"": error}
-        notes += [*table.notes, *splitter.notes]
+            histories, columns = {"": error}, []
         for ticker, history in histories.items():
             name = ticker if len(tables) == 1 else sheet if len(histories) == 1 else f"{sheet} {ticker}"
             found[name] = history
-            if wanted in (text.casefold() for text in (sheet, ticker, name, *splitter.columns.names)):
+            if wanted in (text.casefold() for text in (sheet, ticker, name, *columns)):
                 chosen[name] = history
     if wanted and not chosen:
         raise DataError(f"It has no column, ticker or sheet named {options.column!r} (column, --column).")

@@ -1,5 +1,6 @@
 """Where a table starts among a file's first rows, and what its columns are called."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import pandas as pd
@@ -9,6 +10,7 @@ from hmmfin.prices.numbers import is_number
 from hmmfin.prices.vocabulary import role_of
 
 SEARCHED_ROWS = 200
+_SEARCHED_CELLS = 100
 
 
 class Header(NamedTuple):
@@ -17,58 +19,50 @@ class Header(NamedTuple):
 
 
 def find_header(rows: list[list[str]]) -> Header | None:
-    """Find the row of known names, or else the row above the first dated numbers. None if there is no table."""
-    rows = rows[:SEARCHED_ROWS]
-    filled = [number for number, row in enumerate(rows) if any(row)]
-    places = {number: _date_place(rows[number]) for number in filled}
-    known = {number: _known_names(rows[number]) for number in filled if places[number] is None}
-    runs = (
-        number
-        for number, below in zip(filled, filled[1:])
-        if places[number] is not None and places[number] == places[below]
-    )
-    first_run = next(runs, filled[-1] if filled and places[filled[-1]] is not None else None)
-    named = max(known, key=known.__getitem__, default=None)
-    if (
-        named is None
-        or known[named] < 2
-        or (first_run is not None and first_run < named and not any(places[n] is not None for n in filled if n > named))
-    ):
-        if first_run is None:
+    """Find the row with the most known names, or else a row above the first dated numbers. None if there is neither."""
+    filled = {number: row[:_SEARCHED_CELLS] for number, row in enumerate(rows[:SEARCHED_ROWS]) if any(row)}
+    places = {number: date_place(row) for number, row in filled.items()}
+    dated = [number for number, place in places.items() if place is not None]
+    # A title may hold a date and a number too, but the next row is not like it.
+    runs = (number for number, below in pairwise(filled) if number in dated and places[number] == places[below])
+    start = next(runs, dated[0] if dated else None)
+    known = {number: _known_names(row) for number, row in filled.items() if number not in dated}
+    known = {number: count for number, count in known.items() if not dated or number < dated[-1]}
+    named = max(known, key=lambda number: (known[number], start is None or number < start, number), default=None)
+    if named is None or known[named] < 2:
+        if start is None:
             return None
-        above = [number for number in filled if number < first_run and any(rows[number][1:])]
-        named = max(above[::-1][:3], key=lambda number: _known_names(rows[number]), default=None)
-        if named is None:
-            return Header(pd.Index([""] * len(rows[first_run])), first_run)
-    return _with_tickers(rows, named, len(rows) if first_run is None else first_run)
+        above = [number for number in reversed(known) if number < start and any(rows[number][1:])]
+        if not above:
+            return Header(pd.Index([""] * len(rows[start])), start)
+        named = max(above[:8], key=lambda number: (sum(map(bool, rows[number][1:])), known[number]))
+    return _with_tickers(rows, named, len(rows) if start is None else start)
 
 
 def _known_names(row: list[str]) -> int:
-    """How many different roles a row names. Numbers beside them make it a line of key figures, not a header."""
-    roles = {role_of(cell)[0] for cell in row[:200]} - {None}
-    return len(roles) if "Date" in roles or not any(map(is_number, row[:200])) else 0
+    """How many different roles a row names. Key figures and rows of tickers (NAV, LOW) only seem to."""
+    roles = {role_of(cell)[0] for cell in row} - {None}
+    seeming = any(map(is_number, row)) or role_of(row[0])[0] == "Ticker"
+    return 0 if seeming and not roles & {"Date", "Time"} else len(roles)
 
 
-def _date_place(row: list[str]) -> int | None:
-    """The position of the date in a row of dated numbers."""
-    cells = row[:200]
-    if any(role_of(cell)[0] == "Date" for cell in cells[:3]):
+def date_place(row: list[str]) -> int | None:
+    """The position of the date in a row of dated numbers. A date in words wins over one in digits."""
+    if len(row) < 2 or any(role_of(cell)[0] == "Date" for cell in row[:3]):
         return None
-    places = sorted(
-        (place for place, cell in enumerate(cells[:12]) if is_date(cell)), key=lambda p: is_number(cells[p])
-    )
-    return (
-        places[0] if places and any(is_number(cell) for cell in cells[: places[0]] + cells[places[0] + 1 :]) else None
-    )
+    numbers = [place for place, cell in enumerate(row[:12]) if is_number(cell)]
+    others = [place for place, cell in enumerate(row[:12]) if cell and place not in numbers]
+    place = next((place for place in others + numbers if is_date(row[place])), None)
+    return place if set(numbers) - {place} or any(map(is_number, row[12:])) else None
 
 
-def _with_tickers(rows: list[list[str]], named: int, first_run: int) -> Header:
+def _with_tickers(rows: list[list[str]], named: int, start: int) -> Header:
     """Add the row of tickers that stands above or below the names, as yfinance and Bloomberg write it."""
     names = list(rows[named])
     closes = [name for name in names[1:] if role_of(name)[0] == "Close"]
     for number in (named + 1, named - 1):
-        row = rows[number] if 0 <= number < min(first_run, len(rows)) else []
-        labelled = len(row) == len(names) and role_of(row[0])[0] == "Ticker" and all(row) and len(row) > 2
+        row = rows[number] if 0 <= number < start else []
+        labelled = 2 < len(row) == len(names) and all(row) and role_of(row[0])[0] == "Ticker"
         if any(row[1:]) and (labelled or len(set(closes)) < len(closes)):
             if role_of(names[0])[0] == "Close" and (labelled or names[0] not in closes):
                 names[0] = "Date"  # The corner cell names the row, not the column.

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
-from hmmfin.prices.checks import label, listing
+from hmmfin.prices.checks import LEFT_OUT, Finding, label, listing, on_dates
 from hmmfin.prices.columns import FIELDS, Columns, Fields
 from hmmfin.prices.dates import as_text, parse_dates
 from hmmfin.prices.numbers import MISSING, parse_numbers, proven_marks
@@ -32,19 +32,20 @@ class Splitter:
     """Takes one table apart. `notes` gathers a word on every row with a price that is left out."""
 
     def __init__(self, table: pd.DataFrame, options: Options, marks: frozenset[str] = frozenset()) -> None:
+        if table.empty:
+            raise DataError("There are no prices: the table has no rows or no columns.")
         self.table, self.options, self.marks = table, options, marks
         self.columns = Columns(table)
-        self.notes: list[str] = []
-        self._dates: dict[int | None, pd.DatetimeIndex] = {}
+        self.date_places = self._date_places()
+        self.labels = {place for places in self.date_places for place in places}
+        self.groups = self.columns.fields(self.labels, options.column)
+        self.used = sorted({places[0] for fields in self.groups.values() for places in fields.values() if places})
+        self.notes: list[Finding] = []
+        self._dates: dict[int, pd.DatetimeIndex] = {}
 
     def histories(self) -> Histories:
         """Each ticker's prices, or the error that its cells raise."""
-        if self.table.empty:
-            raise DataError("There are no prices: the table has no rows or no columns.")
-        date_places = self._date_places()
-        self.labels = {place for places in date_places for place in places}
-        groups = self.columns.fields(self.labels, self.options.column)
-        self.used = sorted({places[0] for fields in groups.values() for places in fields.values() if places})
+        date_places, groups = self.date_places, self.groups
         found: Histories = {}
         for ticker, fields in groups.items():
             # Histories that stand side by side each have their dates on the left.
@@ -83,6 +84,8 @@ class Splitter:
         """The rows with something like a number among their prices. The rest are titles, footers and holidays."""
         found = np.zeros(len(self.table), dtype=bool)
         for place in sorted(self.used, key=lambda place: self.table.dtypes.iloc[place].kind not in "fiu"):
+            if found.all():
+                break
             column = self._column(place)[~found]
             numeric = column.dtype.kind in "fiu"
             found[~found] = column.notna() if numeric else [bool(re.search(r"\d", str(cell))) for cell in column]
@@ -103,9 +106,9 @@ class Splitter:
         return self._dates[places[0]]
 
     def _members(self, dates: pd.DatetimeIndex) -> dict[str, np.ndarray] | None:
-        """The rows of each ticker in a long table: by a column of that name, or by text that tells equal dates apart."""
+        """Each ticker's rows in a long table: by a column of that name, or by text that tells equal dates apart."""
         dated = np.flatnonzero(dates.notna())
-        places = [place for place in self.columns.named("Ticker") if place not in self.used]
+        places = [place for place in self.columns.named("Ticker") if place not in {*self.used, *self.labels}]
         if not places and dates[dated].has_duplicates:
             others = sorted(set(range(self.table.shape[1])) - self.labels - set(self.used))
             keys = {place: pd.MultiIndex.from_arrays([dates, self._column(place)])[dated] for place in others[:20]}
@@ -116,18 +119,20 @@ class Splitter:
         # A ticker may be written only where it changes.
         tickers = np.array([as_text(cell).lstrip("'") or None for cell in cells] + [None], dtype=object)[codes]
         tickers = pd.Series(tickers, dtype=object).ffill().bfill().to_numpy()
-        rows = pd.Series(tickers).groupby(tickers, sort=False).indices
-        return {str(name): rows[name] for name in pd.unique(tickers[dated]) if name in rows}
+        rows = dict(sorted(pd.Series(tickers).groupby(tickers).indices.items(), key=lambda item: item[1][0]))
+        # A ticker without a single price is kept, for its error. A footer has no digit where the dates are.
+        stamps = self.table.iloc[:, min(self.labels)] if self.labels else dates.to_series()
+        return {str(name): own for name, own in rows.items() if re.search(r"\d", str(stamps.iloc[own[:2]].tolist()))}
 
     @cached_property
     def _proven_marks(self) -> set[str]:
         """The decimal marks that the price columns prove, or else the other columns."""
         others = [place for place in range(self.table.shape[1]) if place not in self.labels]
-        used, anywhere = (
-            set().union(*(proven_marks(self.table.iloc[:2000, place].unique()) for place in places))
-            for places in (self.used, others)
-        )
-        return used or anywhere | self.marks
+        dated = self.table[next(iter(self._dates.values()), self.table.index).notna()].head(5000)
+        for places in (self.used, others):
+            if marks := set().union(*(proven_marks(dated.iloc[:, place].unique()) for place in places)):
+                return marks
+        return set(self.marks) if len(self.marks) == 1 else set()
 
     def _numbers(self, place: int, rows: np.ndarray) -> np.ndarray:
         column = self._column(place).iloc[rows]
@@ -150,7 +155,8 @@ class Splitter:
         if undated.any() and (
             lost := [r for r in rows[undated] if re.search(r"\d", str(self.table.iat[r, close_place]))]
         ):
-            self.notes.append(f"{prefix}Rows without a date were left out: {listing(self.table.index[lost])}.")
+            message = f"{prefix}Prices without a date were left out, in row {listing(self.table.index[lost])}."
+            self.notes.append(Finding(LEFT_OUT, message, bars=len(lost)))
         rows = rows[~undated]
         closes = {name: self._field(fields[name], rows) for name in ("Close", "Adj Close") if fields.get(name)}
         values = {name: column for name, column in closes.items() if column is not None}
@@ -170,8 +176,7 @@ class Splitter:
         places = [places[0] for name, places in fields.items() if places and name != "Volume"]
         cells = self.table.iloc[rows, places]
         written = (cells.notna() & ~cells.isin(MISSING)).any(axis=1).to_numpy()
-        if written.any():
-            self.notes.append(f"{prefix}Rows without a close were left out: {listing(dates[rows[written]])}.")
+        self.notes += on_dates(LEFT_OUT, dates[rows[written]], prefix + "Rows without a close were left out: {dates}.")
 
     def _ordered(self, prices: pd.DataFrame, prefix: str) -> pd.DataFrame:
         if (infinite := np.isinf(prices.to_numpy()).any(axis=1)).any():
@@ -188,22 +193,19 @@ class Splitter:
                     f"There are two different closes for {label(close.index[clashes[0]])}: {first:.10g} and "
                     f"{second:.10g}. Remove one, or tell them apart with a Time or Ticker column."
                 )
-        self.notes.append(
-            f"{prefix}Rows that repeat a date and its close were left out: {listing(prices.index[repeated])}."
-        )
+        message = prefix + "Rows that repeat a date and its close were left out: {dates}."
+        self.notes += on_dates(LEFT_OUT, prices.index[repeated], message)
         return prices[~repeated]
 
 
-def only_history(histories: Histories, wanted: str | None = None) -> pd.DataFrame:
-    """The one history that there is, or the one of that name."""
-    matches = [name for name in histories if wanted is None or name.casefold() == wanted.casefold()]
-    if len(matches) != 1:
+def only_history(histories: Histories) -> pd.DataFrame:
+    if len(histories) != 1:
         names = ", ".join(map(repr, list(histories)[:8])) + (", ..." if len(histories) > 8 else "")
         raise DataError(
             f"There are {len(histories)} price series ({names}) where one is needed. Choose one (in a file, with "
             "column=... or --column), or run them all with read_many and backtest_many (hmmfin scan)."
         )
-    history = histories[matches[0]]
+    (history,) = histories.values()
     if isinstance(history, DataError):
         raise history
     return history

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -19,11 +20,14 @@ _NUMBER = re.compile(
 _PADDING = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))|(?<!\d)[\s'=\"]+|[\s\"]+(?![\s\d])")
 # Indian grouping has pairs ahead of the last three digits.
 _WITH_POINT = re.compile(r"(?:[1-9]\d{0,2}(?:,\d{2,3})*,\d{3}|\d*)(?:\.\d*)?")
+_PLAINLY_DECIMAL = re.compile(r"\d+([.,])(?:\d\d?|\d{4,})")
 _SWAP = str.maketrans(".,", ",.")
 
 
 def _parts(cell: str) -> re.Match[str] | None:
-    return _NUMBER.fullmatch(cell) or _NUMBER.fullmatch(_PADDING.sub("", cell[:80]).replace("−", "-"))
+    return _NUMBER.fullmatch(cell) or _NUMBER.fullmatch(
+        _PADDING.sub("", normalize("NFKC", cell[:80]).replace("−", "-"))
+    )
 
 
 def _pointed(digits: str, decimal: str) -> str | None:
@@ -44,7 +48,9 @@ def proven_marks(cells: Iterable[object]) -> set[str]:
     whole: list[float] = []
     doubtful: dict[str, list[float]] = {".": [], ",": []}
     for cell in cells:
-        if isinstance(cell, str) and (parts := _parts(cell)):
+        if isinstance(cell, str) and (plain := _PLAINLY_DECIMAL.fullmatch(cell)):
+            proven.add(plain[1])
+        elif isinstance(cell, str) and (parts := _parts(cell)):
             digits = parts["digits"]
             fitting = [mark for mark in ".," if _pointed(digits, mark)]
             if len(fitting) == 1:
@@ -83,7 +89,7 @@ def _value(cell: object, proven: set[str]) -> float:
             raise ValueError("which is not a number")
         return float(cell)  # type: ignore[arg-type]
     if not (parts := _parts(cell)):
-        if re.search(r"\d", cell):
+        if re.search(r"\d", cell) and not cell.startswith("#"):  # A spreadsheet's #DIV/0! is no number.
             raise ValueError("which is not a number. Correct or remove that row")
         return np.nan
     digits = parts["digits"]

@@ -10,7 +10,8 @@ _COLUMNS = {
         gmt time, local time, dates, observation date, as of date, effective date, exchange date, nav date,
         price date, datadate, dlycaldt, ts event, unix, unix timestamp, epoch, datum, handelstag, zeitstempel, fecha,
         data, dato, tarih, tanggal, ngày, séance, дата, 日期, 交易日期, 日付, 年月日, 날짜, 일자, period, dt""",
-    "Time": "time, time utc, hour, uhrzeit, zeit, heure, hora, ora, tijd, tid, czas, saat, время, 时间, 時間, 時刻, 시간",
+    "Time": """time, time utc, hour, uhrzeit, zeit, heure, hora, ora, tijd, tid, czas, saat, время,
+        时间, 時間, 時刻, 시간""",
     "Year": "year, jahr, année, año, ano, anno, 年",
     "Month": "month, monat, mois, mes, mese, 月",
     "Day": "day, tag, jour, día, giorno, 日",
@@ -28,15 +29,18 @@ _COLUMNS = {
         chiusura, slot, slotkoers, zamknięcie, stängning, stängningskurs, slutkurs, kapanış, закрытие, 收盘, 收盘价,
         收盤, 收盤價, 收市, 終値, 종가, settle, settlement, last, last trade, latest, trdprc 1, ltp, letzter, zuletzt,
         dernier, último, laatste, ostatnio, senaste, şimdi, son, terakhir, lần cuối, price, prc, kurs, preis, cours,
-        prix, precio, preço, prezzo, koers, цена, 价格, nav, 单位净值""",
+        prix, precio, preço, prezzo, koers, цена, 价格, nav, 单位净值, value, level""",
     "Adj Close": """adj close, adjusted close, close adj, close adjusted, adjusted, adj, adjusted closing,
         bereinigter schlusskurs, adj schluss, adj schlusskurs, clôture ajustée, clôture ajusté, cierre ajustado,
         fechamento ajustado, chiusura aggiustata, 复权收盘价, 调整后收盘价, 調整後終値, 수정종가""",
     "Volume": """volume, vol, total volume, shares traded, total traded quantity, no of shares, tickvol, tick volume,
-        volumen, stücke, stück, volumi, wolumen, volym, hacim, hac, kl, объём, 成交量, 交易量, 成交股數, 出来高, 거래량""",
+        volumen, stücke, stück, volumi, wolumen, volym, hacim, hac, kl, объём,
+        成交量, 交易量, 成交股數, 出来高, 거래량""",
 }
 # Words that may stand beside a name without changing it, as in "Closing Price", "PX_LAST" or "Cours de clôture".
-_FILLER = re.compile(r"\b(price|px|cours|kurs|precio|preco|prezzo|цена|de|di|d|in|usd|eur|gbp|chf|jpy)\b")
+_FILLER = re.compile(
+    r"price$|\b(price|px|index|value|cours|kurs|precio|preco|prezzo|цена|de|di|d|in|usd|eur|gbp|chf|jpy)\b"
+)
 
 _MONTHS = """
     january januar jänner janvier enero janeiro gennaio januari styczeń stycznia ocak январь января
@@ -79,9 +83,10 @@ def role_of(name: str) -> tuple[str | None, float]:
     """A column's role, if its name is known, and how far down the list of that role's names it stands."""
     whole = re.sub(r"^\d+[a-z]?\. ", "", plain(name[:100]).strip()).replace("_", " ")
     bare = re.sub(r"[(\[].*?[)\]]", "", whole)
-    for doubt, spelling in enumerate((whole, _FILLER.sub("", whole), bare, _FILLER.sub("", bare))):
+    latin = re.sub("[一-鿿]", "", bare)  # Bilingual names, such as 收盘Close.
+    for doubt, spelling in enumerate((whole, _FILLER.sub("", whole), bare, _FILLER.sub("", bare), latin)):
         if known := _ROLES.get(_squeezed(spelling)):
-            return known[0], known[1] + doubt / 4
+            return known[0], known[1] + doubt / 5
     return None, 0
 
 

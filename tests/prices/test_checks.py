@@ -1,0 +1,189 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from hmmfin import DataError, DataWarning, check_prices, log_returns, sample_prices
+from hmmfin.prices import as_prices, bars_per_year, informative_opens, sound_bars, split_tickers
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+@pytest.fixture
+def prices():
+    return as_prices(sample_prices("ibm")).loc["2004":"2006"].copy()
+
+
+@pytest.mark.parametrize("name", ["sp500", "nasdaq", "ibm", "goog"])
+def test_clean_samples_raise_no_warning(name):
+    assert len(as_prices(sample_prices(name))) > 2000
+
+
+def test_an_unknown_sample_lists_the_known_ones():
+    with pytest.raises(DataError, match="sp500, nasdaq"):
+        sample_prices("dow")
+
+
+def test_adjustment_scales_the_whole_bar_and_is_idempotent():
+    raw = sample_prices("goog")
+    adjusted = as_prices(raw)
+    np.testing.assert_array_equal(adjusted["Close"], raw["Adj Close"])
+    np.testing.assert_allclose(adjusted["High"] / adjusted["Close"], raw["High"] / raw["Close"])
+    pd.testing.assert_frame_equal(as_prices(adjusted), adjusted)
+    pd.testing.assert_frame_equal(raw, sample_prices("goog"))
+
+
+SHAPES = {
+    "newest first": lambda prices: prices[::-1],
+    "lower case": lambda prices: prices.rename(columns=str.lower),
+    "a date column": lambda prices: prices.reset_index(),
+    "dates as text": lambda prices: prices.set_axis(prices.index.strftime("%d.%m.%Y")).rename_axis(None),
+    "date objects": lambda prices: prices.set_axis(prices.index.date),
+    "periods": lambda prices: prices.to_period("D"),
+    "numbers as text": lambda prices: prices.astype(str),
+    "nullable floats": lambda prices: prices.astype("Float64"),
+    "yfinance": lambda prices: pd.concat({"IBM": prices}, axis=1).swaplevel(axis=1),
+    "yfinance by ticker": lambda prices: pd.concat({"LOW": prices}, axis=1),
+    "a ticker level": lambda prices: pd.concat({"IBM": prices}),
+    "empty rows": lambda prices: prices.asfreq("D"),
+    "an empty Adj Close": lambda prices: prices.assign(**{"Adj Close": np.nan}),
+}
+
+
+@pytest.mark.parametrize("reshape", SHAPES.values(), ids=SHAPES)
+def test_every_shape_gives_the_same_prices(prices, reshape):
+    found = as_prices(reshape(prices))
+    pd.testing.assert_frame_equal(found, prices, check_names=False, check_index_type=False, check_freq=False)
+
+
+@pytest.mark.parametrize("name", [None, "IBM", "LOW", "Open", 0])
+def test_any_series_is_closes_and_keeps_its_zone(prices, name):
+    close = prices["Close"].tz_localize("Asia/Tokyo")
+    pd.testing.assert_frame_equal(as_prices(close.rename(name)), close.to_frame())
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda prices: "ibm.csv", "read_prices"),
+        (lambda prices: prices.to_numpy(), "not a ndarray"),
+        (lambda prices: prices.reset_index(drop=True), "No dates"),
+        (lambda prices: prices.iloc[:0], "no rows"),
+        (lambda prices: prices.drop(columns="Close"), "No column of closes"),
+        (lambda prices: prices.assign(Close=np.nan), "no prices"),
+        (lambda prices: pd.concat({"A": prices, "B": prices}, axis=1), "backtest_many"),
+        (lambda prices: pd.concat([prices, prices.loc[["2005-03-01"]] * 2]), "two different closes for 2005-03-01"),
+        (lambda prices: prices.mul(np.where(prices.index == "2005-03-01", 0, 1), axis=0), "negative on 2005-03-01"),
+        (lambda prices: prices.mul(np.where(prices.index == "2005-03-01", np.inf, 1), axis=0), "infinite.*2005-03-01"),
+    ],
+)
+def test_unusable_prices_name_the_cause(prices, spoil, cause):
+    with pytest.raises(DataError, match=cause):
+        as_prices(spoil(prices), check=False)
+
+
+def scale(prices, dates, factor):
+    prices.loc[dates] *= factor
+    return prices
+
+
+def freeze(prices, dates):
+    prices.loc[dates] = np.nan
+    return prices.ffill()
+
+
+FAULTS = {
+    "a close 100 times too large": (lambda prices: scale(prices, "2005-03-01", 100), "suspect move"),
+    "a tick 20% off": (lambda prices: scale(prices, "2005-03-01", 0.8), "suspect move"),
+    "a 2-for-1 split": (lambda prices: scale(prices, slice("2005-03-01", None), 1 / 2), "suspect move"),
+    "a 3-for-2 split": (lambda prices: scale(prices, slice("2005-03-01", None), 2 / 3), "suspect move"),
+    "a frozen month": (lambda prices: freeze(prices, "2005-03"), "stale prices"),
+    "a missing month": (lambda prices: prices.drop(prices.loc["2005-03-02":"2005-03-31"].index), "gap"),
+    "a high under the low": (lambda prices: scale(prices, ("2005-03-01", "High"), 0.5), "inconsistent bars"),
+    "an open of zero": (lambda prices: scale(prices, ("2005-03-01", "Open"), 0), "inconsistent bars"),
+    "flat bars": (
+        lambda prices: prices.mask(prices.notna() & (prices.index >= "2005-03")[:, None], prices["Close"], axis=0),
+        "flat bars",
+    ),
+}
+
+
+@pytest.mark.parametrize(("spoil", "kind"), FAULTS.values(), ids=FAULTS)
+def test_a_fault_is_dated_warned_of_once_and_not_repaired(prices, spoil, kind):
+    spoilt = spoil(prices)
+    findings = check_prices(spoilt).query("kind != 'copied opens'")
+    assert findings[["kind", "first"]].to_numpy().tolist() == [[kind, pd.Timestamp("2005-03-01")]]
+    with pytest.warns(DataWarning, match="2005-03-01") as caught:
+        returns = log_returns(spoilt)
+    assert [warning.filename for warning in caught] == [__file__]
+    np.testing.assert_array_equal(returns, np.diff(np.log(spoilt["Close"])))
+
+
+def test_stale_prices_are_reported_with_their_share(prices):
+    with pytest.warns(DataWarning, match="11% of closes are unchanged"):
+        as_prices(freeze(prices, prices.index[1::10]))
+
+
+def test_a_real_crash_is_kept():
+    with pytest.warns(DataWarning, match="2000-09-29"):
+        assert np.expm1(log_returns(sample_prices("aapl"))["2000-09-29"]) == pytest.approx(-0.52, abs=0.005)
+
+
+def test_a_missing_adjusted_close_is_not_filled_with_the_traded_one():
+    raw = sample_prices("ibm")
+    raw.loc["2005-03-01", "Adj Close"] = np.nan
+    with pytest.warns(DataWarning, match="2005-03-01"):
+        assert len(as_prices(raw)) == len(raw) - 1
+
+
+@pytest.mark.parametrize("judge", [sound_bars, informative_opens])
+def test_bars_are_judged_on_the_past_alone(judge):
+    prices = as_prices(sample_prices("sp500"))
+    for rows in (1, 30, 1800, 2100):
+        pd.testing.assert_series_equal(judge(prices.head(rows)), judge(prices).head(rows))
+    assert not judge(prices[["Close"]]).any()
+
+
+def sessions(spacing, days):
+    minutes = pd.date_range("2024-01-01 09:30", periods=days * 1440, freq="min")
+    return minutes[minutes.day_of_week < 5].to_series().between_time("09:30", "15:59").index[::spacing]
+
+
+@pytest.mark.parametrize(
+    ("index", "right"),
+    [
+        (pd.bdate_range("2020-01-01", periods=40), 261),
+        (pd.bdate_range("2020-01-01", periods=1000).delete(slice(300, 500)), 261),
+        (pd.date_range("2020-01-01", periods=400), 365),
+        (pd.date_range("2020-01-01", periods=100, freq="W"), 52),
+        (pd.date_range("2020-01-01", periods=10, freq="MS"), 12),
+        (pd.date_range("2020-01-01", periods=10, freq="QE"), 4),
+        (pd.date_range("2020-01-01", periods=10, freq="YE"), 1),
+        (pd.date_range("2020-01-01", periods=9000, freq="h", tz="Europe/Paris"), 8766),
+        (pd.date_range("2020-01-01", periods=9000, freq="min"), 525_960),
+        (sessions(1, 3), 390 * 252),
+        (sessions(30, 60), 13 * 261),
+    ],
+)
+def test_bars_per_year(index, right):
+    assert bars_per_year(index) == pytest.approx(right, rel=0.005)
+
+
+@pytest.mark.parametrize(
+    "join",
+    [
+        lambda parts: parts,
+        lambda parts: pd.DataFrame({ticker: part["Close"] for ticker, part in parts.items()}),
+        lambda parts: pd.concat(parts, axis=1, sort=True),
+        lambda parts: pd.concat(parts, axis=1, sort=True).swaplevel(axis=1),
+        lambda parts: pd.concat(parts, names=["ticker"]),
+        lambda parts: pd.concat(parts, names=["symbol"]).reset_index(),
+    ],
+)
+def test_split_tickers_keeps_order_and_survives_a_bad_ticker(prices, join):
+    parts = {"Z": prices, "GONE": prices * np.nan, "LOW": prices.iloc[100:] * 2}
+    found = split_tickers(join(parts))
+    assert list(found) == list(parts)
+    for ticker in ("Z", "LOW"):
+        pd.testing.assert_series_equal(as_prices(found[ticker])["Close"], parts[ticker]["Close"])
+    with pytest.raises(DataError, match="no prices"):
+        as_prices(found["GONE"])

@@ -1,0 +1,316 @@
+import datetime
+import io
+import zipfile
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from hmmfin import DataError, DataWarning, read_many, read_prices, sample_prices
+from hmmfin.prices import cells
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def read(text, **options):
+    return read_prices(io.BytesIO(text.encode()), **options)
+
+
+def closes(prices):
+    return {str(date).removesuffix(" 00:00:00"): close for date, close in prices["Close"].items()}
+
+
+def workbook(**sheets):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file)
+    return io.BytesIO(file.getvalue())
+
+
+SAME_TWO_CLOSES = {
+    "no header": "2024-01-30,101.5\n2024-01-31,102.25",
+    "a title and no header": "ACME\n2024-01-30,101.5\n2024-01-31,102.25",
+    "an unknown name": "observation_date,SP500\n2024-01-30,101.5\n2024-01-31,102.25\n2024-02-01,.\n",
+    "unnamed dates": ",0\n2024-01-30,101.5\n2024-01-31,102.25",
+    "a row counter": ",when,level\n0,2024-01-30,101.5\n1,2024-01-31,102.25",
+    "a separator hint": "sep=;\nDatum;Kurs\n30.01.2024;101,5\n31.01.2024;102,25",
+    "aligned with spaces": "Date         Close\n2024-01-30  101.50\n2024-01-31  102.25\n",
+    "trailing separators": "Date,Close\n2024-01-30,101.5,,\n2024-01-31,102.25,,\n",
+    "a quote in a title": '5" disks\n"Open quote\nDate,Close\n2024-01-30,101.5\n2024-01-31,102.25',
+    "key figures above": "As of,2024-01-31,102.25\nHigh,110,Low,90\nDate,Close\n2024-01-30,101.5\n2024-01-31,102.25",
+    "a units row": "Date,Close\n,USD\n2024-01-30,101.5\n2024-01-31,102.25",
+    "a long footer": 'Date,Close\n2024-01-30,101.5\n2024-01-31,102.25\n\nData: A, B, C, D\n"Past results\nsay nothing"',
+    "a repeated header": "Date,Close\n2024-01-30,101.5\nDate,Close\n2024-01-31,102.25",
+    "doubled line ends": "Date,Close\r\r\n2024-01-30,101.5\r\r\n2024-01-31,102.25\r\r\n",
+    "lookalike names": "Date,Prev Close,Last,Close Price,Close Time\n2024-01-30,1,2,101.5,3\n2024-01-31,1,2,102.25,3",
+    "numbered names": "date,4. close,7. dividend amount\n2024-01-30,101.5,0\n2024-01-31,102.25,0",
+    "a unit in the name": "Date,Close (USD),Market cap\n2024-01-30,101.5,9\n2024-01-31,102.25,9",
+    "a ticker in the names": '"","A.Open","A.Close"\n"2024-01-30",101,101.5\n"2024-01-31",102,102.25',
+    "bilingual names": "日期Date,指数代码Index Code,收盘Close\n20240130,000300,101.5\n20240131,000300,102.25",
+    "joined words": "TradeDate,OpenPrice,ClosePrice\n2024-01-30,101,101.5\n2024-01-31,102,102.25",
+    "initials": "t,o,h,l,c\n1706572800,100,103,99,101.5\n1706659200,100,103,99,102.25",
+    "year, month and day": "Year,Month,Day,Close\n2024,1,30,101.5\n2024,1,31,102.25",
+    "a fund's value": "As Of,NAV,Shares Outstanding\n30 Jan 2024,101.5,9000\n31 Jan 2024,102.25,9000",
+    "Russian": "Дата;Цена\n30 января 2024 г.;101,5\n31 января 2024 г.;102,25",
+    "Japanese": "日付,終値\n2024年1月30日,１０１．５\n2024年1月31日,102.25円",
+    "ordinals": 'Date,Close\n"Tuesday, January 30th, 2024",US$101.50\n"Wed, Jan 31st, 2024",102.25 USD',
+    "Spanish months": "Fecha;Cierre\n30 de enero de 2024;101,5 €\n31-ene.-2024;102,25 €",
+    "SAS dates": "date,prc\n30JAN2024,101.5\n31JAN2024,102.25",
+    "serial days": "Date,Close\n45321,101.5\n45322,102.25",
+    "days as floats": "Date,Close\n20240130.0,1.015e2\n20240131.0,102.25",
+    "two Unix units": "open_time,close\n1706572800000,101.5\n1706659200000000,102.25",
+    "midnight at changing offsets": "Date,Close\n2024-01-29 23:00:00-05:00,101.5\n2024-01-31 00:00:00-04:00,102.25",
+    "a time of zero": "<DATE>,<TIME>,<CLOSE>\n20240130,000000,101.5\n20240131,000000,102.25",
+    "a spreadsheet error": "Date,Close,Volume\n2024-01-30,101.5,#DIV/0!\n2024-01-31,102.25,5",
+}
+
+
+@pytest.mark.parametrize("text", SAME_TWO_CLOSES.values(), ids=SAME_TWO_CLOSES)
+def test_layouts(text):
+    assert closes(read(text)) == {"2024-01-30": 101.5, "2024-01-31": 102.25}
+
+
+@pytest.mark.parametrize(
+    ("stamps", "first"),
+    [
+        (["2024-01-30,9:30", "2024-01-30,10:30"], "2024-01-30 09:30:00"),
+        (["20240130,930", "20240130,1030"], "2024-01-30 09:30:00"),
+        (["20240130,93000", "20240130,103000"], "2024-01-30 09:30:00"),
+        (["20240130 093000,", "20240130 103000,"], "2024-01-30 09:30:00"),
+        (["202401300930,", "202401301030,"], "2024-01-30 09:30:00"),
+        (["1/30/2024 12:30 AM,", "1/30/2024 1:30 PM,"], "2024-01-30 00:30:00"),
+        (["45321.395833333,", "45321.4375,"], "2024-01-30 09:30:00"),
+        (["2024-01-30,1706607000", "2024-01-30,1706610600"], "2024-01-30 09:30:00+00:00"),
+        (["2024-01-30T09:30:00.000Z,", "2024-01-30T10:30:00.000Z,"], "2024-01-30 09:30:00+00:00"),
+        (["30.01.2024 09:30:00.000 GMT+0530,", "30.01.2024 10:30:00.000 GMT+0530,"], "2024-01-30 09:30:00+05:30"),
+        (["2023-11-05 01:30-04:00,", "2023-11-05 01:30-05:00,"], "2023-11-05 05:30:00+00:00"),
+        (["Nov-21,", "Dec-21,"], "2021-11-01"),
+        (["1999-12,", "2000-01,"], "1999-12-01"),
+        (["199912,", "200001,"], "1999-12-01"),
+        (["2023Q4,", "2024Q1,"], "2023-10-01"),
+        (["12/31/68,", "01/02/69,"], "1968-12-31"),
+        (["04-Sep-09,", "07-Sep-09,"], "2009-09-04"),
+        (["-252426600,", "-252340200,"], "1962-01-01"),
+    ],
+)
+def test_date_spellings(stamps, first):
+    assert next(iter(closes(read(f"Date,Time,Close\n{stamps[0]},10\n{stamps[1]},10.1")).items())) == (first, 10)
+
+
+def test_daily_unix_times_of_an_eastern_exchange_fall_on_weekdays():
+    days = pd.bdate_range("2024-01-01", periods=10)
+    rows = [f"{day.tz_localize('Asia/Tokyo').timestamp():.0f},{100 + day.day}" for day in days]
+    assert list(read("\n".join(["time,close", *rows])).index) == list(days)
+
+
+@pytest.mark.parametrize("form", ["%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%y%m%d"])
+@pytest.mark.parametrize(("spacing", "count"), [("MS", 30), ("QS", 9), ("h", 80)])
+def test_the_more_regular_reading_of_the_dates_wins(form, spacing, count):
+    dates = pd.date_range("2019-04-01", periods=count, freq=spacing)
+    rows = [f"{date:{form}},{date:%H:%M},{100 + row}" for row, date in enumerate(dates)]
+    assert list(read("\n".join(["Date,Time,Close", *rows])).index) == list(dates)
+
+
+def test_ambiguous_dates_name_the_column_and_the_option():
+    text = "Tag,Close\n02/01/2024,10\n03/01/2024,10.1\n04/01/2024,10.2"
+    with pytest.raises(DataError, match=r"'Tag'.*dayfirst"):
+        read(text)
+    assert list(read(text, dayfirst=True).index.day) == [2, 3, 4]
+    assert list(read(text, dayfirst=False).index.month) == [2, 3, 4]
+    assert list(read(text, date_format="%d/%m/%Y").index.day) == [2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "beside", "right"),
+    [
+        ("141.264", "141.300", "7", 141.264),
+        ("141.264", "141.300", "0,24%", 141_264),
+        ("141.264", "141.300", "1.234.567", 141_264),
+        ("141,264", "141,300", "1,234,567", 141_264),
+        ("141,264", "141,3", "7", 141.264),
+        ("1.002", "998", "7", 1002),
+        ("0,264", "0,265", "7", 0.264),
+        ("1,41,264.5", "1,41,265", "7", 141_264.5),
+        ("CHF 1'264.50", "CHF 1'265.00", "7", 1264.5),
+        ("1\u202f264,5", "1 265", "7", 1264.5),
+    ],
+)
+def test_a_decimal_mark_comes_from_the_files_evidence(first, second, beside, right):
+    assert read(f"Date;Close;Other\n2024-01-30;{first};{beside}\n2024-01-31;{second};7")["Close"].iloc[0] == right
+
+
+def test_an_ambiguous_comma_names_the_column_and_the_option():
+    text = "Date;Kurs\n2024-01-30;1,264\n2024-01-31;1,265"
+    with pytest.raises(DataError, match=r"'Kurs'.*--decimal"):
+        read(text)
+    assert [read(text, decimal=mark)["Close"].iloc[0] for mark in ".,"] == [1264, 1.264]
+
+
+def test_volumes_with_units():
+    rows = [f"2024-01-{day};1{day},5;{volume}" for day, volume in enumerate(["39,5M", "2 Mrd.", "1,5万", "7K"], 22)]
+    assert read("\n".join(["Date;Close;Vol.", *rows]))["Volume"].tolist() == [39.5e6, 2e9, 15_000, 7000]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252", "gb18030"])
+def test_encodings(encoding, tmp_path):
+    names = (
+        ["开盘价", "最高价", "最低价", "收盘价"]
+        if encoding == "gb18030"
+        else ["Eröffnung", "MÁXIMO", "Mínimo", "Clôture"]
+    )
+    prices = sample_prices("ibm").iloc[:60, :4]
+    prices.to_csv(tmp_path / "prices.csv", header=names, encoding=encoding)
+    pd.testing.assert_frame_equal(read_prices(tmp_path / "prices.csv"), prices, check_index_type=False)
+    with (tmp_path / "prices.csv").open(encoding=encoding) as file:
+        assert len(read_prices(file)) == 60
+
+
+@pytest.mark.parametrize("columns", [["Open", "High", "Low", "Close", "Volume"], slice(None)])
+def test_bars_without_a_header_are_read_where_their_numbers_show_the_order(columns):
+    prices = sample_prices("ibm").head(60).loc[:, columns]
+    pd.testing.assert_frame_equal(read(prices.to_csv(header=False)), prices, check_index_type=False)
+    with pytest.raises(DataError, match="Add a header"):
+        read(prices[["Close", "High", "Low", "Open"]].to_csv(header=False))
+
+
+def test_a_long_file_is_read_like_a_short_one():
+    dates = pd.date_range("2024-01-01", periods=12_000, freq="min", name="Date")
+    text = pd.DataFrame({"Close": 100 + dates.minute / 64}, dates).to_csv()
+    assert list(read(text + "Source: an exchange\n").index) == list(dates)
+    with pytest.raises(DataError, match="row 12002"):
+        read(text + "2024-02-30 00:00:00,100\n")
+
+
+@pytest.mark.parametrize(
+    ("row", "word"),
+    [
+        ("16:00,1,103,5\n", "without a date.*row 4"),
+        ("Average,1,102,5\n", "without a date.*row 4"),
+        ("2024-02-01,102,,5\n", "without a close.*2024-02-01"),
+        ("2024-02-01,0.24 Dividend\n", "without a close.*2024-02-01"),
+        ("2024-01-31,102,102.25,5\n", "repeat a date.*2024-01-31"),
+        ("2024-02-01,102,10", "cut short"),
+    ],
+)
+def test_no_price_is_left_out_without_a_word(row, word):
+    with pytest.warns(DataWarning, match=word) as caught:
+        prices = read(f"Date,Open,Close,Volume\n2024-01-30,101,101.5,5\n2024-01-31,102,102.25,5\n{row}")
+    assert closes(prices) == {"2024-01-30": 101.5, "2024-01-31": 102.25}
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "empty"),
+        ("Date,Close\n", "no rows"),
+        ("<html><body>Too many requests</body></html>", "No table"),
+        ("Date,Close\n2024-01-30,1\0\n", "neither text"),
+        ("Open,Close\n1,2\n2,3", "No dates"),
+        ("Date,Open,High,Low\n2024-01-30,1,2,1", "No column of closes.*--column"),
+        ("Date,Volume\n2024-01-30,1", "No column of closes"),
+        ("Date,Close,Close\n2024-01-30,1,2", "Two different columns"),
+        ("Date,Close\n2024-01-30,10\n2024-01-30,11", "two different closes for 2024-01-30"),
+        ("Date,Close\n2024-01-30,10\n2024-02-30,11", "'2024-02-30' in row 3"),
+        ("Date,Close\n13/01/2024,10\n01/14/2024,11", "not a date in the column's format"),
+        ("Date,Close\nJan 22,10\nJan 23,11\nJan 24,12", "no year"),
+        ("Date,Close\n2024-01-30,10\n2024-01-31,1O.5", "'1O.5' in row 3"),
+        ("Date;Close\n2024-01-30;10.5\n2024-01-31;10,5", "both decimal points and decimal commas"),
+        ("Date,Close\n2024-01-30,1,010.5\n2024-01-31,1,011.5", "Row 2 has more cells"),
+        ('Date,Close,Note\n2024-01-29,10,"a\n2024-01-30,10,b"\n2024-01-31,11,c\n', "quote in row 2"),
+        ("Ticker,Date,Close\nACME,2024-01-30,1,010.5", "Row 2 has more cells"),
+        ("Date,Close\n2024-01-30,inf", "infinite"),
+        ("Date,SPY,TLT\n2024-01-30,490,95", "2 price series.*read_many"),
+    ],
+)
+def test_an_unusable_file_names_the_cause(text, cause):
+    with pytest.raises(DataError, match=cause):
+        read(text)
+
+
+def test_a_missing_file_or_a_folder_is_named(tmp_path):
+    for path in (tmp_path / "absent.csv", tmp_path):
+        with pytest.raises(DataError, match=path.name):
+            read_prices(path)
+
+
+def test_files_past_the_limit_are_refused_unread(tmp_path, monkeypatch):
+    assert cells.MAX_BYTES > 10 * 366 * 24 * 60 * 150
+    monkeypatch.setattr(cells, "MAX_BYTES", 50_000)
+    packed, stream = io.BytesIO(), io.BytesIO(bytes(50_001))
+    with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/sharedStrings.xml", bytes(50_001))
+    (tmp_path / "large.csv").write_bytes(bytes(50_001))
+    monkeypatch.setattr(cells.charset_normalizer, "from_bytes", None)
+    for source in (tmp_path / "large.csv", stream, io.StringIO("x" * 50_001), io.BytesIO(packed.getvalue())):
+        with pytest.raises(DataError, match="limit"):
+            read_prices(source)
+
+
+def test_a_workbook_with_a_cover_sheet_and_times_in_their_own_column():
+    rows = [[datetime.datetime(2024, 1, 30), datetime.time(hour, 30), 100 + hour] for hour in (9, 10)]
+    prices = read_prices(workbook(About=[["Made by a terminal"]], Data=[["ACME"], [], ["Date", "Time", "Last"], *rows]))
+    assert closes(prices) == {"2024-01-30 09:30:00": 109, "2024-01-30 10:30:00": 110}
+
+
+def test_dates_that_a_spreadsheet_half_converted_are_refused():
+    rows = [[datetime.datetime(2024, 11, 1), 10], [datetime.datetime(2024, 12, 1), 10.1], ["15/01/2024", 10.2]]
+    with pytest.raises(DataError, match="swapped"):
+        read_prices(workbook(Data=[["Date", "Close"], *rows]))
+
+
+TWO_TICKERS = {
+    "wide": "Date,NAV,LOW\n2024-01-30,10,\n2024-01-31,11,21",
+    "long": "date,symbol,close\n2024-01-30,NAV,10\n2024-01-31,LOW,21\n2024-01-31,NAV,11",
+    "long by any name": "fund,date,close\nNAV,2024-01-30,10\nLOW,2024-01-31,21\nNAV,2024-01-31,11",
+    "tickers written once": "Ticker,Date,Close\nNAV,2024-01-30,10\n,2024-01-31,11\nLOW,2024-01-31,21",
+    "by field": "Price,Close,Close\nTicker,NAV,LOW\nDate,,\n2024-01-30,10,\n2024-01-31,11,21",
+    "by ticker": "Ticker,NAV,NAV,LOW,LOW\nPrice,Open,Close,Open,Close\n2024-01-30,9,10,,\n2024-01-31,9,11,9,21",
+    "closes of a download": "Ticker,NAV,LOW\nDate,,\n2024-01-30,10,\n2024-01-31,11,21",
+    "joined names": "Date,Close_NAV,Close_LOW\n2024-01-30,10,\n2024-01-31,11,21",
+    "side by side": "NAV,,,LOW,\nDate,PX_LAST,,Date,PX_LAST\n2024-01-30,10,,2024-01-31,21\n2024-01-31,11,,,",
+}
+
+
+@pytest.mark.parametrize("text", TWO_TICKERS.values(), ids=TWO_TICKERS)
+def test_many_tickers(text):
+    found = [(ticker, closes(prices)) for ticker, prices in read_many(io.StringIO(text)).items()]
+    assert found == [("NAV", {"2024-01-30": 10, "2024-01-31": 11}), ("LOW", {"2024-01-31": 21})]
+    assert closes(read(text, column="low")) == {"2024-01-31": 21}
+
+
+def test_tickers_in_digits_keep_their_zeros():
+    wide, long = (
+        "Date,000001,600519\n20240130,10,20\n20240131,11,21",
+        "code,date,close\n000001,20240130,1\n600519,20240130,2",
+    )
+    assert list(read_many(io.StringIO(wide))) == list(read_many(io.StringIO(long))) == ["000001", "600519"]
+
+
+def test_a_sheet_for_each_ticker():
+    sheets = {name: [["Date", "Close"], ["2024-01-30", close]] for name, close in [("SPY", 490), ("TLT", 95)]}
+    assert list(read_many(workbook(**sheets))) == ["SPY", "TLT"]
+    assert closes(read_prices(workbook(**sheets), column="TLT")) == {"2024-01-30": 95}
+
+
+def test_column_chooses_the_closes():
+    text = "Date,Bid,Ask,Close,Adj Close\n2024-01-30,1,2,3,4"
+    assert read(text, column="ask").to_dict("list") == read(text, column="Ask").to_dict("list") == {"Close": [2]}
+    assert read(text, column="Close").to_dict("list") == {"Close": [3]}
+    with pytest.raises(DataError, match="no column, ticker or sheet named 'Mid'"):
+        read(text, column="Mid")
+
+
+def test_one_bad_file_or_ticker_does_not_lose_the_others(tmp_path):
+    (tmp_path / "a.csv").write_text("Date,Close\n2024-01-30,10")
+    (tmp_path / "b.csv").write_text("")
+    (tmp_path / "c.tsv").write_text("Date\tX\tY\n2024-01-29\t1\t1\n2024-01-30\t1\t1\n2024-01-31\t1x1\t2")
+    (tmp_path / "notes.md").write_text("Not prices")
+    with pytest.warns(DataWarning, match="b was not read.*X was not read"):
+        found = read_many(tmp_path)
+    assert list(found) == ["a", "b", "X", "Y"]
+    assert [isinstance(prices, DataError) for prices in found.values()] == [False, True, True, False]
