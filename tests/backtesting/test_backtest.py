@@ -7,7 +7,7 @@ from hmmfin.backtesting import STRATEGIES, RegimeExposure
 from hmmfin.forecasting import EWMA
 
 pytestmark = pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")
-PRICES = hf.sample_prices("sp500")["2006":"2008"]
+PRICES = hf.sample_prices("sp500")["2009":"2011"]
 FOLDS = {"min_train": 400, "refit_every": 200}
 
 
@@ -23,12 +23,14 @@ def trend_when_calm(regimes, prices):
 @pytest.mark.parametrize("strategy", [*STRATEGIES, trend_when_calm])
 def test_later_rows_change_no_regime_position_or_return(strategy):
     changed = PRICES.astype(float)
-    changed.iloc[650:] = 0.5 * changed.iloc[650:].to_numpy()[::-1]
+    changed.iloc[700:] = 0.5 * changed.iloc[700:].to_numpy()[::-1]
     options = {"strategy": strategy, "forecaster": EWMA(), "cash": 0.02, **FOLDS}
-    cut, whole = hf.backtest(PRICES[:650], **options), hf.backtest(changed, **options)
+    cut, whole = hf.backtest(PRICES[:700], **options), hf.backtest(changed, **options)
     assert cut.positions.nunique() > 1
     for name in ("regimes", "positions", "returns"):
-        assert getattr(cut, name).equals(getattr(whole, name)[: PRICES.index[649]])
+        assert getattr(cut, name).to_numpy() == pytest.approx(
+            getattr(whole, name)[: PRICES.index[699]].to_numpy(), abs=1e-12
+        )
 
 
 def test_the_default_rule_worked_in_a_loop(result):

@@ -44,7 +44,9 @@ def test_noise_gets_its_true_volatility_at_any_horizon():
         assert pool.forecast(closes, horizon).volatility == pytest.approx(0.01 * horizon**0.5, rel=0.15)
 
 
-@pytest.mark.parametrize(("frequency", "busy"), [("D", lambda at: at.day_of_week == 2), ("h", lambda at: at.hour == 14)])
+@pytest.mark.parametrize(
+    ("frequency", "busy"), [("D", lambda at: at.day_of_week == 2), ("h", lambda at: at.hour == 14)]
+)
 def test_a_busy_weekday_or_hour_is_foreseen(frequency, busy):
     index = pd.date_range("2010", periods=2500, freq=frequency)
     closes = random_walk(index, np.where(busy(index), 0.03, 0.01))

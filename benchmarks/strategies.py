@@ -1,0 +1,32 @@
+"""The default strategy beside its baselines: python benchmarks/strategies.py [--all-rules]"""
+
+import sys
+
+import pandas as pd
+from common import show
+from forecasts import CHOSEN_ON, FOLDS, markets
+
+import hmmfin as hf
+from hmmfin.backtesting import STRATEGIES
+
+SHORT = {"buy_and_hold": "hold", "moving_average": "200_day", "constant_hindsight": "constant"}
+
+rows, rules = [], {name: [] for name in STRATEGIES} if "--all-rules" in sys.argv else {}
+for series, prices in markets(CHOSEN_ON):
+    result = hf.backtest(prices, **FOLDS)
+    table = pd.concat([result.performance, result.hindsight.performance]).rename(SHORT)
+    rows.append((series, table, result.sharpe_interval))
+    for name, tables in rules.items():
+        tables.append(hf.backtest(prices, strategy=name, **FOLDS).performance.loc["strategy"])
+
+for measure in ("max_drawdown", "sharpe"):
+    by_series = pd.DataFrame({series: table[measure] for series, table, _ in rows}).T
+    by_series.loc["mean"] = by_series.mean()
+    show(measure, by_series.round(2).reset_index(names="series"))
+intervals = [{"series": series, **interval._asdict()} for series, _, interval in rows]
+show("Sharpe ratio less buy and hold's, with its 95% interval", pd.DataFrame(intervals).round(2))
+if rules:
+    show(
+        "Means over the series",
+        [{"rule": name, **pd.DataFrame(tables).mean().round(2)} for name, tables in rules.items()],
+    )

@@ -1,0 +1,36 @@
+"""The default walk-forward against arch's GJR-GARCH-t on the same folds, and whole backtests."""
+
+from arch import arch_model
+from common import show, timed
+
+import hmmfin as hf
+
+prices = hf.sample_prices("sp500")
+percent = 100 * hf.log_returns(prices).to_numpy()
+
+
+def with_arch():
+    for split in range(756, len(percent), 63):
+        first = max(0, split - 2520)
+        model = arch_model(percent[first : split + 63], p=1, o=1, q=1, dist="t")
+        model.fit(last_obs=split - first, disp="off").forecast(start=split - first - 1)
+
+
+def backtest(history):
+    result = hf.backtest(history)
+    return result.performance, result.forecasts
+
+
+backtest(prices[:900])  # compiles, or loads what was compiled
+jobs = {
+    "arch GJR-GARCH-t, 5,031 days": with_arch,
+    "walk_forward, 5,031 days": lambda: hf.walk_forward(prices),
+    "backtest with forecasts, 5,031 days": lambda: backtest(prices),
+    "backtest with forecasts, 1,250 days": lambda: backtest(prices[-1250:]),
+}
+seconds = {name: timed(job, repeat=2)[0] for name, job in jobs.items()}
+peer = next(iter(seconds.values()))
+show(
+    "Walk-forward, refitted every 63 days",
+    [{"job": job, "seconds": taken, "times_arch": taken / peer} for job, taken in seconds.items()],
+)
