@@ -22,7 +22,9 @@ class Climb:
     passes: int  # over the data, summed over the models
 
 
-def baum_welch(problem: Problem, models: Population, max_passes: int, tolerance: float = 1e-3, rival: float = -np.inf) -> Climb:
+def baum_welch(
+    problem: Problem, models: Population, max_passes: int, tolerance: float = 1e-3, rival: float = -np.inf
+) -> Climb:
     """Improve every model until a cycle gains under `tolerance`, or for `max_passes` (at least one).
 
     A cycle is an EM step, a leap along the last two steps, and a step that settles the leap. A model only ever moves

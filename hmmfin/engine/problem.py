@@ -79,9 +79,11 @@ class Problem:
         stats, count = self._run(models, "by sequence"), self.data.n_sequences
         stats["objective"] = stats.pop("loglik")[0]
         by_pattern = stats.keys() - _BY_SEQUENCE - {"objective"}
-        return stats | {name: stats[name][0] for name in _BY_SEQUENCE & stats.keys()} | {
-            name: stats[name].reshape(count, -1, *stats[name].shape[2:]) for name in by_pattern
-        }
+        return (
+            stats
+            | {name: stats[name][0] for name in _BY_SEQUENCE & stats.keys()}
+            | {name: stats[name].reshape(count, -1, *stats[name].shape[2:]) for name in by_pattern}
+        )
 
     def gradient(self, models: Population, by_sequence: bool = False) -> Arrays:
         """The log-likelihood's derivative by every parameter, each entry taken as free; 0 for what is forbidden."""
@@ -137,7 +139,9 @@ class Problem:
         apart = bounds if wanted == "by sequence" else None
         stats = self.family.statistics(alpha, self.design if apart is None else self.design.by_sequence(apart), work)
         stats["loglik"], stats["first"] = loglik, first
-        return stats | (self.drivers.statistics(work, apart) if self.drivers else {"flows": flows.reshape(-1, n, n, width)})
+        return stats | (
+            self.drivers.statistics(work, apart) if self.drivers else {"flows": flows.reshape(-1, n, n, width)}
+        )
 
 
 def needs_logs(models: Population) -> bool:

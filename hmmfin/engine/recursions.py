@@ -105,7 +105,9 @@ def backward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
     room, one, zero = states or MAX_STATES, 0.0 if in_logs else 1.0, LOG_ZERO if in_logs else 0.0
     square, largest = room * room, 600.0 if in_logs else np.inf
 
-    def run(weights: Any, moves: Any, allowed: Any, bounds: Any, density: Any, alpha: Any, firsts: Any, flows: Any) -> None:
+    def run(
+        weights: Any, moves: Any, allowed: Any, bounds: Any, density: Any, alpha: Any, firsts: Any, flows: Any
+    ) -> None:
         n = states if states > 0 else alpha.shape[1]
         a, b, weight, flow = view(moves, width), view(density, width), view(alpha, width), view(flows, width)
         move, used = scratch(square, width), scratch(square, width)

@@ -119,7 +119,7 @@ class RegimeHMM(Analysis, Plots, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.one_d_array = True
+        tags.input_tags.allow_nan = True
         return tags
 
     def fit(
@@ -162,10 +162,11 @@ class RegimeHMM(Analysis, Plots, BaseEstimator):
         settings.refuse_oversize(len(rows.values), outputs, len(rows.names), encoding.n_regressors, self.covariance)
 
         data = weighted(encoding.encode(rows, exog, transition_exog), rows, weighting, groups)
-        floor = training.variance_floor(data, encoding) if self.emission in training.CONTINUOUS else None
-        problem = Problem(training.make_family(self.emission, self.covariance, encoding, floor), data)
-        counts = settings.supported(counts, components or 2, topology, problem.family, data)
-        space, search = Space(problem, topology, generator(self.random_state)), self.search or GeneticSearch()
+        floors = training.variance_floors(data, encoding) if self.emission in training.CONTINUOUS else (None, None)
+        family, spikes = (training.make_family(self.emission, self.covariance, encoding, floor) for floor in floors)
+        problem, search = Problem(family, data), self.search or GeneticSearch()
+        counts = settings.supported(counts, components or 2, topology, family, data)
+        space = Space(problem, topology, generator(self.random_state), spikes)
         result = Pipeline(space, search, counts, components, self.criterion, self.max_iter, self.tol).run(resume)
 
         self.fitted_ = Fitted.from_fit(encoding, problem, result.best.model, topology.ergodic)

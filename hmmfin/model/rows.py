@@ -27,7 +27,7 @@ class Rows:
     @classmethod
     def read(cls, X: Any, name: str = "X", symbols: bool = False) -> "Rows":
         """From a Series, DataFrame or array, or a list or dict of them."""
-        keys = list(X) if isinstance(X, Mapping) else None
+        keys = list(X) if isinstance(X, Mapping) and not sparse.issparse(X) else None
         several = keys is not None or _holds_sequences(X)
         sources = list(X.values() if keys is not None else X) if several else [X]
         if not sources:

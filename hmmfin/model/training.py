@@ -19,6 +19,7 @@ EMISSIONS = (*CONTINUOUS, "categorical", "poisson")
 COVARIANCES = ("full", "diag", "tied", "spherical")
 MAX_SYMBOLS = 1000
 _FLOOR = 0.05  # of a column's typical deviation
+_STALE_FLOOR = 0.16  # of the standard deviation of a column with a point mass
 _EXCESS_ZEROS, _STALE_RUN = 0.01, 5  # a share of exact zeros, or a run of them, that no density explains
 _NOTABLE_ZEROS = 0.03
 
@@ -54,10 +55,12 @@ def make_family(emission: str, covariance: str, encoding: Encoding, floor: np.nd
     return CONTINUOUS[emission](covariance, floor, encoding.n_regressors)
 
 
-def variance_floor(data: Sequences, encoding: Encoding) -> np.ndarray:
-    """The least covariance of any state, from the smaller changes between rows.
+def variance_floors(data: Sequences, encoding: Encoding) -> tuple[np.ndarray, np.ndarray]:
+    """The least covariance of any state, and the covariance at which a state is a spike.
 
-    Unlike the data's variance, those are swollen neither by a crash nor by the distance between regimes' means.
+    They come from the smaller changes between rows which, unlike the data's variance, are swollen neither by a crash
+    nor by the distance between regimes' means. Where prices are often unchanged the first is higher, since a tick or
+    two around zero would otherwise make a regime.
     """
     values, names = data.values, list(encoding.values.names)
     if data.regressors is not None:
@@ -78,7 +81,9 @@ def variance_floor(data: Sequences, encoding: Encoding) -> np.ndarray:
     products = changes.T @ changes
     products += np.diag(1e-9 * products.diagonal() + 1e-300)
     sizes = _FLOOR * np.maximum(spreads, 1e-4) / np.sqrt(products.diagonal())
-    return products * np.outer(sizes, sizes)
+    spike = products * np.outer(sizes, sizes)
+    stale = _STALE_FLOOR**2 * np.nanvar(values, axis=0) * (encoding.zero_share > 0)
+    return spike + np.diag(np.maximum(stale - spike.diagonal(), 0)), spike
 
 
 def _continuous(rows: Rows, one_scale: bool, point_mass: bool | str) -> Encoding:
@@ -93,18 +98,17 @@ def _continuous(rows: Rows, one_scale: bool, point_mass: bool | str) -> Encoding
     _refuse_redundant(values, rows.names, "X")
     zeros = values == 0
     share = zeros.sum(0) / (~np.isnan(values)).sum(0)
+    stale = np.array([_has_run(column) for column in zeros.T])
     if point_mass == "auto":
-        share *= [
-            count >= 5 and (part >= _EXCESS_ZEROS or _stale(z)) for z, part, count in zip(zeros.T, share, zeros.sum(0))
-        ]
+        share *= stale | (share >= _EXCESS_ZEROS) & (zeros.sum(0) >= _STALE_RUN)
     elif not point_mass:
         share *= 0
     if share.any():
         values = np.where(zeros & (share > 0), np.nan, values)
         _refuse_redundant(values, rows.names, "X, apart from its zeros,")
-    if point_mass == "auto" and share.max() >= _NOTABLE_ZEROS:
+    if point_mass == "auto" and (share.max() >= _NOTABLE_ZEROS or stale.any()):
         warn(
-            f"{share.max():.0%} of column {rows.names[share.argmax()]!r} is exactly zero: unchanged or stale prices. "
+            f"{share.max():.1%} of column {rows.names[share.argmax()]!r} is exactly zero: unchanged or stale prices. "
             "Those rows are taken to say nothing of the regime; point_mass=True accepts that without this warning."
         )
     scaling = Scaling.learn(rows, values)
@@ -113,7 +117,7 @@ def _continuous(rows: Rows, one_scale: bool, point_mass: bool | str) -> Encoding
     return Encoding(scaling, share)
 
 
-def _stale(zeros: np.ndarray) -> bool:
+def _has_run(zeros: np.ndarray) -> bool:
     at = np.flatnonzero(zeros)
     return bool((at[_STALE_RUN - 1 :] - at[: 1 - _STALE_RUN] == _STALE_RUN - 1).any())
 

@@ -14,7 +14,7 @@ from hmmfin.search.starts import Starts
 
 @dataclass
 class Brief:
-    """One run's job. Models begin with the largest allowed component count."""
+    """One run's job."""
 
     starts: Starts
     states: range
@@ -50,10 +50,10 @@ class Search(BaseEstimator, ABC):
     def penalises(self) -> bool:
         return False
 
-    def budget_for(self, n_states: int) -> int:
+    def budget_for(self, n_states: int, n_components: int) -> int:
         """The passes that one state count may cost in all."""
         if self.budget is None:
-            return min(max(100 * n_states**2, 600), 20_000)
+            return min(max(100 * n_states**2, 1000) * n_components, 20_000)
         if not isinstance(self.budget, Integral) or self.budget < 2:
             raise ValueError(f"budget must be None or a whole number of at least 2 passes, not {self.budget!r}.")
         return int(self.budget)

@@ -81,8 +81,9 @@ class Evolution:
             # Survivors of the last search, and one fresh start in case the new rows have changed the landscape.
             seeds = brief.seeds[: max(1, min(size, 4) - 1)]
             return seeds + [brief.starts.draw(1, *self._shape(seeds[0]))] * (size > 1)
-        seeds, each = brief.seeds[: size // 4], max(1, (size - len(brief.seeds[: size // 4])) // len(brief.states))
-        return seeds + [brief.starts.draw(each if n > 1 else 1, n, brief.components[-1]) for n in brief.states]
+        seeds, shapes = brief.seeds[: size // 4], [(n, m) for n in brief.states for m in brief.components]
+        each = max(1, (size - len(seeds)) // len(shapes))
+        return seeds + [brief.starts.draw(each if n * m > 1 else 1, n, m) for n, m in shapes]
 
     @staticmethod
     def _shape(model: Population) -> tuple[int, int]:

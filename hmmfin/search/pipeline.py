@@ -51,17 +51,19 @@ class Pipeline:
         found: dict[int, list[Individual]] = {}
         table, history = {}, []
         for counts in progress(runs, "Fitting regimes"):
-            budgets = {n: self._shares(n, choosing) for n in counts}
+            budgets = {n: self._shares(n, components[-1], choosing) for n in counts}
             brief = Brief(starts, counts, components, sum(shares["search"] for shares in budgets.values()))
             if resume:
                 brief.seeds, brief.resumed = [scout.reopened(model[0]) for model in resume], True
             elif counts[0] - 1 in found:
                 brief.seeds = [operators.split_state(scout, found[counts[0] - 1][0]) for _ in range(4)]
+            began = scout.passes
             outcome = self.search.run(brief)
+            spare = (brief.budget - scout.passes + began) // len(counts)
             history += outcome.logbook
             for n in counts:
                 survivors = [one for one in outcome.survivors if one.model.n_states == n]
-                best = self._finish(survivors[0], budgets[n], scout.problem is space.problem)
+                best = self._finish(survivors, budgets[n]["polish"] + spare, budgets[n]["hmmlearn"])
                 found[n] = [best, *(one for one in survivors[1:] if one.shape == best.shape)]
                 table[n] = judge.scores(best)
                 if choosing:
@@ -78,24 +80,30 @@ class Pipeline:
         most = min(max(starts.kgo.n_clusters, 2), MOST_COMPONENTS)
         return range(1, MOST_COMPONENTS + 1) if self.search.varies_components else range(most, most + 1)
 
-    def _shares(self, n_states: int, choosing: bool) -> dict[str, int]:
-        """One count's budget, divided among the stages."""
-        budget = self.search.budget_for(n_states)
+    def _shares(self, n_states: int, n_components: int, choosing: bool) -> dict[str, int]:
+        """One count's budget, divided among the stages. The polish also gets what the search leaves."""
+        budget = self.search.budget_for(n_states, n_components)
         hmmlearn = min(_HMMLEARN_PASSES, max(1, budget // 10), self.max_passes)
         polish = min(self.max_passes - hmmlearn, (budget - 1) // 4)
         oehs = min(_OEHS_PASSES, budget // 8) if choosing else 0
         return {"search": budget - hmmlearn - polish - oehs, "polish": polish, "hmmlearn": hmmlearn, "oehs": oehs}
 
-    def _finish(self, winner: Individual, shares: dict[str, int], scored: bool) -> Individual:
-        """The winner at convergence on all the rows, unless converging collapses it."""
-        best = replace(winner, converged=False)
-        if shares["polish"]:
-            [best] = self.space.evaluate([winner.model], shares["polish"], self.tolerance)
-        if winner.sound and not best.sound and scored:
-            return replace(winner, converged=False)
-        model, passes = refine(self.space.problem, best.model, shares["hmmlearn"], self.tolerance * self.space.unit)
-        self.space.passes += passes
-        return replace(best, model=model, objective=float(self.space.problem.objective(model)[0]))
+    def _finish(self, survivors: list[Individual], passes: int, hmmlearn_passes: int) -> Individual:
+        """The best survivor at convergence on all the rows. One that collapses on the way yields to the next."""
+        space, stop, finished = self.space, self.space.passes + passes, []
+        for survivor in survivors:
+            allowed = min(stop - space.passes, self.max_passes - hmmlearn_passes)
+            if allowed < 1 or (finished and (finished[-1].sound or not survivor.sound)):
+                break
+            finished += space.evaluate([survivor.model], allowed, self.tolerance)
+        best = finished[-1] if finished else replace(survivors[0], converged=False)
+        model = best.model
+        if best.sound or not survivors[0].sound:
+            model, spent = refine(space.problem, model, hmmlearn_passes, self.tolerance * space.unit)
+            space.passes += spent
+        else:  # every one collapses, so the winner is kept from before it did, and marked
+            best, model = replace(finished[0], converged=False), survivors[0].model
+        return replace(best, model=model, objective=float(space.problem.objective(model)[0]))
 
 
 def _thinned(space: Space) -> Problem:

@@ -8,6 +8,7 @@ import numpy as np
 from deap import base
 
 from hmmfin.engine import Climb, Population, Problem, baum_welch
+from hmmfin.engine.families import Family
 from hmmfin.engine.population import normalised
 from hmmfin.search.topology import Topology
 
@@ -45,6 +46,7 @@ class Space:
     problem: Problem
     topology: Topology
     rng: np.random.Generator
+    spikes: Family | None = None  # judges collapse, if a state may rest on the problem's own floor
     penalised: bool = False  # fitness then pays BIC's price for each parameter, so that shapes can be compared
     passes: int = 0
 
@@ -72,7 +74,9 @@ class Space:
         chain = self.topology.n_parameters(models.n_states, models.slope.shape[-1] if models.driven else 0)
         return chain + self.problem.family.n_parameters(models)
 
-    def evaluate(self, models: Iterable[Population], max_passes: int = 1, tolerance: float = 0.01, rival: float = -np.inf) -> list[Individual]:
+    def evaluate(
+        self, models: Iterable[Population], max_passes: int = 1, tolerance: float = 0.01, rival: float = -np.inf
+    ) -> list[Individual]:
         """Every model after Baum-Welch for at most `max_passes`, of which the first only scores it.
 
         Models of one shape go through the engine together.
@@ -88,8 +92,9 @@ class Space:
         models, rows = climb.models, self.problem.data.n_observed
         self.passes += climb.passes
         objective = np.where(np.isfinite(climb.objective), climb.objective, -np.inf)
+        family = self.spikes or self.problem.family
         thin = climb.occupancy < min(_FEWEST_ROWS, rows / (8 * models.n_states))
-        degenerate = thin | self.problem.family.collapsed(climb.models, climb.occupancy) | np.isinf(objective)[:, None]
+        degenerate = thin | family.collapsed(climb.models, climb.occupancy) | np.isinf(objective)[:, None]
         price = self.n_parameters(models) * np.log(max(rows, 1)) / 2 if self.penalised else 0.0
         return [
             Individual(climb.models[k], value, held, flaws, done, Fitness((int(flaws.sum()), value - price)))

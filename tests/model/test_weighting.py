@@ -1,0 +1,58 @@
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import hmmfin as hf
+from tests.simulation import simulate
+
+
+@pytest.fixture(scope="module")
+def basket():
+    """Four near-copies and two independent series, with different spans and holidays."""
+    rng, dates = np.random.default_rng(0), pd.bdate_range("2010", periods=600)
+    series = {f"bank {k}": simulate("two", 600)[0] + 0.1 * rng.normal(size=600) for k in range(4)}
+    series |= {f"other {k}": simulate("two", 600, seed=k)[0] for k in (1, 2)}
+    return {
+        name: pd.Series(values, dates)[10 * k :].drop(dates[100 + k]) for k, (name, values) in enumerate(series.items())
+    }
+
+
+def test_near_copies_count_about_once(basket):
+    model = hf.RegimeHMM(max_states=3).fit(basket, weighting="correlation")
+    assert model.n_states_ == 2
+    assert model.sequence_weights_.filter(like="bank").sum() == pytest.approx(1 / 3, abs=0.02)
+    assert model.effective_sequences_ == pytest.approx(4, abs=0.1)
+
+
+def test_a_weight_of_two_is_a_second_copy(basket):
+    first, second = basket["bank 0"], basket["other 1"]
+    weighted = hf.RegimeHMM(2, tol=1e-7).fit({"a": first, "b": second}, weighting={"b": 2, "a": 1})
+    copied = hf.RegimeHMM(2, tol=1e-7).fit([first, second, second])
+    assert_allclose(weighted.covars_, copied.covars_, rtol=1e-3)
+    assert_allclose(weighted.selection_["bic"], copied.selection_["bic"], atol=1e-3)
+
+
+def test_uniform_dependence_collapses_and_says_so(basket):
+    with pytest.warns(hf.DataWarning, match="collapsed"):
+        assert hf.RegimeHMM(2).fit(basket, weighting="uniform").effective_sequences_ < 1.5
+
+
+def test_each_group_counts_once(basket):
+    model = hf.RegimeHMM(2).fit(basket, weighting="grouped", groups=["bank"] * 4 + ["x", "y"])
+    assert_allclose(model.sequence_weights_[-2:], 1 / 3)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"weighting": [1, 2]}, "each of the 6"),
+        ({"weighting": [1, 1, 1, 1, 1, -1]}, "negative"),
+        ({"weighting": {"bank 0": 1}}, "no entry"),
+        ({"weighting": "grouped"}, "groups"),
+        ({"weighting": "equal"}, "must be one of"),
+    ],
+)
+def test_bad_weightings_are_refused(basket, options, cause):
+    with pytest.raises(ValueError, match=cause):
+        hf.RegimeHMM(2).fit(basket, **options)
