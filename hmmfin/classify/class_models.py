@@ -16,6 +16,7 @@ from hmmfin.model.encoding import Encoding
 from hmmfin.model.rows import Rows
 from hmmfin.model.training import learn_encoding
 from hmmfin.progress import progress
+from hmmfin.search import GeneticSearch
 
 
 def read_sequences(X: Any, model: RegimeHMM) -> Rows:
@@ -60,12 +61,16 @@ def fit_class_models(model: RegimeHMM, rows: Rows, classes: np.ndarray, codes: n
     names = "emission", "covariance", "ar_order", "n_symbols", "point_mass"
     pooled = learn_encoding(rows, None, None, **{name: getattr(model, name) for name in names})
     pooled.encode(rows)  # refuses a bad symbol or count while the sequences still have the user's numbers
+    template = clone(model).set_params(point_mass=bool(pooled.zero_share.any()))
+    if model.search is None and settings.read_topology(model.topology, model.n_states).ordered:
+        # A wider search forks the chain, with a branch for each kind of sequence: likelier, but a worse classifier.
+        template.set_params(search=GeneticSearch(population_size=1, structural_rate=0, patience=1))
     parts, fitted = rows.split(rows.values), []
     for code, name in enumerate(progress(classes.tolist(), "Fitting classes", len(classes))):
         members = np.flatnonzero(codes == code)
         sequences = [_described(rows, members[0], pooled), *(rows.sources[k] for k in members[1:])]
         try:
-            one = clone(model).set_params(point_mass=bool(pooled.zero_share.any())).fit(sequences)
+            one = clone(template).fit(sequences)
         except DataError as error:
             raise DataError(f"In class {name!r}: {error}") from error
         if pooled.zero_share.any():

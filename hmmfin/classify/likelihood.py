@@ -27,7 +27,8 @@ class LikelihoodClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     model : RegimeHMM
-        Copied for each class. Any emission and topology will do.
+        Copied for each class. Any emission and topology will do. Unless it names a `search`, a left-right model
+        is fitted from one start, which cuts every sequence into equal parts.
     priors : "empirical", "uniform", or a weight for each class
         Weights are a dict by class, or a list in the order of `classes_`.
     refine : bool
