@@ -37,13 +37,13 @@ def load_model(path: str | os.PathLike[str]) -> Any:
     if not isinstance(document, dict) or document.get("format") != files.FORMAT:
         raise DataError(f"{path} is JSON, but not an hmmfin model file. Use one that save() wrote.")
     with files.checking(f"{path} cannot be loaded."):
-        version, kind = document["version"], document["kind"]
+        version = document["version"]
         if type(version) is not int or version < 1:
             raise DataError(f"Its version is {version!r}, not a whole number from 1.")
         if version > files.VERSION:
             raise DataError(f"Its version, {version}, is newer than this hmmfin's {files.VERSION}. Upgrade hmmfin.")
     with files.checking(f"{path} is damaged or inconsistent; fit and save the model again."):
-        if kind == "RegimeHMM":
+        if (kind := document["kind"]) == "RegimeHMM":
             return files.model_from_dict(document["model"])
         if kind == "ScaledPool":
             from hmmfin.forecasting import ScaledPool

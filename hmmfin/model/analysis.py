@@ -88,7 +88,7 @@ class Analysis(Inference):
 
         return Live(self, X, exog, transition_exog)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self: Any, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, whole or not at all. The file holds none of the training rows.
 
         Examples
@@ -104,7 +104,7 @@ class Analysis(Inference):
 
         files.write(path, "RegimeHMM", files.model_to_dict(self))
 
-    def to_hmmlearn(self) -> Any:
+    def to_hmmlearn(self: Any) -> Any:
         """The same model as a `GaussianHMM`, `GMMHMM`, `CategoricalHMM` or `PoissonHMM`, with equal scores.
 
         Examples

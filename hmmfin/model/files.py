@@ -160,7 +160,8 @@ def _read_encoding(payload: Any, model: RegimeHMM) -> Encoding:
     if model.emission == "categorical":
         alphabet = _read_names(payload["alphabet"], "alphabet", training.MAX_SYMBOLS)
         _require(len(values.names) == 1, "Categorical emissions have one column")
-        _require(pd.Index(alphabet).is_unique, "The alphabet repeats a symbol")
+        symbols = pd.Index(alphabet)
+        _require(symbols.is_unique and not getattr(symbols, "is_overlapping", False), "The alphabet repeats a symbol")
     return Encoding(values, zeros, alphabet, model.emission == "poisson", model.ar_order, exog, drivers)
 
 
@@ -184,6 +185,7 @@ def _read_evidence(entry: Any, fitted: Fitted) -> Evidence:
     errors, yearly = entry["standard_errors"], entry["bars_per_year"]
     if errors is not None:
         errors = {name: _read_gappy(errors[name], name, one.shape, 0) for name, one in quantities(fitted).items()}
+    _require(yearly is None or "mean" in fitted.model.layout, "Only returns have bars_per_year")
     yearly = None if yearly is None else float(numbers(yearly, "bars_per_year", (), 1e-9, 1e18))
     return Evidence(int(numbers(entry["n_rows"], "n_rows", (), 1, MAX_ROWS)), yearly, errors)
 
@@ -204,7 +206,7 @@ def _write_outcome(model: RegimeHMM) -> dict[str, Any]:
 def _read_outcome(entry: Any, model: RegimeHMM) -> None:
     def column(cells: Any, name: str) -> np.ndarray:
         whole = {type(cell) for cell in cells} in ({int}, {bool})
-        return np.array(cells) if whole else _read_gappy(cells, name, (None,))
+        return np.array(cells, dtype=type(cells[0])) if whole else _read_gappy(cells, name, (None,))
 
     selection, history = (
         pd.DataFrame({name: column(cells, name) for name, cells in entry[table].items()})

@@ -13,9 +13,9 @@ from hmmfin.engine.problem import needs_logs
 from hmmfin.engine.transitions import matrices
 from hmmfin.errors import DataError
 from hmmfin.model.encoding import read_inputs
-from hmmfin.model.forecasts import forecast
+from hmmfin.model.forecasts import forecast, outlook
 from hmmfin.model.rows import Rows
-from hmmfin.predictive import Forecast
+from hmmfin.predictive import Forecast, Outlook
 
 _INPUTS = ("exog", "transition_exog")
 
@@ -90,7 +90,7 @@ class Live:
         self._keep(window)
         ahead = {name: new[name][1:] for name in _INPUTS if name in new}
         known = all(len(one) and not np.isnan(one[0]).any() for one in ahead.values())
-        return Update(self.probabilities, self.forecast(**ahead) if known else None)
+        return Update(self.probabilities, self.forecast(1, **ahead) if known else None)
 
     def forecast(self, horizon: int = 1, *, exog: Any = None, transition_exog: Any = None, target: Any = None) -> Any:
         """What `RegimeHMM.forecast` gives on the whole history. The inputs are those of the bars ahead alone."""
@@ -104,6 +104,10 @@ class Live:
         if isinstance(result, Forecast):
             result.origin = "the latest row" if self.date is None else self.date
         return result
+
+    def outlook(self) -> Outlook:
+        """The view ahead of a model without inputs, in the form that forecasters pool."""
+        return outlook(self._model, self._recent["values"], 1, filtered=np.exp(self._weights)[None])
 
     def __repr__(self) -> str:
         return f"Live({', '.join(f'{name} {chance:.1%}' for name, chance in self.probabilities.items())})"
@@ -143,6 +147,6 @@ class Live:
         symbols = name == "values" and self._fit.encoding.alphabet is not None
         if isinstance(given, Mapping | pd.Series | pd.DataFrame):
             given = self._frame(pd.Series(given) if isinstance(given, Mapping) else given, name)
-        elif (given := np.array(given, dtype=object)).ndim < 2:
+        elif (given := np.asarray(given)).ndim < 2:
             given = given.reshape((-1, 1) if len(scaling.names) == 1 else (1, -1))
         return scaling.select(Rows.read(given, label, symbols), label)

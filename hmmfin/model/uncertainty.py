@@ -48,7 +48,7 @@ class Evidence:
 def quantities(fitted: Fitted) -> Arrays:
     """Every parameter, and what follows from them, in the data's units. NaN fills the cells that are no parameter."""
     parts = {name: part[0] for name, part in fitted.model.parts().items()}
-    found = {name: parts[name] for name in ("rate", "symbols", "weight", "dof") if name in parts}
+    found: Arrays = {name: parts[name] for name in ("rate", "symbols", "weight", "dof") if name in parts}
     if "mean" in parts:
         mean, cov = fitted.moments()
         found |= {"mean": mean} | _spread(fitted, cov, "")

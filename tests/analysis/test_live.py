@@ -1,0 +1,113 @@
+import copy
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import hmmfin as hf
+
+
+@pytest.mark.parametrize("first", [1, 440])
+def test_updates_equal_the_batch_answer(case, first):
+    model, X, inputs = case.model, case.X, case.inputs
+    batch, live = model.predict_proba(X, **inputs), model.live(X[:first], **inputs)
+    for t in range(first, first + 12):
+        probabilities, ahead = live.update(X.iloc[t], **{name: one[t : t + 2] for name, one in inputs.items()})
+        assert np.allclose(probabilities, batch.iloc[t], rtol=1e-9, atol=1e-14)
+    assert np.allclose(ahead.to_frame(), model.forecast(X[: t + 1], **inputs).to_frame())
+    later = live.forecast(3, **{name: one[t + 1 :] for name, one in inputs.items()})
+    assert np.allclose(later.to_frame(), model.forecast(X[: t + 1], 3, **inputs).to_frame())
+
+
+@given(st.lists(st.floats(-0.5, 0.5) | st.sampled_from([np.nan, 0.0]), min_size=1, max_size=8))
+def test_gaps_zeros_and_crashes_match_too(cases, values):
+    model, live = cases("stale").model, cases("stale").model.live([0.01])
+    found = [live.update(value).probabilities for value in values]
+    assert np.allclose(found, model.predict_proba([0.01, *values])[1:])
+
+
+def test_a_state_that_underflowed_can_come_back():
+    rng = np.random.default_rng(0)
+    model = hf.RegimeHMM(2, emission="gaussian", topology="left-right").fit(rng.normal(np.repeat([-5, 5], 100)))
+    X = np.repeat([-5.0, 5, -5], [5, 40, 60])
+    live = model.live(X[:45])
+    assert live.probabilities.iloc[0] == 0
+    found = [live.update(value).probabilities for value in X[45:]]
+    assert np.allclose(found, model.predict_proba(X)[45:])
+    assert found[-1].iloc[0] > 0.99
+
+
+def test_it_keeps_no_history(cases):
+    model, X = cases("student").model, cases("student").X
+    assert (
+        len(pickle.dumps(model.live(X))) < len(pickle.dumps(model.live(X[:5]))) + 50 < len(pickle.dumps(model)) - 8000
+    )
+
+
+def test_a_row_may_come_in_any_form(cases, market):
+    live, row = cases("gappy").model.live(market[:-1]), market.iloc[-1]
+    for form in (row, row[::-1], row.to_dict(), row.tolist(), row.to_numpy(), market[-1:]):
+        assert np.allclose(copy.copy(live).update(form)[0], cases("gappy").model.predict_proba(market).iloc[-1])
+    assert live.update(row).forecast.origin == live.date == market.index[-1]
+
+
+def test_a_forecast_waits_for_its_inputs(cases):
+    case = cases("driven")
+    live = case.model.live(case.X, **case.inputs)
+    assert live.update(0.01, exog=0.01, transition_exog=0.02).forecast is None
+    with pytest.raises(hf.DataError, match="exog needs"):
+        live.forecast()
+
+
+def test_a_refused_observation_changes_nothing(cases):
+    case = cases("regression")
+    live = case.model.live(case.X, **case.inputs)
+    before = live.probabilities
+    for x, more, message in [
+        (np.inf, {}, "infinite"),
+        ("up", {}, "not numeric"),
+        ([0.01, 0.02], {}, "one observation"),
+        (0.01, {"exog": None}, "fitted with exog"),
+        (0.01, {"exog": np.nan}, "exog is missing"),
+        (0.01, {"transition_exog": 1}, "without transition_exog"),
+        (case.X[-1:], {}, "already taken 2010-12-31"),
+        (0.01, {"date": "2010-12-30"}, "already taken"),
+    ]:
+        with pytest.raises(hf.DataError, match=message):
+            live.update(x, **{"exog": 0.0} | more)
+    pd.testing.assert_series_equal(live.probabilities, before)
+    with pytest.raises(hf.DataError, match="one sequence"):
+        case.model.live([case.X] * 2, **case.inputs)
+
+
+def test_a_refit_does_not_reach_it(market):
+    model = hf.RegimeHMM(2).fit(market["sp500"])
+    live, expected = model.live(market["sp500"]), model.forecast(market["sp500"]).volatility
+    model.set_params(n_states=1).fit(market)
+    assert live.forecast().volatility == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("columns", [["Open", "High", "Low", "Close"], "Close"])
+def test_the_default_forecaster_equals_its_batch_answer(columns):
+    prices = hf.sample_prices()[-700:].copy()
+    prices.iloc[-8] = prices["Close"].iloc[-9]  # a halt
+    prices = prices[columns]
+    pool = hf.ScaledPool().fit(prices[:-20])
+    live = pool.live(prices[:-20])
+    live.update(prices[-20:-10])
+    for stop in range(691, 701):
+        found = live.update(prices[stop - 1 : stop])
+        assert np.allclose(found.to_frame(), pool.forecast(prices[:stop]).to_frame(), rtol=1e-9)
+    assert np.allclose(live.forecast(4).to_frame(), pool.forecast(prices, 4).to_frame())
+    with pytest.raises(hf.DataError, match="already taken"):
+        live.update(prices[-1:])
+
+
+@pytest.mark.parametrize("spell", [lambda up: up, lambda up: np.where(up, "large", "small")], ids=["bool", "text"])
+def test_symbols_arrive_as_they_were_fitted(market, spell):
+    X = spell(market["sp500"].abs().to_numpy() > 0.01)
+    model = hf.RegimeHMM(2, emission="categorical").fit(X)
+    assert np.allclose(model.live(X[:-1]).update(X[-1]).probabilities, model.predict_proba(X)[-1])
