@@ -48,16 +48,13 @@ def sound_bars(prices: pd.DataFrame) -> pd.Series:
     >>> sound_bars(pd.DataFrame({"High": [11, 10, 9], "Low": [9, 10, 8], "Close": [10, 10, 10]})).tolist()
     [True, False, False]
     """
-    bars = prices.reindex(columns=["High", "Low"])
-    return (bars["High"] > bars["Low"]) & ~inconsistent_bars(prices)
+    open_, high, low, close = _fields(prices)
+    return pd.Series((high > low) & ~_inconsistent(open_, high, low, close), prices.index)
 
 
 def inconsistent_bars(prices: pd.DataFrame) -> pd.Series:
     """Mark the bars that cannot have traded so."""
-    open_, high, low, close = (prices.get(name, np.nan) for name in ("Open", "High", "Low", "Close"))
-    slack = ROUNDING * abs(close)
-    outside = (np.fmax(open_, close) > high + slack) | (np.fmin(open_, close) < low - slack)
-    return outside | ((np.fmin(open_, low) <= 0) & (close > 0))
+    return pd.Series(_inconsistent(*_fields(prices)), prices.index)
 
 
 def informative_opens(prices: pd.DataFrame) -> pd.Series:
@@ -73,7 +70,19 @@ def informative_opens(prices: pd.DataFrame) -> pd.Series:
     >>> bool(opens["2003"].any()), bool(opens["2017"].all())
     (False, True)
     """
-    open_, close = prices.reindex(columns=["Open"])["Open"], prices["Close"]
-    slack = ROUNDING * close.abs()
-    copied = ((open_ - close.shift()).abs() <= slack) | ((open_ - close).abs() <= slack)
-    return (copied.rolling(20, min_periods=1).mean() <= 0.5) & open_.notna() & ~inconsistent_bars(prices)
+    open_, high, low, close = _fields(prices)
+    previous = np.append(np.nan, close)[:-1]
+    copied = np.fmin(np.abs(open_ - previous), np.abs(open_ - close)) <= ROUNDING * np.abs(close)
+    usually_copied = pd.Series(copied, prices.index).rolling(20, min_periods=1).mean() > 0.5
+    return ~usually_copied & ~(np.isnan(open_) | _inconsistent(open_, high, low, close))
+
+
+def _fields(prices: pd.DataFrame) -> list[np.ndarray]:
+    absent = np.full(len(prices), np.nan)
+    return [prices[name].to_numpy(float) if name in prices else absent for name in ("Open", "High", "Low", "Close")]
+
+
+def _inconsistent(open_: np.ndarray, high: np.ndarray, low: np.ndarray, close: np.ndarray) -> np.ndarray:
+    slack = ROUNDING * np.abs(close)
+    outside = (np.fmax(open_, close) > high + slack) | (np.fmin(open_, close) < low - slack)
+    return outside | ((np.fmin(open_, low) <= 0) & (close > 0))

@@ -73,7 +73,7 @@ def _content(source: Source) -> bytes | str:
             _refuse_large(source.seek(0, os.SEEK_END))
             source.seek(start)
         pieces, size = [], 0
-        while piece := source.read(2**24):
+        while piece := source.read(2**27):
             pieces.append(piece)
             _refuse_large(size := size + len(piece))
     except FileNotFoundError:
@@ -126,7 +126,8 @@ def _delimited(text: str, decimal: str | None) -> Table:
                 rows = _rows(lines[header.first_row :], separator)
                 sample = list(islice(rows, max(_SAMPLE_CELLS // len(header.columns), 20)))
                 # Spaces also occur inside names and dates, so they separate only where every name has its cell.
-                if separator != " " or any(len(row) == len(header.columns) for row in sample[:3]):
+                aligned = any(len(row) == len(header.columns) for row in sample[:3])
+                if separator != " " or (aligned and "Adj" not in header.columns):
                     body = text[sum(len(line) + 1 for line in lines[: header.first_row]) :]
                     return _body(body, separator, header, sample, decimal)
     except (csv.Error, pd.errors.ParserError, OverflowError) as error:
@@ -147,6 +148,7 @@ def _body(text: str, separator: str, header: Header, sample: list[list[str]], de
     ]
     numeric += [place for place in unix if role_of(names[place])[0] != "Ticker"]
     text, notes = _without_cut_row(text, separator)
+    text = text.rstrip(f"{separator}\n")  # Spreadsheets can leave a million empty rows.
     chunks = pd.read_csv(
         # One column more than the header has catches the rows that are too long.
         io.BytesIO(f"{separator.join(map(str, range(width + 1)))}\n{text}".encode(errors="replace")),
@@ -164,7 +166,7 @@ def _body(text: str, separator: str, header: Header, sample: list[list[str]], de
     )
     cells = pd.concat(progress(chunks, "Reading"))
     cells.index += header.first_row + 1
-    if len(cells) < text.count("\n"):
+    if len(cells) <= text.count("\n"):
         _refuse_swallowed_rows(cells, separator)
     too_long = cells.pop(str(width)).dropna().map(as_text).loc[lambda extra: extra != ""]
     for row in too_long.index:

@@ -39,7 +39,7 @@ def listing(dates: pd.Index) -> str:
 
 def find_faults(prices: pd.DataFrame) -> list[Finding]:
     """Everything doubtful in adjusted, ascending prices."""
-    priced = prices[prices["Close"].notna()]
+    priced = prices.dropna(subset="Close") if prices["Close"].hasnans else prices
     found = [*_bad_closes(prices), *_suspect_moves(priced["Close"]), *_stale_closes(priced["Close"])]
     return [*found, *_gaps(priced.index), *_bad_bars(priced)]
 
@@ -81,7 +81,7 @@ def _bad_closes(prices: pd.DataFrame) -> Iterator[Finding]:
 
 
 def _suspect_moves(close: pd.Series) -> Iterator[Finding]:
-    close = close[close > 0]
+    close = close if close.min() > 0 else close[close > 0]
     moves = np.diff(np.log(close.to_numpy()))
     large = np.flatnonzero(np.abs(moves) > 0.05)
     if not len(large):
@@ -120,7 +120,10 @@ def _gaps(dates: pd.Index) -> Iterator[Finding]:
     if len(dates) < 3:
         return
     steps = dates[1:] - dates[:-1]
-    for row in np.flatnonzero(steps > max(LONGEST_HOLIDAY + DAY / 2, 2.5 * steps.median())):
+    longest = LONGEST_HOLIDAY + DAY / 2
+    if steps.max() <= longest:
+        return
+    for row in np.flatnonzero(steps > max(longest, 2.5 * steps.median())):
         first, last = dates[row], dates[row + 1]
         message = f"There is a gap of {steps[row].days} days from {label(first)} to {label(last)}; one return spans it."
         yield Finding("gap", message, first, last)

@@ -72,7 +72,7 @@ def _cut(digits: str, order: str) -> list[str]:
 
 def readings(texts: Sequence[str], dayfirst: bool | None, intraday: bool) -> list[np.ndarray]:
     """The best ways to read distinct days, in file order. More than one means that they are ambiguous."""
-    orders = ("dmy",) if dayfirst else ("mdy", "ymd") if dayfirst is not None else ORDERS
+    orders: tuple[str, ...] = ("dmy",) if dayfirst else ("mdy", "ymd") if dayfirst is not None else ORDERS
     if any(len(text) == 6 for text in texts[:3]):
         orders = (*orders, "ym")
     if all(map(_ISO.fullmatch, texts)):

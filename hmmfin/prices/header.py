@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from hmmfin.prices.dates import is_date
-from hmmfin.prices.numbers import is_number
+from hmmfin.prices.numbers import MISSING, is_number
 from hmmfin.prices.vocabulary import role_of
 
 SEARCHED_ROWS = 200
@@ -53,17 +53,18 @@ def date_place(row: list[str]) -> int | None:
     numbers = [place for place, cell in enumerate(row[:12]) if is_number(cell)]
     others = [place for place, cell in enumerate(row[:12]) if cell and place not in numbers]
     place = next((place for place in others + numbers if is_date(row[place])), None)
-    return place if set(numbers) - {place} or any(map(is_number, row[12:])) else None
+    unpriced = place in others and sum(cell not in MISSING for cell in row) == 1
+    return place if unpriced or set(numbers) - {place} or any(map(is_number, row[12:])) else None
 
 
 def _with_tickers(rows: list[list[str]], named: int, start: int) -> Header:
     """Add the row of tickers that stands above or below the names, as yfinance and Bloomberg write it."""
     names = list(rows[named])
     closes = [name for name in names[1:] if role_of(name)[0] == "Close"]
-    for number in (named + 1, named - 1):
+    for number in (named + 1, named - 1, named - 2):
         row = rows[number] if 0 <= number < start else []
         labelled = 2 < len(row) == len(names) and all(row) and role_of(row[0])[0] == "Ticker"
-        if any(row[1:]) and (labelled or len(set(closes)) < len(closes)):
+        if labelled or (len(set(closes)) < len(closes) and len(set(row) - {""}) > 1):
             if role_of(names[0])[0] == "Close" and (labelled or names[0] not in closes):
                 names[0] = "Date"  # The corner cell names the row, not the column.
             tickers = pd.Series([cell or None for cell in row]).reindex(range(len(names))).ffill().fillna("")

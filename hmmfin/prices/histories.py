@@ -49,7 +49,7 @@ class Splitter:
         found: Histories = {}
         for ticker, fields in groups.items():
             # Histories that stand side by side each have their dates on the left.
-            close = (fields.get("Close") or fields["Adj Close"])[0]
+            close = _close_place(fields)
             dates = self._dates_in([date_places[0], *(p for p in date_places if p and p[0] < close)][-1])
             members = self._members(dates) if len(groups) == 1 else None
             for name, rows in (members or {ticker: np.arange(len(dates))}).items():
@@ -132,7 +132,11 @@ class Splitter:
         for places in (self.used, others):
             if marks := set().union(*(proven_marks(dated.iloc[:, place].unique()) for place in places)):
                 return marks
-        return set(self.marks) if len(self.marks) == 1 else set()
+        if len(self.marks) == 1:
+            return set(self.marks)
+        # Closes such as 141.264 were taken to have a decimal point, so a volume of 1,234 has none.
+        numbers = dated.iloc[:, [_close_place(fields) for fields in self.groups.values()]].select_dtypes(float)
+        return {"."} if (numbers % 1 > 0).any(axis=None) else set()
 
     def _numbers(self, place: int, rows: np.ndarray) -> np.ndarray:
         column = self._column(place).iloc[rows]
@@ -150,7 +154,7 @@ class Splitter:
         return None if np.isnan(best).all() else best
 
     def _history(self, fields: Fields, dates: pd.DatetimeIndex, rows: np.ndarray, prefix: str) -> pd.DataFrame:
-        close_place = (fields.get("Close") or fields["Adj Close"])[0]
+        close_place = _close_place(fields)
         undated = dates.isna()[rows]
         if undated.any() and (
             lost := [r for r in rows[undated] if re.search(r"\d", str(self.table.iat[r, close_place]))]
@@ -196,6 +200,10 @@ class Splitter:
         message = prefix + "Rows that repeat a date and its close were left out: {dates}."
         self.notes += on_dates(LEFT_OUT, prices.index[repeated], message)
         return prices[~repeated]
+
+
+def _close_place(fields: Fields) -> int:
+    return (fields.get("Close") or fields["Adj Close"])[0]
 
 
 def only_history(histories: Histories) -> pd.DataFrame:

@@ -47,16 +47,22 @@ def proven_marks(cells: Iterable[object]) -> set[str]:
     proven: set[str] = set()
     whole: list[float] = []
     doubtful: dict[str, list[float]] = {".": [], ",": []}
-    for cell in cells:
-        if isinstance(cell, str) and (plain := _PLAINLY_DECIMAL.fullmatch(cell)):
+    texts = [cell for cell in cells if isinstance(cell, str) and cell not in MISSING]
+    words = 0
+    for cell in texts:
+        if plain := _PLAINLY_DECIMAL.fullmatch(cell):
             proven.add(plain[1])
-        elif isinstance(cell, str) and (parts := _parts(cell)):
+        elif not (parts := _parts(cell)):
+            words += 1
+        else:
             digits = parts["digits"]
             fitting = [mark for mark in ".," if _pointed(digits, mark)]
             if len(fitting) == 1:
                 proven.update(fitting)
             elif fitting and not parts["unit"]:
                 (whole if digits.isdigit() else doubtful[digits[-4]]).append(float(digits.replace(",", ".")))
+    if words > len(texts) / 2:
+        return set()  # A stray number among remarks says nothing of the file.
     for mark, values in doubtful.items():
         # Between 998 and 1.002, the mark separates thousands.
         if not proven and values and whole and min(whole) >= 100 > 10 * min(values):

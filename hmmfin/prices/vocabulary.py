@@ -33,8 +33,8 @@ _COLUMNS = {
     "Adj Close": """adj close, adjusted close, close adj, close adjusted, adjusted, adj, adjusted closing,
         bereinigter schlusskurs, adj schluss, adj schlusskurs, clôture ajustée, clôture ajusté, cierre ajustado,
         fechamento ajustado, chiusura aggiustata, 复权收盘价, 调整后收盘价, 調整後終値, 수정종가""",
-    "Volume": """volume, vol, total volume, shares traded, total traded quantity, no of shares, tickvol, tick volume,
-        volumen, stücke, stück, volumi, wolumen, volym, hacim, hac, kl, объём,
+    "Volume": """volume, vol, total volume, shares traded, total traded quantity, no of shares, number of shares,
+        tickvol, tick volume, volumen, stücke, stück, volumi, wolumen, volym, hacim, hac, kl, объём,
         成交量, 交易量, 成交股數, 出来高, 거래량""",
 }
 # Words that may stand beside a name without changing it, as in "Closing Price", "PX_LAST" or "Cours de clôture".
@@ -82,7 +82,7 @@ _ROLES = {
 def role_of(name: str) -> tuple[str | None, float]:
     """A column's role, if its name is known, and how far down the list of that role's names it stands."""
     whole = re.sub(r"^\d+[a-z]?\. ", "", plain(name[:100]).strip()).replace("_", " ")
-    bare = re.sub(r"[(\[].*?[)\]]", "", whole)
+    bare = re.sub(r"[(\[].*?[)\]]|(?<=^volume) \w{3,4}$", "", whole)  # Without a unit: Close (USD), Volume BTC.
     latin = re.sub("[一-鿿]", "", bare)  # Bilingual names, such as 收盘Close.
     for doubt, spelling in enumerate((whole, _FILLER.sub("", whole), bare, _FILLER.sub("", bare), latin)):
         if known := _ROLES.get(_squeezed(spelling)):

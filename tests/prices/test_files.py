@@ -52,6 +52,8 @@ SAME_TWO_CLOSES = {
     "a ticker in the names": '"","A.Open","A.Close"\n"2024-01-30",101,101.5\n"2024-01-31",102,102.25',
     "bilingual names": "日期Date,指数代码Index Code,收盘Close\n20240130,000300,101.5\n20240131,000300,102.25",
     "joined words": "TradeDate,OpenPrice,ClosePrice\n2024-01-30,101,101.5\n2024-01-31,102,102.25",
+    "no prices for a long time": "DATE,X\n" + "2020-01-01,.\n" * 250 + "2024-01-30,101.5\n2024-01-31,102.25",
+    "endless empty rows": "Date,Close\n2024-01-30,101.5\n2024-01-31,102.25" + "\n," * 1_000_000,
     "initials": "t,o,h,l,c\n1706572800,100,103,99,101.5\n1706659200,100,103,99,102.25",
     "year, month and day": "Year,Month,Day,Close\n2024,1,30,101.5\n2024,1,31,102.25",
     "a fund's value": "As Of,NAV,Shares Outstanding\n30 Jan 2024,101.5,9000\n31 Jan 2024,102.25,9000",
@@ -150,6 +152,11 @@ def test_an_ambiguous_comma_names_the_column_and_the_option():
     assert [read(text, decimal=mark)["Close"].iloc[0] for mark in ".,"] == [1264, 1.264]
 
 
+def test_yen_rates_keep_their_point_beside_a_grouped_volume_and_remarks():
+    rows = ["2024-01-29;141.264;1,234;see", "2024-01-30;141.265;2,234;notes", "2024-01-31;141.266;3,234;1,5"]
+    assert read("\n".join(["Date;Close;Volume USD;Remark", *rows])).iloc[0].tolist() == [141.264, 1234]
+
+
 def test_volumes_with_units():
     rows = [f"2024-01-{day};1{day},5;{volume}" for day, volume in enumerate(["39,5M", "2 Mrd.", "1,5万", "7K"], 22)]
     assert read("\n".join(["Date;Close;Vol.", *rows]))["Volume"].tolist() == [39.5e6, 2e9, 15_000, 7000]
@@ -223,6 +230,7 @@ def test_no_price_is_left_out_without_a_word(row, word):
         ("Date,Close\n2024-01-30,1,010.5\n2024-01-31,1,011.5", "Row 2 has more cells"),
         ('Date,Close,Note\n2024-01-29,10,"a\n2024-01-30,10,b"\n2024-01-31,11,c\n', "quote in row 2"),
         ("Ticker,Date,Close\nACME,2024-01-30,1,010.5", "Row 2 has more cells"),
+        ("Date Close Adj Close\n2024-01-30 09:30 1 2", "No table"),
         ("Date,Close\n2024-01-30,inf", "infinite"),
         ("Date,SPY,TLT\n2024-01-30,490,95", "2 price series.*read_many"),
     ],
@@ -272,6 +280,7 @@ TWO_TICKERS = {
     "by ticker": "Ticker,NAV,NAV,LOW,LOW\nPrice,Open,Close,Open,Close\n2024-01-30,9,10,,\n2024-01-31,9,11,9,21",
     "closes of a download": "Ticker,NAV,LOW\nDate,,\n2024-01-30,10,\n2024-01-31,11,21",
     "joined names": "Date,Close_NAV,Close_LOW\n2024-01-30,10,\n2024-01-31,11,21",
+    "a terminal's fields": ",NAV,LOW\n,Last Price,Last Price\nDates,PX_LAST,PX_LAST\n1/30/2024,10,\n1/31/2024,11,21",
     "side by side": "NAV,,,LOW,\nDate,PX_LAST,,Date,PX_LAST\n2024-01-30,10,,2024-01-31,21\n2024-01-31,11,,,",
 }
 

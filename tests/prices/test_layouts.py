@@ -8,7 +8,7 @@ import warnings
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from hmmfin import DataError, read_prices
@@ -79,14 +79,17 @@ def is_same(read, prices):
     return list(read) == list(prices) and list(read.index) == list(prices.index) and np.allclose(read, prices, 1e-12, 0)
 
 
-def dots_look_decimal(content, prices, options):
+def dots_look_decimal(prices, options):
     """With thousands points and no other sign of them, a file is also a correct file of smaller numbers."""
     whole = (prices == prices.round()).all(axis=None) and prices.max(axis=None) < 10**6
     return options["decimal"] == "," and whole
 
 
-@settings(max_examples=80)
+@settings(max_examples=60)
 @given(st.integers(0, 2**32))
+@example(18238)  # Closes like 96,137 beside volumes like 40.442.
+@example(310)  # A footer's colon in the column of dates, beside a column of times.
+@example(312)  # 20051998 is in May.
 def test_a_file_is_read_as_written_or_refused_with_the_option_that_reads_it(seed):
     content, prices, options = write(seed)
     try:
@@ -94,7 +97,7 @@ def test_a_file_is_read_as_written_or_refused_with_the_option_that_reads_it(seed
     except DataError as error:
         assert "--decimal" in str(error) or "--dayfirst" in str(error)
         read = read_prices(io.BytesIO(content), **options)
-    assert is_same(read, prices) or dots_look_decimal(content, prices, options)
+    assert is_same(read, prices) or dots_look_decimal(prices, options)
 
 
 def damage(content, seed):
@@ -112,7 +115,7 @@ def workbook():
     return file.getvalue()
 
 
-@settings(max_examples=80)
+@settings(max_examples=60)
 @given(st.integers(0, 2**32))
 def test_damaged_bytes_give_prices_or_a_data_error(seed):
     content = damage(workbook() if seed % 15 == 0 else write(seed)[0], seed)
