@@ -119,7 +119,7 @@ class Scan:
         return f"{'Backtests' if self.real_time else 'Regimes'} of {counted(len(self.table), 'ticker')}{failed}"
 
     def __repr__(self) -> str:
-        return f"{self._heading}\n{self.table.round(3)!r}"
+        return f"{self._heading}\n{self.table.to_string(float_format='{:.3f}'.format, max_rows=20, max_cols=8)}"
 
     def _repr_html_(self) -> str:
         cells = tables.spelled(self.table, _SHOWN).to_html(max_rows=20, index_names=False)

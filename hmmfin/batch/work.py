@@ -106,6 +106,6 @@ def _standing(prices: pd.DataFrame, probabilities: pd.DataFrame, model: RegimeHM
 
 def _turbulence(probabilities: pd.DataFrame) -> pd.Series:
     """The last regime's probability, on the local clock. A model that found one regime has no turbulent one."""
-    dates = probabilities.index.tz_localize(None).as_unit("us")
+    dates = probabilities.index.tz_localize(None).as_unit("us").rename(None)
     series = pd.Series(probabilities.to_numpy()[:, -1] * (probabilities.shape[1] > 1), dates)
     return series[~dates.duplicated(keep="last")]  # The hour that repeats when summer time ends.

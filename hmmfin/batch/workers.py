@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from concurrent.futures import BrokenExecutor
+from functools import partial
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
@@ -21,7 +22,8 @@ def spread(job: Job, prices: Mapping[Any, Any], options: dict[str, Any], n_jobs:
     def tasks(tickers: list[Any]) -> Iterator[Any]:
         for ticker in tickers:
             handed_out.append(ticker)
-            yield delayed(attempt)(job, ticker, prices[ticker], options, alone)
+            # Given as an argument, prices would be scattered to one Dask worker, and be lost if it died.
+            yield delayed(partial(attempt, job, ticker, prices[ticker], options, alone))()
 
     suspects: list[Any] = []
     while waiting:

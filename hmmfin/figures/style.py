@@ -64,8 +64,8 @@ def as_text(name: object) -> str:
 
 def finish(figure: go.Figure, title: str | None = None, height: int = 380) -> go.Figure:
     """Give a figure the common look: a legend in a row above it, and margins that suit a phone."""
+    figure.layout.template = _TEMPLATE  # Passed to update_layout, it would be merged into the old one, slowly.
     return figure.update_layout(
-        template=_TEMPLATE,
         title={"text": title and as_text(title), "x": 0.01, "y": 1, "yanchor": "top", "pad": {"t": 10}},
         height=height + (36 if title else 0),
         margin={"l": 8, "r": 12, "t": 70 if title else 34, "b": 8},

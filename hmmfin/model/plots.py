@@ -67,8 +67,7 @@ class Plots(Inference):
         elif log:
             values = np.exp(values.cumsum()).rename("Growth of 1")
         elif self._fit.encoding.alphabet is not None:
-            values[:] = pd.Index(self._fit.encoding.alphabet).get_indexer(values)
-            values = values.astype(float).where(values >= 0).rename("Symbol")
+            values = pd.Series(rows.split(problem.data.values[:, 0])[number], index, name="Symbol's number")
         views = {"Filtered: given the rows up to each": filtered, "Hindsight: given all rows": smoothed}
         return regime_chart(values, views, labels, log=log, title=str(keys[number]) if rows.keys else None)
 

@@ -87,6 +87,9 @@ def strategy_answer(performance: pd.DataFrame, interval: SharpeInterval, start: 
     ours, held, average, constant = (performance.loc[rule] for rule in rules)
     if ours["exposure"] == 1 and ours["turnover"] < 1e-9:
         return f"Since {date(start)} the strategy never left the market, so it equals buy and hold."
+    if ours["exposure"] == ours["turnover"] == 0:
+        stayed_out = f"Since {date(start)} the strategy never entered the market"
+        return f"{stayed_out}, while buy and hold returned {percent(held['annual_return'])} a year."
     verdict = "better" if interval.low > 0 else "worse" if interval.high < 0 else None
     return (
         f"Since {date(start)} the strategy returned {percent(ours['annual_return'])} a year after costs, against "

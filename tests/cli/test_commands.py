@@ -1,0 +1,188 @@
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import hmmfin as hf
+from hmmfin.backtesting import STRATEGIES
+from hmmfin.cli import main, options
+from hmmfin.prices.samples import SAMPLES
+
+pytestmark = pytest.mark.filterwarnings("always::hmmfin.DataWarning")
+
+
+@pytest.fixture(autouse=True)
+def prices(tmp_path, monkeypatch):
+    """Prices, which are also in spy.csv in an otherwise empty working folder."""
+    monkeypatch.chdir(tmp_path)
+    prices = hf.sample_prices()[-820:]
+    prices.to_csv("spy.csv")
+    return prices
+
+
+def run(command, code=0, **keywords):
+    result = CliRunner().invoke(main, command.split(), catch_exceptions=False, **keywords)
+    assert result.exit_code == code, result.output
+    return result
+
+
+def table(command, **keywords):
+    return pd.read_csv(io.StringIO(run(command, **keywords).stdout), index_col=0)
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "hmmfin", "scan", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=Path(hf.__file__).parents[1])
+    assert "--scheduler" in done.stdout
+    assert "numpy" not in done.stderr
+
+
+def test_the_choices_are_the_librarys():
+    assert tuple(options.SAMPLES) == SAMPLES
+    assert [name.replace("-", "_") for name in options.STRATEGIES] == list(STRATEGIES)
+
+
+def test_report_passes_its_options_on_and_exports_tables(prices):
+    terms = "--cost-bps 25 --delay 0 --cash 0.02 --strategy probability-weighted --min-train 700 --refit-every 200"
+    result = run(f"report spy.csv -o out.html --csv tables {terms}")
+    expected = hf.backtest(
+        prices, cost_bps=25, delay=0, cash=0.02, strategy="probability_weighted", min_train=700, refit_every=200
+    )
+    np.testing.assert_allclose(pd.read_csv("tables/returns.csv", index_col=0), expected.returns, atol=1e-9)
+    assert result.stdout.startswith("Regime: ")
+    assert "<h1>spy: regimes and risk</h1>" in Path("out.html").read_text(encoding="utf-8")
+
+
+def test_the_sample_is_announced_and_a_short_history_is_reported_on():
+    result = run("report --start 2018")
+    assert "S&P 500 sample" in result.stderr
+    assert result.stderr.count("Warning: ") == 1
+    assert "761 rows" in result.stdout
+    assert Path("report.html").exists()
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("report missing.csv", "missing.csv"),
+        ("report empty.csv", "empty"),
+        ("report spy.csv --start 2018-12-20", "rows"),
+        ("report spy.csv --start 2030", "they run from 2015-09-29 to 2018-12-31"),
+        ("report spy.csv -o ./spy.csv", "would be overwritten"),
+        ("report spy.csv -o nowhere/report.html", "does not exist"),
+        ("report spy.csv --csv .", "could overwrite"),
+        ("report spy.csv --features wisdom", "no feature named 'wisdom'"),
+        ("regimes spy.csv --save-model spy.csv", "would be overwritten"),
+        ("regimes spy.csv --model empty.csv", "not a model file"),
+        ("forecast spy.csv --model missing.json", "missing.json"),
+        ("scan . -o spy.csv", "would be overwritten"),
+        ("scan missing", "missing"),
+    ],
+)
+def test_bad_input_gets_one_line_and_changes_no_file(command, cause):
+    Path("empty.csv").touch()
+    Path("report.html").write_text("yesterday's")
+    before = {file: file.read_bytes() for file in Path().iterdir()}
+    result = run(command, code=1)
+    [line] = result.stderr.splitlines()
+    assert line.startswith("Error: ")
+    assert cause in line
+    assert result.stdout == ""
+    assert {file: file.read_bytes() for file in Path().iterdir()} == before
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "report spy.csv --sample ibm",
+        "regimes --states 0",
+        "regimes --start 2020 --end 2019-12",
+        "regimes --start yesterday",
+        "forecast --model saved.json --states 3",
+        "scan --quick --reports",
+    ],
+)
+def test_a_mistaken_command_exits_with_2(command):
+    assert "Error: " in run(command, code=2).stderr
+
+
+def test_regimes_are_the_models_and_each_view_is_what_it_says(prices):
+    returns = hf.log_returns(prices[:"2018-06"])
+    model, command = hf.RegimeHMM(2).fit(returns), "regimes spy.csv --states 2 --end 2018-06"
+    filtered = table(command)
+    assert list(filtered) == ["regime", "calm", "turbulent"]
+    assert filtered.index[-1] == "2018-06-29"
+    np.testing.assert_allclose(filtered["calm"], model.predict_proba(returns)["calm"], atol=1e-6)
+    smoothed = table(f"{command} --view hindsight")["hindsight_calm"]
+    np.testing.assert_allclose(smoothed, model.smooth(returns)["calm"], atol=1e-6)
+    assert table(f"{command} --view episodes")["length"].sum() == len(returns)
+    assert list(table(f"{command} --view summary").index) == ["calm", "turbulent"]
+
+
+def test_later_prices_change_no_real_time_row():
+    command = "regimes spy.csv --view real-time --min-train 500"
+    early = table(f"{command} --end 2018-03")
+    pd.testing.assert_frame_equal(table(command)[: len(early)], early)
+
+
+def test_forecast_is_the_default_forecasters_from_a_file_or_a_pipe(prices):
+    expected = hf.ScaledPool().fit(prices).forecast(prices, 3).to_frame()
+    printed = table("forecast - --horizon 3", input=Path("spy.csv").read_bytes())
+    np.testing.assert_allclose(printed[list(expected)], expected, rtol=1e-5)
+    assert set(printed["as_of"]) == {"2018-12-31"}
+
+
+@pytest.mark.parametrize(
+    ("command", "settings"),
+    [("regimes", "-n 2 --features returns,log_range"), ("forecast", ""), ("forecast", "-n 2")],
+)
+def test_a_saved_model_gives_the_same_answer_and_takes_new_prices(command, settings, monkeypatch):
+    first = run(f"{command} spy.csv --end 2018-11 {settings} --save-model saved.json").stdout
+    monkeypatch.setattr(hf.RegimeHMM, "fit", lambda *_, **__: pytest.fail("A saved model was fitted again."))
+    assert run(f"{command} spy.csv --end 2018-11 --model saved.json").stdout == first
+    assert "2018-12-31" in run(f"{command} spy.csv --model saved.json").stdout
+
+
+def test_the_readers_options_settle_a_file(prices):
+    Path("odd.csv").write_text(prices.rename(columns={"Open": "Fixing"}).to_csv(date_format="%d|%y|%m"))
+    printed = table("regimes odd.csv -n 2 --date-format %d|%y|%m --column Fixing")
+    returns = hf.log_returns(prices["Open"])
+    np.testing.assert_allclose(printed["calm"], hf.RegimeHMM(2).fit(returns).predict_proba(returns)["calm"], atol=1e-6)
+
+
+def test_tickers_are_downloaded_and_one_failure_loses_no_other(prices, monkeypatch):
+    def download(ticker, interval):
+        if ticker != "SPY":
+            raise hf.DataError(f"Yahoo does not know {ticker}.")
+        return prices
+
+    monkeypatch.setattr("hmmfin.prices.download_prices", download)
+    assert run("regimes -t SPY -n 2").stdout == run("regimes spy.csv -n 2").stdout
+    assert run("forecast -t NOPE", code=1).stderr == "Error: Yahoo does not know NOPE.\n"
+    result = run("scan --tickers NOPE,SPY --quick -j 1")
+    assert [line.split(",")[0] for line in result.stdout.splitlines()] == ["ticker", "SPY"]
+    assert "NOPE failed: Yahoo does not know NOPE." in result.stderr
+    run("scan --tickers NOPE --quick -j 1", code=1)
+
+
+def test_scan_reads_a_wide_file_resumes_and_keeps_names_inert(prices):
+    pd.DataFrame({"=1+1": prices["Close"], "NDX": hf.sample_prices("nasdaq")["Close"][-820:]}).to_csv("wide.csv")
+    first, second = run("scan wide.csv -j 1"), run("scan wide.csv -j 1")
+    assert [line.split(",")[0] for line in first.stdout.splitlines()] == ["ticker", "'=1+1", "NDX"]
+    assert second.stdout == first.stdout
+    assert "(0 resumed)" in first.stderr
+    assert "(2 resumed)" in second.stderr
+    assert "beat EWMA by more than chance" in Path("scan.html").read_text(encoding="utf-8")
+
+
+def test_minutes_are_refitted_weekly():
+    given = {"min_train": 756, "window": None, "refit_every": None}
+    days = pd.bdate_range("2024-01-01", periods=5)
+    minutes = pd.DatetimeIndex([day + pd.Timedelta(minutes=570 + n) for day in days for n in range(390)])
+    assert options.schedule(given, pd.Series(1.0, minutes))["refit_every"] == pytest.approx(5 * 390, rel=0.05)
+    assert options.schedule(given, hf.sample_prices()) == {"min_train": 756, "window": 2520, "refit_every": 63}
