@@ -30,11 +30,11 @@ class Analysis(Inference):
         --------
         >>> import hmmfin as hf
         >>> table = hf.RegimeHMM(2).fit(hf.log_returns(hf.sample_prices())).summary()
-        >>> table[["volatility", "volatility_se", "volatility_low", "volatility_high"]].round(4)
-                   volatility  volatility_se  volatility_low  volatility_high
+        >>> table[["volatility", "volatility_se"]].round(4)
+                   volatility  volatility_se
         regime
-        calm           0.0068         0.0002          0.0064           0.0071
-        turbulent      0.0166         0.0004          0.0158           0.0175
+        calm           0.0065         0.0002
+        turbulent      0.0162         0.0004
         """
         return summary.summary(self._fit, self._evidence(), level)
 

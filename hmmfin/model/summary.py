@@ -138,7 +138,7 @@ def parameters(fitted: Fitted, evidence: Evidence | None, level: float) -> Repor
         for state, *cell in np.argwhere(~np.isnan(values[0])).tolist():
             label = template.format(**{axis: names[axis][at] for axis, at in zip(axes, cell)})
             labels.append((len(fitted.names) if name in _SHARED else state, label))
-            rows.append(values[:, state][:, *cell])
+            rows.append([part[state, *cell] for part in values])
     order = sorted(range(len(rows)), key=lambda row: labels[row][0])
     regimes = (*fitted.names, "all")
     index = pd.MultiIndex.from_tuples(

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from hmmlearn.hmm import GaussianHMM
+from statsmodels.tools.numdiff import approx_hess3
 from statsmodels.tsa.regime_switching.markov_regression import MarkovRegression
 
 import hmmfin as hf
@@ -60,7 +61,10 @@ def test_a_driven_regression_matches_statsmodels_at_the_same_parameters(cases):
     assert np.allclose(model.predict_proba(y, **inputs)[400:], result.filtered_marginal_probabilities[399:], atol=1e-6)
     assert 0 < model.score(y, **inputs) - result.llf < 3
     errors = model.parameters().loc[("turbulent", "log odds of calm: slope on sp500"), "std_error"]
-    assert errors == pytest.approx(peer.smooth(result.params, cov_type="approx").bse[3], rel=0.1)
+    # statsmodels' own differencing fails on parameters of such different sizes, so its likelihood is differenced here.
+    steps = np.append(np.abs(result.params[:4]), [1e-3, 1e-3, 1, 1, 1, 1, *result.params[-2:]])
+    hessian = approx_hess3(np.zeros(12), lambda change: peer.loglike(result.params + change * steps), 1e-3)
+    assert errors == pytest.approx(steps[3] * np.linalg.inv(-hessian)[3, 3] ** 0.5, rel=0.05)
 
 
 @pytest.mark.parametrize("name", ["exog", "transition_exog"])
