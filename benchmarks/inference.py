@@ -51,13 +51,13 @@ def fits():
         ours, _ = timed(partial(model.fit, X), 3 if rows < 10**5 else 1)
         memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
         peer, values = (
-            GaussianHMM(3, n_iter=1000, implementation="scaling", random_state=0),
+            GaussianHMM(3, n_iter=100, implementation="scaling", random_state=0),
             100 * X.to_numpy()[:, None],
         )
         theirs, _ = timed(partial(peer.fit, values))
         gain = model.selection_.loc[3, "log_likelihood"] - rows * np.log(100) - peer.score(values)
         table.append({"rows": rows, "seconds": ours, "x": theirs / ours, "nats better": gain, "peak GB so far": memory})
-    show("A three-state Gaussian fit: times sooner than a single converged hmmlearn fit", table)
+    show("A three-state Gaussian fit: times sooner than a single hmmlearn fit of up to 100 iterations", table)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ from contextvars import ContextVar
 import numba
 import numpy as np
 
-from hmmfin.engine.lanes import WIDTH
+from hmmfin.engine.lanes import MANY, WIDTH
 
 Arrays = dict[str, np.ndarray]
 
@@ -45,12 +45,15 @@ class Workspace(threading.local):
         self._buffers: Arrays = {}
 
     def buffer(self, name: str, *shape: int) -> np.ndarray:
-        """An uninitialised array whose last axis, the lanes, never straddles a cache line."""
+        """An uninitialised array whose last axis, the lanes, never straddles a cache line.
+
+        It is followed by room for `MANY` more values.
+        """
         found = self._buffers.get(name)
         if found is None or found.shape != shape:
             found = self._buffers[name] = np.empty(0)  # the old one is freed first
             size = math.prod(shape)
-            block = np.empty(size + 8)
+            block = np.empty(size + 8 + MANY)
             offset = 0 if shape[-1] == 1 else -block.ctypes.data // 8 % 8
             found = self._buffers[name] = block[offset : offset + size].reshape(shape)
         return found

@@ -5,6 +5,7 @@ in its inputs. `project` therefore gives densities, and `accumulate` the statist
 differ by the row's pattern: which of its columns are missing, or which symbol it holds.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -58,15 +59,24 @@ class Design:
         """(rows, outputs, lanes), in the buffer `name`, from coefficients (patterns, outputs, features, lanes)."""
         _, outputs, size, width = coefficients.shape
         result = work.buffer(name, self.n_rows + TILE, outputs, width)
-        _project(_compiled_size(size, width), width)(self.features, self.runs, coefficients, result)
+        if self._suits_blas(width):
+            np.matmul(self.features.T, coefficients[0, ..., 0].T, out=result[..., 0])
+        else:
+            _project(_compiled_size(size, width), width)(self.features, self.runs, coefficients, result)
         return result
 
     def accumulate(self, weights: np.ndarray, work: Workspace, name: str = "sums") -> np.ndarray:
         """(patterns, outputs, features, lanes): the features summed under weights (rows, outputs, lanes)."""
         _, outputs, width = weights.shape
         sums = work.buffer(name, self.n_patterns, outputs, len(self.features), width)
-        _accumulate(_compiled_size(len(self.features), width), width)(self.features, self.runs, weights, sums)
+        if self._suits_blas(width):
+            np.matmul(weights[:-TILE, :, 0].T, self.features[:, :-TILE].T, out=sums[0, ..., 0])
+        else:
+            _accumulate(_compiled_size(len(self.features), width), width)(self.features, self.runs, weights, sums)
         return sums
+
+    def _suits_blas(self, width: int) -> bool:
+        return width == self.n_patterns == 1 and len(self.features) > 20
 
 
 def blank_features(size: int, rows: int) -> np.ndarray:
@@ -76,11 +86,12 @@ def blank_features(size: int, rows: int) -> np.ndarray:
     return features
 
 
-def pair_products(columns: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """Features that are the products of the given pairs (2, features) of columns (columns, rows)."""
-    features = blank_features(pairs.shape[1], columns.shape[1])
+def pair_products(columns: Iterable[np.ndarray], pairs: np.ndarray) -> np.ndarray:
+    """Features that are the products of the given pairs (2, features) among 1 and the columns."""
+    factors: list[Any] = [1.0, *columns]
+    features = blank_features(pairs.shape[1], len(factors[1]))
     for feature, left, right in zip(features[:, :-TILE], *pairs.tolist()):
-        np.multiply(columns[left], columns[right], out=feature)
+        np.multiply(factors[left], factors[right], out=feature)
     return features
 
 

@@ -17,6 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+MANY = 16  # doubles at a time, for an elementwise function: enough to hide each instruction's latency
 
 _DOUBLE, _INTEGER, _INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 

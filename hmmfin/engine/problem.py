@@ -12,7 +12,6 @@ from hmmfin.engine.population import Population, logarithm, normalised
 from hmmfin.engine.sequences import Sequences
 from hmmfin.engine.transitions import SLOPE_PRECISION, Drivers
 
-_MOST_STATES_COMPILED_IN = 16
 _BY_SEQUENCE = {"first", "flows"}  # the other statistics come by pattern
 _ones = lru_cache(maxsize=2)(np.ones)
 
@@ -59,11 +58,10 @@ class Problem:
     def viterbi(self, model: Population) -> tuple[np.ndarray, np.ndarray]:
         """The likeliest path of states, and each sequence's log-probability jointly with it."""
         found, n, rows = self._run(model, "density"), model.n_states, len(self.data.values)
-        log_moves = logarithm(found["moves"].reshape(-1, n, n) * (model.trans > 0))[..., None]
-        origin, path = np.empty((rows, n), np.uint8), np.empty(rows, np.int64)
-        joint, density = np.empty(self.data.n_sequences), found["density"].reshape(rows, n, 1)
-        run = recursions.viterbi(model.driven)
-        run(logarithm(model.start[0]), log_moves, self.data.bounds, density, origin, path, joint)
+        log_moves = logarithm(found["moves"].reshape(-1, n, n) * (model.trans > 0)).ravel()
+        origin, path, joint = np.empty((rows, n), np.uint8), np.empty(rows, np.int64), np.empty(self.data.n_sequences)
+        run = recursions.viterbi(_compiled_states(n, 1), model.driven)
+        run(logarithm(model.start[0]), log_moves, self.data.bounds, found["density"].ravel(), origin, path, joint)
         return path, _finite_or_impossible(joint)
 
     def statistics(self, models: Population, by_sequence: bool = False) -> Arrays:
@@ -123,10 +121,14 @@ class Problem:
         if wanted == "density":
             return {"density": density[:rows], "moves": moves if self.drivers is None else moves[:rows]}
 
-        variant = n if width > 1 and n <= _MOST_STATES_COMPILED_IN else 0, width, in_logs, self.drivers is not None
-        alpha, loglik = work.buffer("alpha", *density.shape), np.empty((len(bounds) - 1, width))
+        variant = _compiled_states(n, width), width, in_logs, self.drivers is not None
+        forward_only = wanted in ("loglik", "filtered")
+        alpha, loglik = (
+            density if forward_only else work.buffer("alpha", *density.shape),
+            np.empty((len(bounds) - 1, width)),
+        )
         recursions.forward(*variant)(block["log_start"], moves, allowed, bounds, density, alpha, loglik)
-        if wanted in ("loglik", "filtered"):
+        if forward_only:
             return {"loglik": loglik} if wanted == "loglik" else {"alpha": alpha[:rows]}
 
         weights = self.data.weigh(loglik)[1] if wanted == "statistics" and self.data.weighted else _ones(loglik.shape)
@@ -142,6 +144,11 @@ class Problem:
         return stats | (
             self.drivers.statistics(work, apart) if self.drivers else {"flows": flows.reshape(-1, n, n, width)}
         )
+
+
+def _compiled_states(n_states: int, width: int) -> int:
+    """The state count if it earns kernels of its own, which are up to twice as fast but take seconds to compile."""
+    return n_states if 2 <= n_states <= (3 if width == 1 else 16) else 0
 
 
 def needs_logs(models: Population) -> bool:

@@ -34,7 +34,7 @@ def _arithmetic(in_logs: bool) -> tuple[Callable[..., Any], ...]:
 def forward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
     """Fill `alpha` (filtered weights) and `loglik` (sequences, lanes), and rescale `density` for `backward`.
 
-    `states` is 0 for a kernel that serves any count.
+    `states` is 0 for a kernel that serves any count. If no backward pass follows, `alpha` may be `density` itself.
     """
     plus, times, over, from_log, to_log, from_probability, _ = _arithmetic(in_logs)
     room, one = states or MAX_STATES, 0.0 if in_logs else 1.0
@@ -87,8 +87,8 @@ def forward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
                 total += to_log(mass)
                 scale, row = over(one, mass), (stop - 1) * n
                 for j in range(n):
-                    weight[row + j] = last[j] = times(last[j], scale)
                     b[row + j] = times(b[row + j], scale)
+                    weight[row + j] = last[j] = times(last[j], scale)
             view(loglik, width)[s] = total
 
     return run
@@ -156,29 +156,32 @@ def backward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
 
 
 @kernel
-def viterbi(driven: bool) -> Kernel:
-    """Fill `path` with one model's likeliest states and `joint` with each sequence's log P(observations, path)."""
+def viterbi(states: int, driven: bool) -> Kernel:
+    """Fill `path` with one model's likeliest states and `joint` with each sequence's log P(observations, path).
 
-    def run(log_start: Any, log_moves: Any, bounds: Any, density: Any, origin: Any, path: Any, joint: Any) -> None:
-        n = origin.shape[1]
-        start, b = view(log_start, 1), view(density, 1)
+    `start`, the transitions `a` and the densities `b`, which it overwrites, are flat arrays of logarithms.
+    """
+
+    def run(start: Any, a: Any, bounds: Any, b: Any, origin: Any, path: Any, joint: Any) -> None:
+        n = states if states > 0 else origin.shape[1]
         for s in range(len(bounds) - 1):
             first, stop = bounds[s], bounds[s + 1]
             for j in range(n):
                 b[first * n + j] += start[j]
             for t in range(first + 1, stop):
+                row, step = np.uint64(t * n), np.uint64(t * n * n if driven else 0)  # unsigned indices skip a check
                 for j in range(n):
                     best, choice = -np.inf, 0
                     for i in range(n):
-                        value = density[t - 1, i, 0] + log_moves[t if driven else 0, i, j, 0]
+                        value = b[row - np.uint64(n - i)] + a[step + np.uint64(i * n + j)]
                         choice = i if value > best else choice
                         best = value if value > best else best
-                    b[t * n + j] += best
+                    b[row + np.uint64(j)] += best
                     origin[t, j] = choice
             state = 0
             for j in range(n):
-                state = j if density[stop - 1, j, 0] > density[stop - 1, state, 0] else state
-            joint[s] = density[stop - 1, state, 0]
+                state = j if b[(stop - 1) * n + j] > b[(stop - 1) * n + state] else state
+            joint[s] = b[(stop - 1) * n + state]
             for t in range(stop - 1, first, -1):
                 path[t] = state
                 state = origin[t, state]

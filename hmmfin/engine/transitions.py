@@ -19,10 +19,10 @@ class Drivers:
     """The inputs of driven transitions, encoded for the logits and for their Newton step."""
 
     def __init__(self, inputs: np.ndarray) -> None:
-        columns = np.vstack([np.ones(len(inputs)), inputs.T])
-        self.pairs = np.array(np.triu_indices(len(columns)))
-        self.quadratic = Design.of(pair_products(columns, self.pairs))
-        self.linear = Design.of(self.quadratic.features[: len(columns)])
+        size = 1 + inputs.shape[1]
+        self.pairs = np.array(np.triu_indices(size))
+        self.quadratic = Design.of(pair_products(inputs.T, self.pairs))
+        self.linear = Design.of(self.quadratic.features[:size])
 
     @staticmethod
     def coefficients(models: Population) -> np.ndarray:

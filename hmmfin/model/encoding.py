@@ -43,7 +43,9 @@ class Scaling:
         return rows.values
 
     def apply(self, values: np.ndarray) -> np.ndarray:
-        return (values - self.centre) / self.scale
+        scaled = values - self.centre
+        scaled /= self.scale
+        return scaled
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,8 @@ class Encoding:
         elif self.counts and (wrong := ((raw < 0) | (raw % 1 > 0)).any(1)).any():
             raise DataError(f"Counts are whole numbers from 0, but X holds others at {rows.describe(wrong)}.")
         values = self.values.apply(raw)
-        if (far := np.abs(values) > _FARTHEST).any():
+        if max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) > _FARTHEST:
+            far = np.abs(values) > _FARTHEST
             raise DataError(
                 f"X is absurdly far from the training data at {rows.describe(far.any(1))}. Check its units."
             )
@@ -103,11 +106,15 @@ class Encoding:
 
     def log_offsets(self, rows: Rows, data: Sequences) -> np.ndarray:
         """What turns each sequence's log-likelihood in the engine into that of the user's data."""
-        terms = ~np.isnan(data.values) @ (np.log1p(-self.zero_share) - np.log(self.values.scale))
+
+        def count(marked: np.ndarray) -> np.ndarray | int:
+            return np.add.reduceat(marked, rows.bounds[:-1], dtype=int) if marked.any() else 0
+
+        seen = (rows.bounds[1:] - rows.bounds[:-1])[:, None] - count(np.isnan(data.values))
+        terms = seen * (np.log1p(-self.zero_share) - np.log(self.values.scale))
         if self.zero_share.any():
-            zeros = self.values.select(rows, "X") == 0
-            terms += zeros @ np.log(np.where(self.zero_share > 0, self.zero_share, 1))
-        return np.add.reduceat(terms, rows.bounds[:-1])
+            terms += count(self.values.select(rows, "X") == 0) * np.log(np.where(self.zero_share, self.zero_share, 1))
+        return terms.sum(1)
 
 
 def read_inputs(rows: Rows, given: Any, name: str) -> Rows:

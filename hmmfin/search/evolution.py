@@ -38,6 +38,7 @@ class Evolution:
         self.rng, self.began = self.space.rng, self.space.passes
         self.complexity = brief.states[-1] + 2 * (brief.components[-1] - 1)
         self.size = options.population_size or (4 if self.complexity <= 3 else 8 if self.complexity <= 8 else 16)
+        self.steps = options.baum_welch_steps or min(6 * self.complexity, 27)
         self.toolbox = base.Toolbox()
         if options.selection == "roulette":
             self.toolbox.register("select", _roulette)
@@ -94,7 +95,7 @@ class Evolution:
 
     def _evaluate(self, models: list[Population], generation: int, rival: float = -np.inf) -> list[Individual]:
         affordable = (self.brief.budget - self.spent) // sum(map(len, models))
-        passes = min(1 + self.options.baum_welch_steps, affordable) if self._learns(generation) else 1
+        passes = min(1 + self.steps, affordable) if self._learns(generation) else 1
         return self.space.evaluate(models, passes, rival=rival)
 
     def _next(self, population: list[Individual], generation: int) -> list[Individual]:

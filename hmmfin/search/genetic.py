@@ -48,7 +48,8 @@ class GeneticSearch(Search):
     penalise : bool
         Whether fitness pays BIC's price per parameter when counts vary. Without it the largest model wins.
     baum_welch_every : int or None
-        Baum-Welch runs every this many generations, or never, for at most `baum_welch_steps` passes.
+        Baum-Welch runs every this many generations, or never, for at most `baum_welch_steps` passes: by default 12 to
+        27, growing with the model.
     patience : int, "auto" or None
         Stop after this many generations without progress; "auto" allows larger models more, None never stops early.
 
@@ -74,7 +75,7 @@ class GeneticSearch(Search):
         component_count_rate: float = 0.0,
         penalise: bool = True,
         baum_welch_every: int | None = 1,
-        baum_welch_steps: int = 27,
+        baum_welch_steps: int | None = None,
         patience: int | str | None = "auto",
     ) -> None:
         self.budget = budget

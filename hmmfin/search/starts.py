@@ -36,7 +36,12 @@ class Starts:
     @cached_property
     def kgo(self) -> MergeLevels:
         """KGO's clusters of evenly spaced rows."""
-        return merge_levels(self._values[:: -(-len(self._values) // _KGO_ROWS)], self.rng)
+        return merge_levels(self._clipped[:: -(-len(self._values) // _KGO_ROWS)], self.rng)
+
+    @cached_property
+    def _clipped(self) -> np.ndarray:
+        """For KGO, whose merging would otherwise keep a few crash days as clusters to the last."""
+        return np.clip(self._values, -2, 2)
 
     def from_kgo(self, n_states: int, n_components: int) -> list[Population]:
         """Mixture models in which every state has KGO's components: under random weights, and grouped by time."""
@@ -47,7 +52,7 @@ class Starts:
             (mixture.weights * self.rng.dirichlet(np.ones(n_components), n_states), 0.8 * np.eye(n_states) + 0.2)
         ]
         if n_states <= n_components:
-            choices.append(temporal_groups(self._values, mixture, n_states))
+            choices.append(temporal_groups(self._clipped, mixture, n_states))
         for weight, trans in choices:
             model = self._blank(1, n_states, n_components)
             model.weight[0], model.trans[0] = weight, trans
@@ -91,7 +96,7 @@ class Starts:
     def _by_clusters(self, n: int) -> np.ndarray:
         if not isinstance(self.family, Gaussian) or n > self.kgo.n_initial:
             return self._at_random(n)
-        return self.kgo.mixture(n).responsibilities(self._values).argmax(1)
+        return self.kgo.mixture(n).responsibilities(self._clipped).argmax(1)
 
     def _by_time(self, n: int, disorder: float) -> np.ndarray:
         shares, lengths = np.exp(disorder * self.rng.normal(size=n)), np.diff(self.data.bounds)

@@ -25,7 +25,6 @@ NOT_APPLICABLE = {
     "check_methods_sample_order_invariance": ORDER_MATTERS,
     "check_methods_subset_invariance": ORDER_MATTERS,
     "check_fit1d": "a flat array is one series",
-    "check_fit2d_predict1d": "a flat array is one series",
     "check_dtype_object": "a column that is not numeric raises DataError, not TypeError",
     "check_estimators_empty_data_messages": "the message is in an analyst's words",
     "check_array_api_input": "its data has collinear columns",
@@ -109,7 +108,7 @@ def test_samples_have_each_states_moments(r, emission):
 
 
 def test_score_and_hindsight_equal_hmmlearns_in_the_datas_units(r):
-    X = pd.DataFrame({"r": r, "size": 50 + np.log(r.abs() + 0.002)})
+    X = pd.DataFrame({"r": r, "size": 50 + 1000 * r.shift(1, fill_value=0.01)})
     model, oracle = hf.RegimeHMM(3, emission="gaussian").fit(X), hmm.GaussianHMM(3, "full")
     oracle.startprob_, oracle.transmat_ = model.startprob_, model.transmat_
     oracle.means_, oracle.covars_ = model.means_, model.covars_

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from hmmfin.engine.blocks import Arrays
-from hmmfin.engine.design import Design, pair_products
+from hmmfin.engine.design import TILE, Design, pair_products
 from hmmfin.engine.families.base import Draws, Family
 from hmmfin.engine.population import Population
 from hmmfin.engine.sequences import Sequences
@@ -55,17 +55,15 @@ class Gaussian(Family):
         return self._pairs.shape[1]
 
     def encode(self, data: Sequences) -> Design:
-        size = 1 + self.n_regressors
-        columns = np.empty((size + len(self.floor), len(data.values)))
-        columns[0], columns[size:] = 1.0, data.values.T
-        if data.regressors is not None:
-            columns[1:size] = data.regressors.T
-        missing = np.isnan(columns)
-        if not missing.any():
+        size, regressors = 1 + self.n_regressors, () if data.regressors is None else data.regressors.T
+        columns = [*regressors, *data.values.T]
+        if not any(np.isnan(column).any() for column in columns):
             return Design.of(pair_products(columns, self._pairs))
-        absent = missing[size:].all(0) | missing[:size].any(0)
+        missing = np.isnan(columns)
+        absent = missing[size - 1 :].all(0) | missing[: size - 1].any(0)
         features = pair_products(np.where(missing | absent, 0.0, columns), self._pairs)
-        partial = missing[size:] & ~absent
+        features[0, :-TILE] = ~absent
+        partial = missing[size - 1 :] & ~absent
         if not partial.any():
             return Design.of(features)
         codes = 2 ** np.arange(len(partial), dtype=np.uint64) @ partial

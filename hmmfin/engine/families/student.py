@@ -13,7 +13,7 @@ from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.design import Design
 from hmmfin.engine.families.base import Draws
 from hmmfin.engine.families.gaussian import Gaussian
-from hmmfin.engine.lanes import log, splat, view
+from hmmfin.engine.lanes import MANY, log, splat, view
 from hmmfin.engine.population import Population
 
 DOF_RANGE = 2.1, 500.0  # above 2, so that every state has a variance
@@ -26,19 +26,16 @@ def _log_densities(width: int) -> Kernel:
 
     def run(features: Any, runs: Any, levels: Any, powers: Any, distances: Any, logs: Any, density: Any) -> None:
         n, present = density.shape[1], view(features, 1)
-        level, distance, kept, out = (
-            view(levels, width),
-            view(distances, width),
-            view(logs, width),
-            view(density, width),
-        )
+        level, kept, out = view(levels, width), view(logs, width), view(density, width)
+        # The logarithms go many at a time at any width; buffers have spare room for the last few.
+        for cell in range(-(-distances.size // MANY)):
+            view(logs, MANY)[cell] = log(1.0 + view(distances, MANY)[cell])
         for stretch in range(len(runs)):
             pattern = runs[stretch, 2]
             power = view(powers, width)[pattern]
             for t in range(runs[stretch, 0], runs[stretch, 1]):
                 for j in range(n):
-                    kept[t * n + j] = value = log(1.0 + distance[t * n + j])
-                    out[t * n + j] = (level[pattern * n + j] - power * value) * present[t]
+                    out[t * n + j] = (level[pattern * n + j] - power * kept[t * n + j]) * present[t]
 
     return run
 
