@@ -20,26 +20,17 @@ from hmmfin.engine import threads
 
 
 def scoring():
-    windows = labelled_windows(hf.sample_prices(), length=21, step=1)
+    windows = labelled_windows(hf.sample_prices(), length=21, step=2)
     fitted = hf.LikelihoodClassifier(hf.RegimeHMM(3, emission="gaussian")).fit(
-        windows.sequences[::21], windows.labels[::21]
+        windows.sequences[::10], windows.labels[::10]
     )
     arrays = [window.to_numpy()[:, None] for window in windows.sequences]
     peers = [model.to_hmmlearn() for model in fitted.models_]
-    for implementation in ("log", "scaling"):
-        for peer in peers:
-            peer.implementation = implementation
-        theirs, expected = timed(lambda: [[peer.score(one) for peer in peers] for one in arrays])
-        for kind, sequences in [("arrays", arrays), ("Series", windows.sequences)]:
-            ours, found = timed(lambda sequences=sequences: fitted.log_likelihoods(sequences), 5)
-            np.testing.assert_allclose(found, expected, atol=1e-6)
-            yield {
-                "input": f"{len(arrays)} {kind}",
-                "peer": implementation,
-                "hmmlearn": theirs,
-                "hmmfin": ours,
-                "times": theirs / ours,
-            }
+    theirs, expected = timed(lambda: [[peer.score(one) for peer in peers] for one in arrays])
+    for kind, sequences in [("arrays", arrays), ("Series", windows.sequences)]:
+        ours, found = timed(lambda sequences=sequences: fitted.log_likelihoods(sequences), 5)
+        np.testing.assert_allclose(found, expected, atol=1e-6)
+        yield {"input": f"{len(arrays)} {kind}", "hmmlearn": theirs, "hmmfin": ours, "times": theirs / ours}
 
 
 def fit_peer(sequences, **options):

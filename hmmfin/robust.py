@@ -89,6 +89,10 @@ def robust_regimes(
     >>> result.calls[["2008-10-15", "2017-06-30"]].tolist()
     ['turbulent', 'calm']
     """
+    if not isinstance(model, RegimeHMM):
+        raise TypeError(
+            f"model must be a fitted RegimeHMM, not {model!r}. RegimeHMM.from_hmmlearn converts hmmlearn's."
+        )
     check_is_fitted(model)
     fitted = model.fitted_
     rows, problem = fitted.prepare(X, exog, transition_exog)

@@ -1,6 +1,7 @@
 """Bounds on the likelihood and on the current state of an HMM whose parameters lie within intervals."""
 
 from collections.abc import Sequence
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -69,8 +70,8 @@ class IntervalChain:
         Models under which the observations are impossible are left out.
         """
         n_days, n_states = self._possible.shape
-        if last is not None and last < 1:
-            raise ValueError(f"last must be at least 1, not {last}.")
+        if last is not None and not (isinstance(last, Integral) and last >= 1):
+            raise ValueError(f"last must be a whole number of rows from 1 up, not {last!r}.")
         if not self._possible[-1].any():
             at = self._possible.any(axis=1).argmin()
             raise DataError(f"The observation at position {at} is impossible under every model within the limits.")

@@ -27,7 +27,7 @@ def possible_states(moves: np.ndarray, emits: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True)
-def sweep(chain: Chain, day: int, payoffs: np.ndarray, price: float, hurry: bool) -> tuple[float, float]:
+def sweep(chain: Chain, day: int, payoffs: np.ndarray, price: float, hurry: bool | np.bool_) -> tuple[float, float]:
     """Going back from `day`, choose the model that minimises P(observations) * (expected payoff - price).
 
     `payoffs`, from 0 to 1, depend on the state on `day`. Returns that model's log-likelihood and expected payoff,

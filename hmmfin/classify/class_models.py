@@ -21,6 +21,8 @@ from hmmfin.search import GeneticSearch
 
 def read_sequences(X: Any, model: RegimeHMM) -> Rows:
     """Each item of X is one sequence, so here the rows of a 2-D array are sequences too."""
+    if not isinstance(model, RegimeHMM):
+        raise TypeError(f"model must be a RegimeHMM, not {model!r}.")
     if not isinstance(X, Mapping):
         if isinstance(X, pd.DataFrame) or not hasattr(X, "__len__") or (len(X) and np.ndim(next(iter(X))) == 0):
             raise DataError("X must be a list or dict of sequences. Put a single sequence in a list: [X].")
@@ -43,7 +45,8 @@ def read_labels(y: Any, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         raise DataError(
             f"y must hold one class for each of the {len(rows.sources)} sequences, not shape {np.shape(y)}."
         )
-    if (missing := pd.isna(np.asarray(y, dtype=object))).any():
+    y = pd.Series(list(y)).to_numpy()
+    if (missing := pd.isna(y)).any():
         raise DataError(f"y has no class for sequence {missing.argmax()}. Leave unlabelled sequences out.")
     if type_of_target(y) not in ("binary", "multiclass"):
         raise DataError(f"y must hold classes, but its values are {type_of_target(y)}. Use whole numbers or text.")

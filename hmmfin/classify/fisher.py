@@ -51,7 +51,7 @@ class FisherScores(TransformerMixin, BaseEstimator):
     (3, 4)
     """
 
-    def __init__(self, model: RegimeHMM, *, parameters: str | Sequence[str] = "all", normalise: bool = True) -> None:
+    def __init__(self, model: Any, *, parameters: str | Sequence[str] = "all", normalise: bool = True) -> None:
         self.model = model
         self.parameters = parameters
         self.normalise = normalise
@@ -66,12 +66,15 @@ class FisherScores(TransformerMixin, BaseEstimator):
         wanted = [self.parameters] if isinstance(self.parameters, str) else list(self.parameters)
         if not wanted or not {"all", *GROUPS}.issuperset(wanted):
             raise ValueError(f"parameters must be 'all' or some of {', '.join(GROUPS)}, not {self.parameters!r}.")
-        rows = read_sequences(X, self.model)
-        if y is None or isinstance(self.model, FrozenEstimator):
-            classes, models = None, [clone(self.model).fit(rows.sources, None)]
+        frozen = isinstance(self.model, FrozenEstimator)
+        model = self.model.estimator if frozen else self.model
+        rows = read_sequences(X, model)
+        if frozen or y is None:
+            classes, models = None, [model if frozen else clone(model).fit(rows.sources)]
+            check_is_fitted(models[0])
         else:
             classes, codes = read_labels(in_order(y, X), rows)
-            models = fit_class_models(self.model, rows, classes, codes)
+            models = fit_class_models(model, rows, classes, codes)
 
         scores, names = self._scores(models, rows, wanted)
         prefixes = [""] if classes is None else [f"{name}: " for name in classes]

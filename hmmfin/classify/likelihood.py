@@ -54,6 +54,10 @@ class LikelihoodClassifier(ClassifierMixin, BaseEstimator):
     {'crisis': 'turbulent', 'lull': 'calm'}
     """
 
+    classes_: np.ndarray
+    priors_: np.ndarray
+    models_: list[RegimeHMM]
+
     def __init__(
         self, model: RegimeHMM, *, priors: Any = "empirical", refine: bool = False, generations: int = 50
     ) -> None:

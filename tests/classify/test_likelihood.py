@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.exceptions import NotFittedError
-from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
 
 from hmmfin import DataError, LikelihoodClassifier, RegimeHMM
 
@@ -39,6 +39,14 @@ def test_left_right_models_read_the_order():
     assert not any(np.tril(model.transmat_, -1).any() for model in fitted.models_)
 
 
+def test_spoken_digits(reference_data):
+    data = np.load(reference_data / "published/fsdd_mfcc.npz")
+    sequences = np.split(data["X"], data["lengths"].cumsum()[:-1])
+    train, test, known, hidden = train_test_split(sequences, data["y"], test_size=0.2, random_state=1)
+    fitted = LikelihoodClassifier(RegimeHMM(5, emission="gaussian", topology="left-right")).fit(train, known)
+    assert fitted.score(test, hidden) >= 0.975
+
+
 def test_works_in_scikit_learns_searches(simulate):
     sequences, labels = simulate(40)
     assert cross_val_score(classifier(), sequences, labels, cv=2, scoring="roc_auc").min() > 0.9
@@ -66,7 +74,7 @@ def test_containers_and_column_order_do_not_matter(simulate):
 def test_a_symbol_that_one_class_never_shows(alphabet):
     rng = np.random.default_rng(0)
     sequences = [alphabet[rng.integers(2 + k % 2, size=40)] for k in range(10)]
-    fitted = classifier("categorical").fit(sequences, [0, 1] * 5)
+    fitted = LikelihoodClassifier(RegimeHMM(1, emission="categorical")).fit(sequences, [0, 1] * 5)
     assert fitted.predict(sequences).tolist() == [0, 1] * 5
     assert np.isfinite(fitted.log_likelihoods(sequences)).all()
     with pytest.raises(DataError, match="symbol 7"):
@@ -115,6 +123,8 @@ def test_bad_input_is_named(simulate):
             classifier().fit(X, y)
     with pytest.raises(DataError, match="positive weight"):
         classifier(priors={"sticky": 1}).fit(sequences, labels)
+    with pytest.raises(TypeError, match="must be a RegimeHMM"):
+        LikelihoodClassifier("hmm").fit(sequences, labels)
     with pytest.raises(NotFittedError):
         classifier().predict(sequences)
     with pytest.raises(DataError, match="2 features"):
