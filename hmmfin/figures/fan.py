@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-_BLUE = "0, 114, 178"
+from hmmfin.figures.style import INK, LINES, faded, finish
 
 
 def fan_chart(quantiles: pd.DataFrame, closes: pd.Series | None, title: str) -> go.Figure:
@@ -23,14 +23,14 @@ def fan_chart(quantiles: pd.DataFrame, closes: pd.Series | None, title: str) -> 
             text=recent.index.astype(str),
             name="Close",
             mode="lines",
-            line={"color": "#333333", "width": 1.5},
+            line={"color": INK, "width": 1.5},
             hovertemplate="%{y} on %{text}",
         )
     for rank in range(bands.shape[1] // 2):
         low, high = bands.columns[rank], bands.columns[-1 - rank]
         name = f"{high - low:.0%} range"
         edge = {"x": bands.index, "mode": "lines", "line": {"width": 0}, "legendgroup": name}
-        shade = f"rgba({_BLUE}, {0.14 + 0.06 * rank:.2f})"
+        shade = faded(LINES[0], 0.15 + 0.05 * rank)
         figure.add_scatter(y=bands[high], name=f"{high:.0%}", showlegend=False, **edge)
         figure.add_scatter(
             y=bands[low],
@@ -40,8 +40,8 @@ def fan_chart(quantiles: pd.DataFrame, closes: pd.Series | None, title: str) -> 
             hovertemplate=f"{low:.0%} : %{{y}}<extra></extra>",
             **edge,
         )
-    figure.add_scatter(x=bands.index, y=bands[0.5], name="Median", mode="lines", line={"color": f"rgb({_BLUE})"})
-    figure.update_layout(title=title, template="plotly_white", hovermode="x unified", xaxis_title="Bars ahead")
+    figure.add_scatter(x=bands.index, y=bands[0.5], name="Median", mode="lines", line={"color": LINES[0]})
+    finish(figure, title).update_layout(hovermode="x unified", xaxis_title="Bars ahead")
     if closes is None:
         return figure.update_yaxes(title="Cumulative log return", tickformat=".1%")
     return figure.update_yaxes(title="Price", hoverformat=",.5r")

@@ -8,7 +8,8 @@ import pandas as pd
 from hmmfin.errors import DataError
 from hmmfin.prices import sound_bars
 
-FEWEST_MOVES = 30
+FEWEST_MOVES = 35
+_NEARBY = 61  # bars over which a tick stays about the same share of the price
 # A random walk's mean range and mean absolute return, in standard deviations.
 _MEAN_RANGE, _MEAN_MOVE = np.sqrt(8 / np.pi), np.sqrt(2 / np.pi)
 # Overnight moves are mostly news that is over by the open, so they say less about tomorrow.
@@ -56,8 +57,24 @@ class Bars:
 
     @property
     def moves(self) -> np.ndarray:
-        """The returns, with unchanged closes missing: a model that fitted them would collapse onto zero."""
+        """The returns, with unchanged closes missing, since they may only be stale."""
         return np.where(self.returns != 0, self.returns, np.nan)
+
+    def unrounded(self) -> np.ndarray:
+        """The returns to train on: each spread over its tick, or a model would put a spike on zero or on one tick.
+
+        Unchanged closes beyond those that the tick explains are missing.
+        """
+        from scipy.ndimage import rank_filter, uniform_filter1d
+
+        moved = self.returns != 0
+        steps, nearest = np.abs(self.returns[moved]), np.maximum(np.cumsum(moved) - 1, 0)
+        # The third smallest, since an adjustment for a dividend can leave a move of less than a tick.
+        tick, usual = rank_filter(steps, 2, _NEARBY)[nearest], uniform_filter1d(steps, _NEARBY)[nearest]
+        offset, chance = np.random.default_rng(0).random((2, len(moved)))
+        explained = chance * uniform_filter1d(1.0 - moved, _NEARBY) < tick / (2 * usual)
+        width = np.where(moved, tick, np.maximum(tick, usual / 2))
+        return np.where(moved | explained, self.returns + width * (offset - 0.5), np.nan)
 
     @property
     def active(self) -> np.ndarray:

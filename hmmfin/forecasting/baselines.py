@@ -145,7 +145,7 @@ class _HarPath:
 class HAR(Forecaster):
     """Corsi's regression of the log range on its means over 1, 5 and 22 bars, with Student-t returns.
 
-    An unsound bar gives the size of its return.
+    An unsound bar gives the size of its return. With `warm_start`, a refit continues from the last Student-t.
 
     Examples
     --------
@@ -155,6 +155,9 @@ class HAR(Forecaster):
     0.02
     """
 
+    def __init__(self, warm_start: bool = False) -> None:
+        self.warm_start = warm_start
+
     def learn(self, prices: pd.DataFrame) -> None:
         bars = Bars.for_training(prices)
         self.typical_ = bars.sizes[bars.active].mean()
@@ -162,7 +165,10 @@ class HAR(Forecaster):
         causes = _HarPath(np.zeros(4), recent[:-1][bars.active]).causes
         self.coefficients_ = np.linalg.lstsq(causes, recent[1:, -1][bars.active])[0]
         sizes = np.exp(_HarPath(self.coefficients_, recent[:-1]).log_size[:, 0])
-        self.errors_ = RegimeHMM(1).fit(bars.moves / sizes)
+        errors = (
+            self.errors_ if self.warm_start and hasattr(self, "errors_") else RegimeHMM(1, tol=0.1, warm_start=True)
+        )
+        self.errors_: RegimeHMM = errors.fit(bars.unrounded() / sizes)
 
     def outlook(self, prices: pd.DataFrame, n_dates: int, horizon: int) -> Outlook:
         path = _HarPath(self.coefficients_, self._recent(Bars.of(prices))[-n_dates:])

@@ -75,7 +75,7 @@ class FusionForecaster(LikelihoodMatching):
 
         # The rows of a chromosome: weights, biases, then a mean for each state.
         shape = self.population_size, size + 1 + self.n_states, size
-        continued = self.warm_start and np.shape(getattr(self, "population_", None)) == shape
+        continued = self.warm_start and hasattr(self, "population_") and self.population_.shape == shape
         population = self.population_ if continued else rng.normal(0, 0.5, shape)
         errors = np.array([mape(genes) for genes in population])
         self.history_ = [float(errors.min())]

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from hmmfin.errors import DataError
 from hmmfin.forecasting.bars import Bars
 from hmmfin.forecasting.base import Forecaster
+from hmmfin.forecasting.live import LivePool
 from hmmfin.forecasting.scale import Scale
 from hmmfin.model import RegimeHMM, files
 from hmmfin.model.forecasts import outlook
@@ -27,7 +29,7 @@ class ScaledPool(Forecaster):
 
     The scale follows each bar's range and opening gap where the bar is sound, and its return where it is not.
     It allows for recent trends and for the weekday or time of day. The models supply skew, fat tails and whatever
-    persistence the scale has missed. Unchanged closes are not modelled: the forecast is of a bar that moves.
+    persistence the scale has missed. The drift is half the training window's.
 
     Parameters
     ----------
@@ -63,14 +65,18 @@ class ScaledPool(Forecaster):
     def learn(self, prices: pd.DataFrame) -> None:
         bars = Bars.for_training(prices)
         scale = Scale.fit(bars)
-        scaled = bars.moves / scale.states(bars).volatility[:-1]
+        volatility = scale.states(bars).volatility[:-1]
+        scaled = bars.unrounded() / volatility
         continued = self.warm_start and hasattr(self, "models_")
         models = self.models_ if continued else self._unfitted()
         with warnings.catch_warnings():
             # Scaled returns have faint regimes, so the likelihood has flat ridges, along which no forecast changes.
             warnings.simplefilter("ignore", ConvergenceWarning)
             self.models_: list[RegimeHMM] = [model.fit(scaled) for model in models]
-        self.scale_ = scale
+        # Fat-tailed fits centre on the median, which overstates the drift of a market whose large moves are falls.
+        # Even the true mean of a few years is mostly luck, so half of it is carried forward.
+        fitted = np.mean([model.fitted_.share @ model.means_[:, 0] for model in self.models_])
+        self.scale_ = replace(scale, shift=float(bars.returns.sum() / volatility.sum() / 2 - fitted))
 
     def _unfitted(self) -> list[RegimeHMM]:
         models = [_member(1), _member(2)] if self.models is None else self.models
@@ -83,6 +89,10 @@ class ScaledPool(Forecaster):
         scaled = bars.moves / state.volatility[:-1]
         latest = state[np.arange(-n_dates, 0)[:, None]]
         return Outlook.pool([outlook(model, scaled, n_dates) for model in self.models_], latest)
+
+    def live(self, prices: Any) -> LivePool:
+        """Forecasts that follow `prices` bar by bar, at a cost that does not grow with the history."""
+        return LivePool(self, prices)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted pool as JSON, for `load_model`."""

@@ -4,6 +4,7 @@ Its log is linear in slow and fast averages of the bars' sizes, and in recent tr
 another for a fall. The averages' spans are fixed, so the fit is a small convex regression.
 """
 
+import math
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -34,6 +35,7 @@ class Scale:
     seasons: Seasons
     coefficients: np.ndarray
     size_response: np.ndarray  # a simulated bar's size, as multiples of its scale and of its absolute return
+    shift: float = 0.0  # added to every scaled return
 
     @classmethod
     def fit(cls, bars: Bars) -> "Scale":
@@ -52,7 +54,9 @@ class Scale:
 
     def to_dict(self) -> dict[str, Any]:
         arrays = {"coefficients": self.coefficients, "size_response": self.size_response, **asdict(self.seasons)}
-        return {"typical": self.typical} | {name: values.tolist() for name, values in arrays.items()}
+        return {"typical": self.typical, "shift": self.shift} | {
+            name: values.tolist() for name, values in arrays.items()
+        }
 
     @classmethod
     def from_dict(cls, entry: Any) -> "Scale":
@@ -64,20 +68,22 @@ class Scale:
             Seasons(factors, following),
             numbers(entry["coefficients"], "coefficients", (N_COEFFICIENTS,), -10, 10),
             numbers(entry["size_response"], "size_response", (2,), 0, 100),
+            float(numbers(entry["shift"], "shift", (), -1e6, 1e6)),
         )
 
-    def states(self, bars: Bars) -> "ScaleState":
-        """What is known at every close."""
+    def states(self, bars: Bars, since: "ScaleState | None" = None) -> "ScaleState":
+        """What is known at every close, going on from the last close of `since` if it is given."""
         slots = self.seasons.slots(bars)
         active, rows = bars.active, bars.active_before
         unit = self.typical * self.seasons.factors[slots[:-1][active]]
         sizes, returns = _bounded(bars.sizes[active] / unit, bars.returns[active] / unit)
-        return ScaleState(
-            self,
-            np.array([decaying_sum(sizes / span, 1 - 1 / span, 1.0)[rows] for span in SIZE_SPANS]),
-            np.array([decaying_sum(returns / span, 1 - 1 / span, 0.0)[rows] for span in TREND_SPANS]),
-            slots,
-        )
+
+        def averages(values: np.ndarray, spans: np.ndarray, initial: Any) -> np.ndarray:
+            starts = np.broadcast_to(initial, spans.shape)
+            return np.array([decaying_sum(values / n, 1 - 1 / n, start)[rows] for n, start in zip(spans, starts)])
+
+        size, trend = (since.sizes[:, -1], since.trends[:, -1]) if since else (1.0, 0.0)
+        return ScaleState(self, averages(sizes, SIZE_SPANS, size), averages(returns, TREND_SPANS, trend), slots)
 
 
 class ScaleState:
@@ -87,26 +93,29 @@ class ScaleState:
         self.scale, self.sizes, self.trends, self.slots = scale, sizes, trends, slots
         self.unit = scale.typical * scale.seasons.factors[slots]
         # Summed term by term, since a matrix product rounds a row differently as rows are added after it.
-        terms = (weight * feature for weight, feature in zip(scale.coefficients[1:], _features(sizes, trends)))
-        self.level = np.exp(sum(terms, scale.coefficients[0]))
+        intercept, *weights = scale.coefficients.tolist()
+        terms = (weight * feature for weight, feature in zip(weights, _features(sizes, trends)))
+        self.level = np.exp(sum(terms, intercept))
         self.volatility = self.unit * self.level
 
     def __getitem__(self, rows: np.ndarray) -> "ScaleState":
         return ScaleState(self.scale, self.sizes[:, rows], self.trends[:, rows], self.slots[rows])
 
     def adjust(self, states: np.ndarray, locations: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return locations * self.volatility, scales * self.volatility
+        return (locations + self.scale.shift) * self.volatility, scales * self.volatility
 
     def after(self, states: np.ndarray, returns: np.ndarray) -> "ScaleState":
         returns = returns / self.unit
         per_scale, per_move = self.scale.size_response
         sizes, returns = _bounded(per_scale * self.level + per_move * np.abs(returns), returns)
-        return ScaleState(
-            self.scale,
-            self.sizes + (sizes - self.sizes) / SIZE_SPANS[:, None, None],
-            self.trends + (returns - self.trends) / TREND_SPANS[:, None, None],
-            self.scale.seasons.following[self.slots],
-        )
+        sizes, trends = _updated(self.sizes, sizes, SIZE_SPANS), _updated(self.trends, returns, TREND_SPANS)
+        return ScaleState(self.scale, sizes, trends, self.scale.seasons.following[self.slots])
+
+
+def _updated(averages: np.ndarray, values: np.ndarray, spans: np.ndarray) -> np.ndarray:
+    """In single precision, which is several times faster and ample for a simulation."""
+    averages, values, spans = (array.astype(np.float32, copy=False) for array in (averages, values, spans))
+    return averages + (values - averages) / spans[:, None, None]
 
 
 def _bounded(sizes: np.ndarray, returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -116,7 +125,7 @@ def _bounded(sizes: np.ndarray, returns: np.ndarray) -> tuple[np.ndarray, np.nda
 def _features(sizes: np.ndarray, trends: np.ndarray) -> list[np.ndarray]:
     usual = sizes[_USUAL]
     # Each trend as a number of standard deviations of a random walk's.
-    drifts = [np.clip(trend * np.sqrt(2 * span - 1) / usual, -3.5, 3.5) for trend, span in zip(trends, TREND_SPANS)]
+    drifts = [np.clip(trend * math.sqrt(2 * span - 1) / usual, -3.5, 3.5) for trend, span in zip(trends, TREND_SPANS)]
     return [*np.log(sizes + usual / 4), *drifts, *map(np.abs, drifts)]
 
 

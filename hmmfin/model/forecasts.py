@@ -33,7 +33,8 @@ def forecast(
     """
     check_horizon(horizon)
     fitted: Fitted = model._fit
-    rows, forecasts = fitted.encoding.read(X), []
+    rows = fitted.encoding.read(X)
+    forecasts: list[Forecast | DiscreteForecast] = []
     for number, sequence in enumerate(rows.sources):
         key = rows.keys[number] if rows.keys else number
         own = [one[key] if one is not None and Rows.read(one).several else one for one in (exog, transition_exog)]

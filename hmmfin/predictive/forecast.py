@@ -30,8 +30,6 @@ class Forecast:
     Attributes
     ----------
     horizon : int
-    regimes : DataFrame
-        The probability of each regime (columns) on each bar ahead (rows).
     origin
         The label of the last bar that the forecast knows.
     closes : Series or None
@@ -53,9 +51,13 @@ class Forecast:
         self._outlook = outlook
         self._n_paths = 16384 if horizon <= 25 else 4096
         self.horizon = horizon
-        self.regimes = outlook.regime_probabilities(horizon)
         self.origin = origin
         self.closes = closes
+
+    @cached_property
+    def regimes(self) -> pd.DataFrame:
+        """The probability of each regime (columns) on each bar ahead (rows)."""
+        return self._outlook.regime_probabilities(self.horizon)
 
     @cached_property
     def distribution(self) -> Mixture:
@@ -111,7 +113,9 @@ class Forecast:
     def to_frame(self) -> pd.DataFrame:
         """Mean, volatility, VaR and expected shortfall of the cumulative return up to each bar ahead."""
         rows = [{"mean": step.mean(), "volatility": step.std(), **risk_columns(step)} for step in self._steps]
-        return pd.DataFrame([{name: value[0] for name, value in row.items()} for row in rows], self.regimes.index)
+        return pd.DataFrame(
+            [{name: value[0] for name, value in row.items()} for row in rows], steps_ahead(self.horizon)
+        )
 
     def plot(self) -> "Figure":
         """The fan chart: of the price after its recent history, or of the return if no prices were given."""

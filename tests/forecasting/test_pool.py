@@ -73,6 +73,20 @@ def test_unchanged_prices_make_no_spike_and_a_halt_is_no_calm():
     assert pool.forecast(halted).volatility == pytest.approx(pool.forecast(closes).volatility, rel=0.05)
 
 
+@pytest.mark.parametrize("tick", [0.004, 0.008, 0.016])
+def test_coarse_ticks_make_no_spike_and_do_not_swell_the_forecast(tick):
+    rounded = np.exp(np.round(np.log(random_walk(pd.bdate_range("2010", periods=1500), 0.01)) / tick) * tick)
+    forecast = hf.ScaledPool().fit(rounded).forecast(rounded)
+    assert forecast.volatility == pytest.approx(np.log(rounded).diff().std(), rel=0.25)
+    assert forecast.pdf([-tick, 0, tick]).max() < 1.3 / (0.01 * np.sqrt(2 * np.pi))
+
+
+def test_the_drift_is_half_the_mean_and_not_the_median():
+    steps = 0.006 - np.random.default_rng(0).exponential(0.005, 2000)
+    closes = pd.Series(np.exp(steps.cumsum()), pd.bdate_range("2010", periods=2000))
+    assert hf.ScaledPool().fit(closes).forecast(closes, 20).mean / 20 == pytest.approx(steps.mean() / 2, rel=0.25)
+
+
 def test_a_bad_tick_fades():
     closes = PRICES["Close"].copy()
     closes.iloc[-250] *= 100
