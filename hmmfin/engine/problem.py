@@ -1,6 +1,7 @@
 """Data and an emission family, ready for inference on any population of models."""
 
 from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -17,10 +18,13 @@ _ones = lru_cache(maxsize=2)(np.ones)
 
 
 class Problem:
-    """Likelihoods, statistics and EM steps for a population; state probabilities and paths for one model."""
+    """Likelihoods, statistics and EM steps for a population; state probabilities and paths for one model.
 
-    def __init__(self, family: Family, data: Sequences) -> None:
-        self.family, self.data = family, data
+    The keys of `memo` are models that never change. Their tables are kept there, from one problem to the next.
+    """
+
+    def __init__(self, family: Family, data: Sequences, memo: dict[Population, Any] | None = None) -> None:
+        self.family, self.data, self.memo = family, data, memo or {}
         self.design = family.encode(data)
         self.drivers = None if data.inputs is None else Drivers(data.inputs)
         self.work = Workspace()
@@ -107,11 +111,17 @@ class Problem:
         return stats["objective"] + self.log_prior(models), models.successors(parts), occupancy
 
     def _run(self, models: Population, wanted: str) -> Arrays:
+        if models in self.memo and self.design.observed is None:
+            tables, *structure = self.memo[models] = self.memo[models] or self._prepared(models)
+        else:
+            tables, *structure = self._prepared(models)
+        return over_blocks(partial(self._block, wanted, *structure), tables, self.design.n_rows, models.n_states)
+
+    def _prepared(self, models: Population) -> tuple[Arrays, np.ndarray, bool]:
         tables = self.family.tables(models, self.design)
         tables["log_start"] = logarithm(models.start)
         tables["moves"] = Drivers.coefficients(models) if models.driven else models.trans
-        task = partial(self._block, wanted, (models.trans > 0).any(0), needs_logs(models))
-        return over_blocks(task, tables, self.design.n_rows, models.n_states)
+        return tables, (models.trans > 0).any(0), needs_logs(models)
 
     def _block(self, wanted: str, allowed: np.ndarray, in_logs: bool, block: Arrays) -> Arrays:
         """One block of lanes, taken as far as is wanted."""

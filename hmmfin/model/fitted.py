@@ -51,7 +51,11 @@ class Fitted:
     def prepare(self, X: Any, exog: Any = None, transition_exog: Any = None) -> tuple[Rows, Problem]:
         """The user's rows, and the engine's problem for them."""
         rows = self.encoding.read(X)
-        return rows, Problem(self.family, self.encoding.encode(rows, exog, transition_exog))
+        return rows, Problem(self.family, self.encoding.encode(rows, exog, transition_exog), self._memo)
+
+    @cached_property
+    def _memo(self) -> dict[Population, Any]:
+        return {self.model: None}
 
     def starting_from(self, probabilities: np.ndarray) -> Self:
         """The same model with another distribution of the first row's state."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -40,7 +41,7 @@ class Rows:
             if arrays[-1].shape[1] != arrays[0].shape[1]:
                 counts = f"{arrays[-1].shape[1]} columns, but the first sequence has {arrays[0].shape[1]}"
                 raise DataError(f"{label} has {counts}. Give every sequence the same columns.")
-        bounds = np.cumsum([0, *map(len, arrays)])
+        bounds = np.array([0, *accumulate(map(len, arrays))])
         if bounds[-1] > MAX_ROWS or arrays[0].shape[1] > MAX_COLUMNS:
             size = f"{bounds[-1]:,} rows and {arrays[0].shape[1]:,} columns"
             raise DataError(f"{name} has {size}; the limits are {MAX_ROWS:,} and {MAX_COLUMNS}. Pass fewer.")

@@ -24,6 +24,7 @@ ORDER_MATTERS = "a row's state depends on the rows before it"
 NOT_APPLICABLE = {
     "check_methods_sample_order_invariance": ORDER_MATTERS,
     "check_methods_subset_invariance": ORDER_MATTERS,
+    "check_fit2d_predict1d": "a flat array is one series",
     "check_fit1d": "a flat array is one series",
     "check_dtype_object": "a column that is not numeric raises DataError, not TypeError",
     "check_estimators_empty_data_messages": "the message is in an analyst's words",
