@@ -115,7 +115,7 @@ def _bits(value: float) -> int:
 
 def _near_minimax(function: Callable[..., Any], degree: int, low: float, high: float) -> list[float]:
     series = np.polynomial.Chebyshev.interpolate(function, degree, domain=[low, high])
-    return series.convert(kind=np.polynomial.Polynomial).coef.tolist()
+    return series.convert(kind=np.polynomial.Polynomial).coef.astype(float).tolist()
 
 
 NEGLIGIBLE = -200.0  # exp gives 0 below this, which also keeps slow subnormal numbers out of the recursions

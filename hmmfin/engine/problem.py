@@ -121,7 +121,7 @@ class Problem:
         tables = self.family.tables(models, self.design)
         tables["log_start"] = logarithm(models.start)
         tables["moves"] = Drivers.coefficients(models) if models.driven else models.trans
-        return tables, (models.trans > 0).any(0), needs_logs(models)
+        return tables, models.trans.max(0) > 0, needs_logs(models)
 
     def _block(self, wanted: str, allowed: np.ndarray, in_logs: bool, block: Arrays) -> Arrays:
         """One block of lanes, taken as far as is wanted."""

@@ -143,6 +143,6 @@ def _codes(rows: Rows, symbols: np.ndarray, alphabet: tuple[Hashable, ...]) -> n
     if (unknown := (codes < 0) & ~missing).any():
         raise DataError(
             f"X holds the symbol {symbols[unknown].tolist()[0]!r} at {rows.describe(unknown)}, which is not among the "
-            f"model's {len(alphabet)} symbols. Name the whole alphabet when fitting: n_symbols=, or a pandas Categorical."
+            f"model's {len(alphabet)} symbols. Fit with the whole alphabet: n_symbols=, or a pandas Categorical."
         )
     return np.where(missing, np.nan, codes)

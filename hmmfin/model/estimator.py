@@ -218,7 +218,7 @@ class RegimeHMM(Analysis, Plots, BaseEstimator):
         self._survivors = self._shape(encoding), result.survivors
         self._training = data  # for the standard errors, which are worked out when first asked for
         self._dates = getattr(rows.sources[0], "index", None)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if rows.columns and all(isinstance(column, str) for column in rows.columns):
             self.feature_names_in_ = np.array(rows.columns, dtype=object)
 

@@ -1,6 +1,6 @@
 """Checking a `RegimeHMM`'s settings, against each other and against the amount of data."""
 
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -35,7 +35,7 @@ def check_settings(model: Any, exog: Any) -> None:
         if not (low <= int(value) <= high if isinstance(value, Integral) else value == other and low != other):
             either = "" if other == low else f"{other!r} or "
             raise ValueError(f"{name} must be {either}a whole number from {low} to {high:,}, not {value!r}.")
-    if not isinstance(model.tol, Real) or not model.tol > 0:
+    if not isinstance(model.tol, int | float) or not model.tol > 0:
         raise ValueError(f"tol must be a positive number, not {model.tol!r}.")
     if model.point_mass not in ("auto", True, False):
         raise ValueError(f"point_mass must be 'auto', True or False, not {model.point_mass!r}.")

@@ -90,7 +90,7 @@ class Pipeline:
 
     def _finish(self, survivors: list[Individual], passes: int, hmmlearn_passes: int) -> Individual:
         """The best survivor at convergence on all the rows. One that collapses on the way yields to the next."""
-        space, stop, finished = self.space, self.space.passes + passes, []
+        space, stop, finished = self.space, self.space.passes + passes, list[Individual]()
         for survivor in survivors:
             allowed = min(stop - space.passes, self.max_passes - hmmlearn_passes)
             if allowed < 1 or (finished and (finished[-1].sound or not survivor.sound)):
@@ -114,7 +114,7 @@ def _thinned(space: Space) -> Problem:
     heads = np.flatnonzero(data.positions % _PIECE == 0) if not space.topology.ordered else data.bounds[:-1]
     lengths = np.diff(heads, append=len(data.values))
     kept = np.unique(np.linspace(0, len(heads) - 1, -(-len(heads) * _SEARCH_ROWS // len(data.values))).astype(int))
-    rows = np.concatenate([np.arange(heads[k], heads[k] + lengths[k]) for k in kept])
+    rows = np.concatenate([head + np.arange(length) for head, length in zip(heads[kept], lengths[kept])])
     regressors, inputs = (None if part is None else part[rows] for part in (data.regressors, data.inputs))
     weights = None if data.weights is None else data.weights[data.bounds.searchsorted(heads[kept], "right") - 1]
     thinned = Sequences(data.values[rows], np.append(0, lengths[kept].cumsum()), regressors, inputs, weights)

@@ -76,7 +76,7 @@ class Family(ABC):
 
     @abstractmethod
     def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> Draws:
-        """An observation (rows, columns) from each of `states`, at regressors of zero, and the component it came from."""
+        """Observations (rows, columns) from `states` at regressors of zero, and the components they came from."""
 
 
 def draw(probabilities: np.ndarray, states: np.ndarray, rng: np.random.Generator) -> np.ndarray:
