@@ -24,7 +24,7 @@ _SHOWN: tables.Columns = {
     "since": ("Since", date),
     "as_of": ("As of", date),
     "regime_volatility": ("Regime's volatility", percent),
-    "usual_volatility": ("Usual volatility", percent),
+    "overall_volatility": ("Overall volatility", percent),
     "regime_duration": ("Mean stay, bars", tables.whole),
     "var_99": ("99% VaR", small_percent),
     "breaches_99": ("Beyond VaR", percent),

@@ -58,10 +58,11 @@ def find_regimes(prices: pd.DataFrame, name: str, model: RegimeHMM, features: An
     row = _standing(prices, probabilities, fitted)
     state, yearly = fitted.regime_names_.index(row["regime"]), bars_per_year(prices.index)
     stay = fitted.transmat_[state, state]
-    row["regime_duration"] = float(1 / (1 - stay)) if stay < 1 else np.nan
+    # A regime that has never been left has no duration to speak of.
+    row["regime_duration"] = float(1 / (1 - stay)) if stay < 1 - 1 / len(prices) else np.nan
     if features is None or observed.columns[0] == "log_return":
         row["regime_volatility"] = float(np.sqrt(fitted.covars_[state, 0, 0] * yearly))
-        row["usual_volatility"] = float(returns.std() * np.sqrt(yearly))
+        row["overall_volatility"] = float(returns.std() * np.sqrt(yearly))
     return Outcome(row, _turbulence(probabilities))
 
 

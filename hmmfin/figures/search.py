@@ -39,8 +39,9 @@ def selection_chart(selection: pd.DataFrame, kgo_clusters: int | None = None, *,
         dotted = {"color": style.MUTED, "dash": "dot", "width": 2}
         figure.add_vline(kgo_clusters, name=f"KGO's clusters: {kgo_clusters}", showlegend=True, line=dotted)
     figure.update_xaxes(title="Number of states", dtick=1, showgrid=False)
-    # Counts far below the chosen one are so much worse that they would flatten the real contest.
-    contest = excess.loc[selection["chosen"].idxmax() - 1 :]
+    # Counts far from the chosen one are so much worse that they would flatten the real contest.
+    chosen = selection["chosen"].idxmax()
+    contest = excess.loc[chosen - 1 : chosen + 1]
     top = max(contest.where(contest < float("inf")).max(axis=None), 1)
     figure.update_yaxes(title="Deviance above the best", range=[-0.05 * top, 1.1 * top])
     return style.finish(figure, title, 320).update_layout(hovermode="x unified")

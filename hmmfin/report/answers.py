@@ -74,8 +74,8 @@ def forecast_answer(scores: pd.DataFrame) -> str:
     sentences = [f"Out of sample, the risk forecasts {'; they '.join(clauses)}."]
     if "no_regimes" in scores.index:
         lead, p = scores.loc["no_regimes", ["lead", "lead_p"]]
-        part = "is within chance" if not p < CHANCE else "is a real gain" if lead > 0 else "is a real loss"
-        sentences.append(f"Their difference from a volatility scale with no regimes {part}.")
+        part = "the difference is within chance" if not p < CHANCE else f"they {'won' if lead > 0 else 'lost'}"
+        sentences.append(f"Against the same volatility scale with no regimes, {part}.")
     often = "more often" if own["breaches_99"] > 0.01 else "less often"
     verdict = f"{often} than chance explains" if own["kupiec_p_99"] < CHANCE else "which is within chance of 1%"
     return " ".join([*sentences, f"Losses passed the 99% VaR {own['breaches_99']:.1%} of the time, {verdict}."])

@@ -30,8 +30,6 @@ def _environment() -> jinja2.Environment:
         loader=jinja2.PackageLoader("hmmfin.report"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
     )
     spellings = ("counted", "date", "number", "percent", "probability", "small_percent")
     environment.filters.update({name: getattr(wording, name) for name in spellings}, figure_data=_figure_data)

@@ -22,6 +22,7 @@ from hmmfin.model.regimes import CONFIRMATION
 from hmmfin.prices import as_prices, check_prices
 from hmmfin.report import tables, wording
 from hmmfin.report.answers import answers
+from hmmfin.report.head_start import baselines_under_way
 from hmmfin.report.page import render
 from hmmfin.report.today import HORIZON, WINDOW, Today, labels, latest_call
 
@@ -62,6 +63,7 @@ class Report:
             today=today,
             bar=wording.bar_name(today.bars_per_year),
             unit=wording.bar_name(today.bars_per_year, short=True),
+            step=wording.bar_length(today.prices.index),
             confirmation=CONFIRMATION,
             regimes=tables.regime_table(today),
             episodes=tables.episode_table(episodes[:_MOST_EPISODES], today.bars_per_year),
@@ -138,7 +140,7 @@ def build_report(prices: Any, todays_model: RegimeHMM | None, **options: Any) ->
     """Work out all that `write_report` shows. `options` are the backtest's."""
     checked, result, obstacle = as_prices(prices), None, None
     forecaster, window = as_forecaster(options.get("forecaster")), options.get("window", WINDOW)
-    with warnings.catch_warnings():
+    with baselines_under_way(checked, options) as deliver_baselines, warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)
         findings = check_prices(prices)
         today = Today.of(
@@ -146,6 +148,7 @@ def build_report(prices: Any, todays_model: RegimeHMM | None, **options: Any) ->
         )
         try:
             result = backtest(checked, **options)
+            deliver_baselines(result)
             _ = result.scores  # The forecasts are lazy, and may be refused too.
         except DataError as error:
             result, obstacle = None, str(error)

@@ -57,11 +57,14 @@ def regime_table(today: Today) -> pd.DataFrame:
             for value, low, high in figures
         ]
 
+    def stay(bars: float) -> str:
+        return whole(bars) if bars < len(today.prices) else f"over {len(today.prices):,}"
+
     cells = {
         "Now": today.probabilities.iloc[-1].map(wording.probability),
         "Volatility a year": estimate("volatility", np.sqrt(yearly), percent),
         "Log return a year": estimate("return", yearly, partial(number, spec="z,.0%")),
-        f"Mean stay, {wording.bar_name(yearly, short=True)}s": estimate("duration", 1, whole),
+        f"Mean stay, {wording.bar_name(yearly, short=True)}s": estimate("duration", 1, stay),
         "Share of time": summary["share"].map(share),
     }
     return pd.DataFrame(cells, summary.index).rename_axis("Regime")

@@ -61,6 +61,14 @@ def bar_name(bars_per_year: float, short: bool = False) -> str:
     return name.split()[-1] if short else name
 
 
+def bar_length(dates: pd.DatetimeIndex) -> str:
+    """The usual step between rows, in its largest whole unit."""
+    seconds = (dates[1:] - dates[:-1]).median().total_seconds()
+    sizes = {"day": 86400, "hour": 3600, "minute": 60}
+    unit, size = next(((unit, size) for unit, size in sizes.items() if seconds % size == 0), ("second", 1))
+    return counted(seconds / size, unit)
+
+
 def counted(count: float, noun: str) -> str:
     return f"{number(count, ',.0f')} {noun}{'' if f'{count:.0f}' == '1' else 's'}"
 

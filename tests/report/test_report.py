@@ -65,6 +65,12 @@ def test_noise_has_no_regimes_and_a_bad_tick_is_dated(tmp_path):
     assert "On 2021-01-01 the close goes from" in words(tmp_path / "tick.html")
 
 
+def test_baselines_from_a_second_process_are_the_backtests_own(tmp_path):
+    prices, schedule = hf.sample_prices()[-2600:], {"min_train": 2500, "window": 500, "refit_every": 50}
+    report = write_report(prices, tmp_path / "report.html", model=hf.RegimeHMM(2), **schedule)
+    pd.testing.assert_frame_equal(report.result.scores, hf.backtest(prices, **schedule).scores)
+
+
 class Normal:
     def fit(self, prices):
         return self
@@ -89,7 +95,13 @@ def test_a_loss_is_told_as_plainly_as_a_win():
         ["forecaster", "no_regimes", "gjr_garch", "har", "ewma"],
     ).assign(breaches_99=0.03, kupiec_p_99=0.001)
     answer = forecast_answer(scores)
-    for claim in ("beat EWMA by", "told apart from HAR;", "lost to GJR-GARCH-t by", "a real loss", "more often than"):
+    for claim in (
+        "beat EWMA by",
+        "told apart from HAR;",
+        "lost to GJR-GARCH-t by",
+        "no regimes, they lost",
+        "more often than",
+    ):
         assert claim in answer
 
 
