@@ -1,4 +1,4 @@
-"""The commands on the sample, each as a fresh process: wall time and peak memory. Needs Linux or macOS.
+"""The commands on the sample, each as a fresh process: wall time, and peak memory with any workers'.
 
 `--cold` adds a report with nothing compiled yet, and `--large` reports on a century of days and a year of minutes.
 """
@@ -8,10 +8,12 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 from common import reference, show
 
 
@@ -19,15 +21,18 @@ def run(folder, name, *arguments, **environment):
     page = folder / "report.html"
     command = [sys.executable, "-m", "hmmfin", *map(str, arguments), *(["-o", page] * (arguments[0] == "report"))]
     began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | environment) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+    peak = 0
+    with psutil.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | environment) as process:
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
+            time.sleep(0.05)
+    if process.returncode:
         raise SystemExit(f"{name} failed.")
     return {
         "command": name,
         "seconds": time.perf_counter() - began,
-        "processor seconds": usage.ru_utime + usage.ru_stime,
-        "peak MB": usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3),
+        "peak MB": peak / 1e6,
         "page MB": page.stat().st_size / 1e6 if arguments[0] == "report" else np.nan,
     }
 

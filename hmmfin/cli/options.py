@@ -34,7 +34,7 @@ def _period(context: click.Context, option: click.Parameter, text: str | None) -
 
 
 def _states(context: click.Context, option: click.Parameter, text: str | None) -> int | str | None:
-    return text if text in (None, "auto") else _COUNT.convert(text, option, context)
+    return text if text in (None, "auto") else _COUNT(text, option, context)
 
 
 def _features(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[str] | None:

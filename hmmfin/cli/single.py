@@ -33,13 +33,14 @@ def report(output: Path, csv: Path | None, title: str | None, **given: Any) -> N
       hmmfin report --ticker SPY --csv tables
     """
     check_outputs([output], [given["file"]])
-    if csv and given["file"] and given["file"].resolve().parent == csv.resolve():
-        raise click.ClickException("--csv names the folder of FILE, whose files it could overwrite. Name another.")
     history = sources.one_history(given)
     notes = warnings_told()
     from hmmfin.atomic import write_atomically
+    from hmmfin.backtesting.result import _TABLES
     from hmmfin.report.single import build_report
 
+    if csv and csv.exists():
+        check_outputs([csv / f"{name}.csv" for name in _TABLES], [given["file"]])
     found = build_report(
         history.prices,
         options.chosen_model(given, "auto"),

@@ -1,5 +1,6 @@
 """Prices, from wherever the command line says."""
 
+import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -32,7 +33,7 @@ def one_history(given: dict[str, Any]) -> History:
         name = sample or "sp500"
         found = History(prices.sample_prices(name), f"{SAMPLES[name]} (sample)", f"the sample {name}")
     elif file == Path("-"):
-        found = History(prices.read_prices(click.get_binary_stream("stdin"), **_formats(given)), "", "standard input")
+        found = History(prices.read_prices(sys.stdin.buffer, **_formats(given)), "", "standard input")
     else:
         name = " ".join(filter(None, [file.stem, given["column"]]))
         found = History(prices.read_prices(file, **_formats(given)), name, file.name)

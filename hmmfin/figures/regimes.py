@@ -62,6 +62,7 @@ def regime_chart(
                 mode="none",
                 fillcolor=style.faded(colour, 0.85),
                 showlegend=False,
+                xhoverformat=style.hover_format(shown.index),
                 yhoverformat=".0%",
             )
         figure.layout[f"yaxis{row}"].update(range=[0, 1], tickvals=[0, 1], tickformat=".0%", fixedrange=True)
@@ -122,6 +123,7 @@ def regime_heatmap(turbulence: pd.DataFrame, *, title: str | None = None) -> go.
         colorbar={"tickformat": ".0%", "thickness": 10, "len": min(rows, 200), "lenmode": "pixels"}
         | {"y": figure.layout.yaxis2.domain[1], "yanchor": "top", "ypad": 0, "xpad": 2, "outlinewidth": 0},
         hoverongaps=False,
+        xhoverformat=style.hover_format(shown.index),
         hovertemplate="%{y}, %{x}: %{z:.0%}<extra></extra>",
     )
     names = {"type": "category", "autorange": "reversed", "showgrid": False, "tickfont_size": 11}

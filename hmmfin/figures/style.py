@@ -104,6 +104,13 @@ def along(index: pd.Index) -> np.ndarray:
     return index.to_numpy() if pd.api.types.is_numeric_dtype(index) else np.array([as_text(one) for one in index])
 
 
+def hover_format(index: pd.Index) -> str | None:
+    """The whole date under the pointer, where plotly would give only the month of a long history."""
+    if not isinstance(index, pd.DatetimeIndex):
+        return None
+    return "%-d %b %Y" if index.is_normalized else "%-d %b %Y %H:%M"
+
+
 def thin(series: pd.Series, most: int = MOST_POINTS) -> pd.Series:
     """About `most` points or fewer that draw the same line: the ends, and the extremes of each stretch.
 
@@ -130,9 +137,11 @@ def coarsen(frame: pd.DataFrame, most: int = MOST_POINTS) -> pd.DataFrame:
     return frame.groupby(stretch).mean().set_axis(frame.index[np.diff(stretch, append=most) > 0])
 
 
-def line(series: pd.Series, colour: str, most: int = MOST_POINTS, **style: Any) -> go.Scatter:
+def line(series: pd.Series, colour: str, most: int = MOST_POINTS, /, **style: Any) -> go.Scatter:
     """A series as a thinned line under its own name. `style` overrides the trace's properties."""
     shown = thin(series, most)
     name = as_text("" if series.name is None else series.name).replace("_", " ")
-    trace = {"name": name, "mode": "lines", "line_color": colour, "line_width": 1.3} | style
-    return go.Scatter(x=along(shown.index), y=shown.to_numpy(dtype=np.float32), **trace)
+    trace: dict[str, Any] = {"name": name, "mode": "lines", "line_color": colour, "line_width": 1.3} | style
+    return go.Scatter(
+        x=along(shown.index), y=shown.to_numpy(dtype=np.float32), xhoverformat=hover_format(shown.index), **trace
+    )

@@ -19,7 +19,9 @@ _WORTH_A_PROCESS = 2500  # rows
 @contextmanager
 def baselines_under_way(prices: pd.DataFrame, options: dict[str, Any]) -> Iterator[Callable[[BacktestResult], None]]:
     """Yield a function that gives the result of `backtest(prices, **options)` its baselines."""
-    schedule = {name: options[name] for name in ("min_train", "window", "refit_every") if name in options}
+    schedule: dict[str, Any] = {
+        name: options[name] for name in ("min_train", "window", "refit_every") if name in options
+    }
     if len(prices) < _WORTH_A_PROCESS or cpu_count() < 2:
         yield lambda result: None  # It fits them itself when they are first read.
         return

@@ -75,7 +75,7 @@ def test_the_sample_is_announced_and_a_short_history_is_reported_on():
         ("report spy.csv --start 2030", "they run from 2015-09-29 to 2018-12-31"),
         ("report spy.csv -o ./spy.csv", "would be overwritten"),
         ("report spy.csv -o nowhere/report.html", "does not exist"),
-        ("report spy.csv --csv .", "could overwrite"),
+        ("report returns.csv --csv .", "would be overwritten"),
         ("report spy.csv --features wisdom", "no feature named 'wisdom'"),
         ("regimes spy.csv --save-model spy.csv", "would be overwritten"),
         ("regimes spy.csv --model empty.csv", "not a model file"),
@@ -86,6 +86,7 @@ def test_the_sample_is_announced_and_a_short_history_is_reported_on():
 )
 def test_bad_input_gets_one_line_and_changes_no_file(command, cause):
     Path("empty.csv").touch()
+    Path("returns.csv").write_bytes(Path("spy.csv").read_bytes())
     Path("report.html").write_text("yesterday's")
     before = {file: file.read_bytes() for file in Path().iterdir()}
     result = run(command, code=1)
