@@ -22,11 +22,14 @@ def compare(problems, budget, seeds):
             options = {"emission": "gaussian", "covariance": "diag", "search": search}
             fits = [hf.RegimeHMM(n_states, random_state=100 + seed, **options).fit(X) for seed in range(seeds)]
             found[label] = np.array([fit.selection_.loc[n_states, "log_likelihood"] for fit in fits])
-            spent[label] = np.mean([fit.n_passes_ for fit in fits])
+            spent[label] = round(np.mean([fit.n_passes_ for fit in fits]))
         row = {"market": name, "states": n_states, "features": columns}
         for label, values in found.items():
             short = np.max(list(found.values())) - values
-            row |= {label: f"{(short < 1).sum()}/{seeds}", f"{label}: median nats short": round(np.median(short), 2)}
+            row |= {
+                label: f"{(short < 1).sum()}/{seeds}",
+                f"{label}: median nats short": round(float(np.median(short)), 2),
+            }
         rows.append(row | {"passes, evolution": spent["evolution"], "passes, restarts": spent["restarts"]})
         print(rows[-1], file=sys.stderr)
     return rows

@@ -59,10 +59,11 @@ class Evolution:
         while True:
             hall.update(population)
             record(logbook, self.spent, hall[0], population)
-            flaws, value = hall[0].fitness.values
-            if mark is None or flaws < mark[0] or value > mark[1] + _SAME * self.space.unit:
+            # The leader is not always the hall's: one that looked sound may have collapsed as it settled.
+            flaws, value = population[0].fitness.values
+            if mark is None or flaws != mark[0] or abs(value - mark[1]) > _SAME * self.space.unit:
                 stalled, mark = 0, (flaws, value)
-            if self.spent + self.size > self.brief.budget or stalled >= self._patience(hall[0]):
+            if self.spent + self.size > self.brief.budget or stalled >= self._patience(population[0]):
                 return Outcome(population, logbook)
             stalled += 1
             population = self._survivors(self._next(population, len(logbook)))
@@ -111,7 +112,7 @@ class Evolution:
         comparable = population[0].sound and len(self.brief.states) == len(self.brief.components) == 1
         rival = population[0].objective if comparable else -np.inf
         grown = self.toolbox.evaluate(children + [one.model for one in learning], generation, rival)
-        return kept + grown + population[:1]  # the best stays, should more Baum-Welch have collapsed it
+        return kept + grown
 
     def _select(self, population: list[Individual], k: int) -> list[Individual]:
         # DEAP draws from the global generator, which belongs to the user.

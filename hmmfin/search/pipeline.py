@@ -96,13 +96,9 @@ class Pipeline:
             if allowed < 1 or (finished and (finished[-1].sound or not survivor.sound)):
                 break
             finished += space.evaluate([survivor.model], allowed, self.tolerance)
-        best = finished[-1] if finished else replace(survivors[0], converged=False)
-        model = best.model
-        if best.sound or not survivors[0].sound:
-            model, spent = refine(space.problem, model, hmmlearn_passes, self.tolerance * space.unit)
-            space.passes += spent
-        else:  # every one collapses, so the winner is kept from before it did, and marked
-            best, model = replace(finished[0], converged=False), survivors[0].model
+        best = max(finished, key=lambda one: one.fitness, default=replace(survivors[0], converged=False))
+        model, spent = refine(space.problem, best.model, hmmlearn_passes, self.tolerance * space.unit)
+        space.passes += spent
         return replace(best, model=model, objective=float(space.problem.objective(model)[0]))
 
 
