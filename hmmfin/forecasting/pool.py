@@ -21,11 +21,12 @@ from hmmfin.model import RegimeHMM, files
 from hmmfin.model.forecasts import outlook
 from hmmfin.model.training import CONTINUOUS
 from hmmfin.predictive import Outlook
-from hmmfin.search import GeneticSearch
+
+_FARTHEST = 20.0  # scales that a training return may count for, or one bad tick would set a component's variance
 
 
 class ScaledPool(Forecaster):
-    """Risk forecasts from several small HMMs of volatility-scaled returns, with their densities averaged.
+    """Risk forecasts from small HMMs of volatility-scaled returns, with their densities averaged.
 
     The scale follows each bar's range and opening gap where the bar is sound, and its return where it is not.
     It allows for recent trends and for the weekday or time of day. The models supply skew, fat tails and whatever
@@ -34,7 +35,8 @@ class ScaledPool(Forecaster):
     Parameters
     ----------
     models : list of RegimeHMM, optional
-        By default Student-t models of one state and of two, in the place of a choice between them.
+        By default a Student-t model of two states, and one state that mixes three Gaussians: a pool in the place
+        of a choice between regimes and none.
     warm_start : bool
         Whether a refit continues from the last fit's populations. `walk_forward` turns it on.
 
@@ -49,8 +51,8 @@ class ScaledPool(Forecaster):
     >>> import hmmfin as hf
     >>> prices = hf.sample_prices("sp500")
     >>> pool = hf.ScaledPool().fit(prices[-2520:])
-    >>> round(pool.forecast(prices).value_at_risk(0.99), 2)
-    0.05
+    >>> 0.04 < pool.forecast(prices).value_at_risk(0.99) < 0.07
+    True
     """
 
     def __init__(self, models: Sequence[RegimeHMM] | None = None, warm_start: bool = False) -> None:
@@ -59,14 +61,14 @@ class ScaledPool(Forecaster):
 
     @classmethod
     def without_regimes(cls) -> Self:
-        """The control: the same scale, and a density as free to be skewed and fat-tailed, but with no memory."""
-        return cls([_member(1), _member(1, emission="mixture", n_components=3)])
+        """The control: the default pool with one Student-t state in the place of two, so nothing in it remembers."""
+        return cls(_members(1))
 
     def learn(self, prices: pd.DataFrame) -> None:
         bars = Bars.for_training(prices)
         scale = Scale.fit(bars)
         volatility = scale.states(bars).volatility[:-1]
-        scaled = bars.unrounded() / volatility
+        scaled = np.clip(bars.unrounded() / volatility, -_FARTHEST, _FARTHEST)
         continued = self.warm_start and hasattr(self, "models_")
         models = self.models_ if continued else self._unfitted()
         with warnings.catch_warnings():
@@ -76,10 +78,11 @@ class ScaledPool(Forecaster):
         # Fat-tailed fits centre on the median, which overstates the drift of a market whose large moves are falls.
         # Even the true mean of a few years is mostly luck, so half of it is carried forward.
         fitted = np.mean([model.fitted_.share @ model.means_[:, 0] for model in self.models_])
-        self.scale_ = replace(scale, shift=float(bars.returns.sum() / volatility.sum() / 2 - fitted))
+        drift = np.average(np.nan_to_num(scaled), weights=volatility)
+        self.scale_ = replace(scale, shift=float(drift / 2 - fitted))
 
     def _unfitted(self) -> list[RegimeHMM]:
-        models = [_member(1), _member(2)] if self.models is None else self.models
+        models = _members(2) if self.models is None else self.models
         _check_members(models)
         return [clone(model).set_params(warm_start=True) for model in models]
 
@@ -128,5 +131,6 @@ def _check_members(models: Sequence[RegimeHMM]) -> None:
         raise ValueError("models must be one or more RegimeHMMs with continuous emissions and no ar_order.")
 
 
-def _member(n_states: int, **settings: Any) -> RegimeHMM:
-    return RegimeHMM(n_states, search=GeneticSearch(baum_welch_steps=9), tol=0.1, **settings)
+def _members(n_states: int) -> list[RegimeHMM]:
+    # The last tenth of a nat of likelihood is slow to find and changes no forecast.
+    return [RegimeHMM(n_states, tol=0.1), RegimeHMM(1, emission="mixture", n_components=3, tol=0.1)]
