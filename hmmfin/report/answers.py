@@ -28,8 +28,9 @@ def answers(today: Today, result: BacktestResult | None) -> dict[str, str]:
 
 def regime_answer(today: Today) -> str:
     if today.model.n_states_ == 1:
-        found = "No regimes were found" if len(today.model.selection_) > 1 else "The model has no regimes"
-        return f"{found}: one state describes the whole history."
+        found = "No regimes were found" if today.model.n_states == "auto" else "The model has no regimes"
+        brief = " It is short, and a longer one may show some." if len(today.prices) < 500 else ""
+        return f"{found}: one state describes the whole history.{brief}"
     call, bar, latest = today.call, wording.bar_name(today.bars_per_year), today.probabilities.iloc[-1]
     regime = today.model.summary().loc[call.regime]
     since = "the history began" if call.bars == len(today.probabilities) else date(call.since)
@@ -53,7 +54,7 @@ def risk_answer(today: Today) -> str:
     near, far = today.risk["var_99"].iloc[[0, -1]]
     return (
         f"From {price(close)}, there is one chance in a hundred of a close below {price(close * np.exp(-near))} "
-        f"on the next {bar} (a VaR of {small_percent(near)}), and of one below {price(close * np.exp(-far))} "
+        f"after one {bar} (a VaR of {small_percent(near)}), and of one below {price(close * np.exp(-far))} "
         f"after {counted(HORIZON, bar)} ({small_percent(far)})."
     )
 

@@ -60,7 +60,7 @@ def test_noise_has_no_regimes_and_a_bad_tick_is_dated(tmp_path):
     closes = pd.Series(100 * np.exp(np.random.default_rng(1).normal(0, 0.02, 300).cumsum()), dates)
     answers = write_report(closes, tmp_path / "noise.html").answers
     assert answers["Regime"].startswith("No regimes were found")
-    assert "next week" in answers["Risk"]
+    assert "after one week" in answers["Risk"]
     write_report(closes.mask(dates == "2021-01-01", closes * 100), tmp_path / "tick.html")
     assert "On 2021-01-01 the close goes from" in words(tmp_path / "tick.html")
 
