@@ -6,11 +6,13 @@ fit them to convergence, so that row takes `--converged`.
 
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
 from classification import spoken_digits
 from common import show, timed
 from hmmlearn.hmm import CategoricalHMM, GaussianHMM
+from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 import hmmfin as hf
@@ -28,32 +30,33 @@ def scoring():
     peers = [model.to_hmmlearn() for model in fitted.models_]
     theirs, expected = timed(lambda: [[peer.score(one) for peer in peers] for one in arrays])
     for kind, sequences in [("arrays", arrays), ("Series", windows.sequences)]:
-        ours, found = timed(lambda sequences=sequences: fitted.log_likelihoods(sequences), 5)
+        ours, found = timed(partial(fitted.log_likelihoods, sequences), 5)
         np.testing.assert_allclose(found, expected, atol=1e-6)
         yield {"input": f"{len(arrays)} {kind}", "hmmlearn": theirs, "hmmfin": ours, "times": theirs / ours}
 
 
-def fit_peer(sequences, **options):
-    """The same left-right model, from hmmlearn's own start for the emissions."""
-    peer = GaussianHMM(5, "full", init_params="mc", random_state=0, **options)
+def fit_peer(sequences, n_iter):
+    """The same left-right model from the same start, equal parts of each sequence. hmmlearn's own does worse."""
+    peer = GaussianHMM(5, "full", init_params="", n_iter=n_iter)
     moves = np.tri(5, k=2) - np.tri(5, k=-1)
     peer.startprob_, peer.transmat_ = np.eye(5)[0], moves / moves.sum(axis=1, keepdims=True)
+    parts = [np.vstack(part) for part in zip(*(np.array_split(one, 5) for one in sequences))]
+    peer.means_, peer.covars_ = np.array([part.mean(axis=0) for part in parts]), np.array([np.cov(p.T) for p in parts])
     return peer.fit(np.vstack(sequences), [len(one) for one in sequences])
 
 
 def fitting():
     train, test, known, hidden = spoken_digits(0)
-    classifier = hf.LikelihoodClassifier(hf.RegimeHMM(5, emission="gaussian", topology="left-right"))
-    ours, _ = timed(lambda: classifier.fit(train, known), 2)
-    yield {"fit": "hmmfin, converged", "seconds": ours, "times": 1, "accuracy": classifier.score(test, hidden)}
-    settings = {"hmmlearn, its default 10 iterations": {}}
-    if "--converged" in sys.argv:
-        settings["hmmlearn, converged"] = {"n_iter": 500}
     groups = [[one for one, label in zip(train, known) if label == digit] for digit in range(10)]
-    for name, options in settings.items():
-        theirs, peers = timed(lambda options=options: [fit_peer(group, **options) for group in groups])
-        accuracy = np.mean(np.argmax([[peer.score(one) for peer in peers] for one in test], axis=1) == hidden)
-        yield {"fit": name, "seconds": theirs, "times": theirs / ours, "accuracy": accuracy}
+    for name, search, n_iter in [("10 passes", hf.Restarts(budget=10), 10), ("converged", None, 500)]:
+        model = hf.LikelihoodClassifier(hf.RegimeHMM(5, emission="gaussian", topology="left-right", search=search))
+        ours, _ = timed(partial(model.fit, train, known), 2)
+        row = {"fit": name, "hmmfin": ours, "accuracy": model.score(test, hidden)}
+        if search or "--converged" in sys.argv:
+            theirs, peers = timed(lambda n_iter=n_iter: [fit_peer(group, n_iter) for group in groups])
+            accuracy = np.mean(np.argmax([[peer.score(one) for peer in peers] for one in test], axis=1) == hidden)
+            row |= {"hmmlearn": theirs, "its accuracy": accuracy, "times": theirs / ours}
+        yield row
 
 
 def propagating():
@@ -71,7 +74,7 @@ def propagating():
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", hf.DataWarning)
+    warnings.simplefilter("ignore", ConvergenceWarning)  # ten passes, hmmlearn's default, do not converge
     with threads(1), threadpool_limits(1):
         show("Seconds to score 21-day windows under two class models", list(scoring()))
         show("Fitting ten digits to 2,400 recordings", list(fitting()))
