@@ -57,4 +57,5 @@ def test_it_runs_quietly_to_a_conclusion(path, tmp_path, monkeypatch):
     assert any(FIGURE in output.get("data", {}) for output in outputs)
     conclusion = outputs[-1].data["text/markdown"]
     assert re.search(r"\d", conclusion) and not re.search(r"\b(nan|inf|None)\b", conclusion)
+    assert not re.search(r"^\s*\d+\. ", conclusion, re.MULTILINE), "Markdown would make a list of this figure"
     assert not list(folder.iterdir())
