@@ -108,8 +108,10 @@ STRATEGIES: dict[str, Callable[[], Strategy]] = {
 
 def as_strategy(strategy: Strategy | str | None) -> Strategy:
     """The rule that a user named."""
-    if strategy is None or isinstance(strategy, str):
-        strategy = STRATEGIES.get((strategy or "hysteresis").replace("-", "_"), str)() or strategy
+    if strategy is None:
+        return Hysteresis()
+    if isinstance(strategy, str) and (name := strategy.replace("-", "_")) in STRATEGIES:
+        return STRATEGIES[name]()
     if isinstance(strategy, type) or not callable(strategy):
         raise ValueError(
             f"strategy is one of {', '.join(STRATEGIES)}, a rule such as Hysteresis(), or a function of the regime "

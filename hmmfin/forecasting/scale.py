@@ -5,7 +5,7 @@ another for a fall. The averages' spans are fixed, so the fit is a small convex 
 """
 
 import math
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -35,12 +35,13 @@ class Scale:
     seasons: Seasons
     coefficients: np.ndarray
     size_response: np.ndarray  # a simulated bar's size, as multiples of its scale and of its absolute return
+    high_level: float  # passed on one training bar in a hundred
     shift: float = 0.0  # added to every scaled return
 
     @classmethod
     def fit(cls, bars: Bars) -> "Scale":
         seasons = Seasons.fit(bars)
-        draft = cls(float(bars.sizes[bars.active].mean()), seasons, np.zeros(N_COEFFICIENTS), np.zeros(2))
+        draft = cls(float(bars.sizes[bars.active].mean()), seasons, np.zeros(N_COEFFICIENTS), np.zeros(2), 1.0)
         moved = np.flatnonzero(bars.returns)
         state = draft.states(bars)[moved]
         design = np.array([np.ones(len(moved)), *_features(state.sizes, state.trends)])
@@ -50,11 +51,11 @@ class Scale:
         levels = np.exp(coefficients @ design)
         causes = np.column_stack([np.ones(len(moved)), np.minimum(np.abs(returns) / levels, 10)])
         response = np.linalg.lstsq(causes, np.minimum(sizes / levels, 12.5))[0]
-        return replace(draft, coefficients=coefficients, size_response=np.maximum(response, 0.01))
+        return cls(draft.typical, seasons, coefficients, np.maximum(response, 0.01), float(np.quantile(levels, 0.99)))
 
     def to_dict(self) -> dict[str, Any]:
         arrays = {"coefficients": self.coefficients, "size_response": self.size_response, **asdict(self.seasons)}
-        return {"typical": self.typical, "shift": self.shift} | {
+        return {"typical": self.typical, "high_level": self.high_level, "shift": self.shift} | {
             name: values.tolist() for name, values in arrays.items()
         }
 
@@ -68,6 +69,7 @@ class Scale:
             Seasons(factors, following),
             numbers(entry["coefficients"], "coefficients", (N_COEFFICIENTS,), -10, 10),
             numbers(entry["size_response"], "size_response", (2,), 0, 100),
+            float(numbers(entry["high_level"], "high_level", (), 1e-30, 1e30)),
             float(numbers(entry["shift"], "shift", (), -1e6, 1e6)),
         )
 
@@ -89,13 +91,18 @@ class Scale:
 class ScaleState:
     """The averages (first axis) at many closes, or on many simulated paths. It is an `Outlook`'s feedback."""
 
-    def __init__(self, scale: Scale, sizes: np.ndarray, trends: np.ndarray, slots: np.ndarray) -> None:
+    def __init__(
+        self, scale: Scale, sizes: np.ndarray, trends: np.ndarray, slots: np.ndarray, ceiling: Any = None
+    ) -> None:
         self.scale, self.sizes, self.trends, self.slots = scale, sizes, trends, slots
         self.unit = scale.typical * scale.seasons.factors[slots]
         # Summed term by term, since a matrix product rounds a row differently as rows are added after it.
         intercept, *weights = scale.coefficients.tolist()
         terms = (weight * feature for weight, feature in zip(weights, _features(sizes, trends)))
         self.level = np.exp(sum(terms, intercept))
+        # On simulated paths the scale feeds on itself, so it is kept near the levels that have been seen.
+        self.ceiling = np.maximum(scale.high_level, 2 * self.level) if ceiling is None else ceiling
+        self.level = np.minimum(self.level, self.ceiling)
         self.volatility = self.unit * self.level
 
     def __getitem__(self, rows: np.ndarray) -> "ScaleState":
@@ -109,7 +116,7 @@ class ScaleState:
         per_scale, per_move = self.scale.size_response
         sizes, returns = _bounded(per_scale * self.level + per_move * np.abs(returns), returns)
         sizes, trends = _updated(self.sizes, sizes, SIZE_SPANS), _updated(self.trends, returns, TREND_SPANS)
-        return ScaleState(self.scale, sizes, trends, self.scale.seasons.following[self.slots])
+        return ScaleState(self.scale, sizes, trends, self.scale.seasons.following[self.slots], self.ceiling)
 
 
 def _updated(averages: np.ndarray, values: np.ndarray, spans: np.ndarray) -> np.ndarray:

@@ -94,6 +94,12 @@ def test_a_bad_tick_fades():
     assert dirty == pytest.approx(clean, rel=0.35)
 
 
+def test_a_long_forecast_of_a_dirty_peg_does_not_explode(reference_data):
+    prices = hf.read_prices(reference_data / "market" / "usdcny.csv")[-2521:]
+    usual = hf.log_returns(prices).std() * np.sqrt(10)
+    assert hf.ScaledPool().fit(prices).forecast(prices, 10).volatility < 2 * usual
+
+
 def test_too_few_moves_are_refused():
     with pytest.raises(hf.DataError, match="changes of price"):
         hf.ScaledPool().fit(PRICES[:20])
