@@ -19,10 +19,10 @@ _HOMES = {
     "forecasting": ["ScaledPool", "LikelihoodMatching", "FusionForecaster"],
     "loading": ["load_model"],
     "backtesting": ["walk_forward", "backtest"],
-    "batch": ["backtest_many"],
+    "batch": ["backtest_many", "regimes_many"],
 }
 _MODULE_OF = {name: module for module, names in _HOMES.items() for name in names}
-_SUBMODULES = ("abn", "backtesting", "classify", "features", "figures", "forecasting")
+_SUBMODULES = ("abn", "backtesting", "classify", "engine", "features", "figures", "forecasting", "prices", "report")
 
 __all__ = ["DataError", "DataWarning"]
 __all__.extend(_MODULE_OF)

@@ -5,7 +5,6 @@ import warnings
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from html import escape
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,7 @@ from hmmfin.errors import DataWarning
 from hmmfin.forecasting import BASELINES, RegimeForecaster
 from hmmfin.model import RegimeHMM
 
-_TABLES = ("regimes", "forecasts", "positions", "returns", "scores", "performance", "by_year", "by_regime")
+TABLES = ("regimes", "forecasts", "positions", "returns", "scores", "performance", "by_year", "by_regime")
 
 
 @dataclass(frozen=True)
@@ -179,11 +178,13 @@ class BacktestResult:
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write the report: one page that works offline."""
-        import_module("hmmfin.report").write_backtest(self, path)
+        from hmmfin.report import write_backtest
+
+        write_backtest(self, path)
 
     def to_csv(self, folder: str | os.PathLike[str]) -> list[Path]:
         """Write each table into `folder`, which is made if need be, and return the files' paths."""
-        tables = {Path(folder).expanduser() / f"{name}.csv": getattr(self, name).to_csv() for name in _TABLES}
+        tables = {Path(folder).expanduser() / f"{name}.csv": getattr(self, name).to_csv() for name in TABLES}
         Path(folder).expanduser().mkdir(parents=True, exist_ok=True)
         for path, text in tables.items():
             write_atomically(path, text.encode())
@@ -194,7 +195,9 @@ class BacktestResult:
 
     def _repr_html_(self) -> str:
         notes = "<br>".join(map(escape, self._notes))
-        return f"<p><b>{escape(self._heading)}</b></p>{self.performance.round(3).to_html()}<p>{notes}</p>"
+        shares = dict.fromkeys(["annual_return", "volatility", "max_drawdown", "exposure"], "{:z.1%}".format)
+        table = self.performance.to_html(formatters=shares, float_format="{:z.2f}".format)
+        return f"<p><b>{escape(self._heading)}</b></p>{table}<p>{notes}</p>"
 
     @property
     def _heading(self) -> str:

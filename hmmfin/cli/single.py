@@ -36,11 +36,11 @@ def report(output: Path, csv: Path | None, title: str | None, **given: Any) -> N
     history = sources.one_history(given)
     notes = warnings_told()
     from hmmfin.atomic import write_atomically
-    from hmmfin.backtesting.result import _TABLES
+    from hmmfin.backtesting.result import TABLES
     from hmmfin.report.single import build_report
 
     if csv and csv.exists():
-        check_outputs([csv / f"{name}.csv" for name in _TABLES], [given["file"]])
+        check_outputs([csv / f"{name}.csv" for name in TABLES], [given["file"]])
     found = build_report(
         history.prices,
         options.chosen_model(given, "auto"),

@@ -1,5 +1,6 @@
 """Plotly figures of plain pandas objects, in one style."""
 
+from hmmfin.figures.comparisons import bounds_chart, dot_chart
 from hmmfin.figures.fan import fan_chart
 from hmmfin.figures.performance import equity_chart, years_chart
 from hmmfin.figures.regimes import regime_chart, regime_heatmap
@@ -8,8 +9,10 @@ from hmmfin.figures.search import fitness_chart, selection_chart
 from hmmfin.figures.style import regime_colours
 
 __all__ = [
+    "bounds_chart",
     "breach_chart",
     "calibration_chart",
+    "dot_chart",
     "equity_chart",
     "fan_chart",
     "fitness_chart",

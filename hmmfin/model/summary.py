@@ -16,6 +16,11 @@ from hmmfin.model.uncertainty import Evidence, quantities
 
 _MOST_SYMBOLS = 10  # that the summary shows
 _BESIDE = ("se", "low", "high")
+_AS_RETURNS = {
+    **dict.fromkeys(["return", "volatility"], "z.3%"),
+    **dict.fromkeys(["share", "annual_return", "annual_volatility"], "z.1%"),
+    "duration": ",.1f",
+}
 
 # Each quantity's label, whose fields name its axes after the regime's, and the range that its interval keeps to.
 _QUANTITIES = {
@@ -70,8 +75,12 @@ class Summary(Report):
         beside = {f"{name}_{part}" for name in self for part in _BESIDE}
         shown = [name for name in self if name not in beside]
         lines = {"estimate": "", "std error": "_se", f"{self.level * 100:g}% from": "_low", "to": "_high"}
+        # Only dated returns have annual figures; large ones may be in percent already.
+        specs = _AS_RETURNS if "annual_volatility" in self and self["volatility"].max() < 0.25 else {}
         cells = {
-            (regime, line): [_spell(row.get(f"{name}{suffix}" if suffix else name, "")) for name in shown]
+            (regime, line): [
+                _spell(row.get(f"{name}{suffix}" if suffix else name, ""), specs.get(name)) for name in shown
+            ]
             for regime, row in self.iterrows()
             for line, suffix in lines.items()
         }
@@ -225,10 +234,12 @@ def _caveats(fitted: Fitted, evidence: Evidence | None, errors: np.ndarray) -> I
             yield "A missing standard error means that the data do not determine the estimate."
 
 
-def _spell(value: Any) -> str:
+def _spell(value: Any, spec: str | None = None) -> str:
     if isinstance(value, bool | np.bool_):
         return "yes" if value else ""
     if not isinstance(value, Real):
         return str(value)
     number = float(value)
+    if spec and np.isfinite(number):
+        return format(number, spec)
     return "-" if np.isnan(number) else f"{number:,.0f}" if 1e3 <= abs(number) < 1e9 else f"{number:.4g}"

@@ -138,7 +138,9 @@ class Forecast:
     def _repr_html_(self) -> str:
         from html import escape
 
-        table = self.to_frame().to_html(float_format="{:.4g}".format, max_rows=12)
+        frame = self.to_frame()
+        spec = "{:z.2%}" if frame["volatility"].iloc[0] > 0.001 else "{:z.3%}"
+        table = frame.reset_index().to_html(float_format=spec.format, max_rows=12, index=False)
         return f"<p><b>{escape(self._title)}</b>: cumulative log return; VaR and shortfall are losses</p>{table}"
 
 
