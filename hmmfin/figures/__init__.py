@@ -1,6 +1,6 @@
 """Plotly figures of plain pandas objects, in one style."""
 
-from hmmfin.figures.comparisons import bounds_chart, dot_chart
+from hmmfin.figures.comparisons import bounds_chart, closes_chart, dot_chart
 from hmmfin.figures.fan import fan_chart
 from hmmfin.figures.performance import equity_chart, years_chart
 from hmmfin.figures.regimes import regime_chart, regime_heatmap
@@ -12,6 +12,7 @@ __all__ = [
     "bounds_chart",
     "breach_chart",
     "calibration_chart",
+    "closes_chart",
     "dot_chart",
     "equity_chart",
     "fan_chart",
