@@ -75,6 +75,7 @@ class Evolution:
             return 0
         columns = self.space.problem.data.values.shape[1]
         patience = max(1, self.complexity - (3 if columns == 1 else 2)) + 2 * (not best.sound)
+        patience *= 4 if self.complexity > 8 else 1  # on a rugged surface, progress comes after long lulls
         return patience * (self.options.baum_welch_every or 10) * (3 if len(self.brief.states) > 1 else 1)
 
     def _founders(self) -> list[Population]:

@@ -31,7 +31,7 @@ class GeneticSearch(Search):
     ----------
     budget : int, optional
         The most passes over the data for one state count, final refinement included. By default 100 times the
-        squared state count, within 1,000 and 20,000; the default search mostly stalls long before.
+        squared state count, within 1,000 and 20,000; small models stall long before.
     population_size : int, optional
         Parents, and children in a generation. By default 4, 8 or 16, growing with the model.
     selection : {"tournament", "roulette"}
