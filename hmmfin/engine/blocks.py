@@ -47,13 +47,13 @@ class Workspace(threading.local):
     def buffer(self, name: str, *shape: int) -> np.ndarray:
         """An uninitialised array whose last axis, the lanes, never straddles a cache line.
 
-        It is followed by room for `MANY` more values.
+        It is followed by room for `MANY` more vectors.
         """
         found = self._buffers.get(name)
         if found is None or found.shape != shape:
             found = self._buffers[name] = np.empty(0)  # the old one is freed first
             size = math.prod(shape)
-            block = np.empty(size + 8 + MANY)
+            block = np.empty(size + 8 + MANY * shape[-1])
             offset = 0 if shape[-1] == 1 else -block.ctypes.data // 8 % 8
             found = self._buffers[name] = block[offset : offset + size].reshape(shape)
         return found

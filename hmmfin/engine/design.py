@@ -14,7 +14,7 @@ import numpy as np
 
 from hmmfin.engine.blocks import Workspace
 from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.engine.lanes import exp, log, maximum, scratch, splat, view
+from hmmfin.engine.lanes import MANY, exp, log, maximum, scratch, splat, view
 
 TILE = 4  # rows handled together; features and buffers have this many spare rows at the end
 
@@ -145,21 +145,35 @@ def _accumulate(size: int, width: int) -> Kernel:
 
 @kernel
 def softmax(width: int) -> Kernel:
-    """Turn the first `groups` runs of `size` logits into shares of at least `floor`, with their log totals."""
+    """Turn the first `groups` runs of `size` logits into shares of at least `floor`, with their log totals.
+
+    Both arrays are a workspace's buffers, whose spare room takes the overrun of working many at a time.
+    """
 
     def run(logits: Any, groups: int, size: int, floor: float, log_totals: Any) -> None:
         value, out = view(logits, width), view(log_totals, width)
         for group in range(groups):
             first = group * size
-            shift, total = value[first], splat(0.0, width)
+            shift = value[first]
             for cell in range(first + 1, first + size):
                 shift = maximum(shift, value[cell])
             for cell in range(first, first + size):
-                value[cell] = exp(value[cell] - shift)
-                total += value[cell]
-            scale = 1.0 / total
-            for cell in range(first, first + size):
-                value[cell] = maximum(value[cell] * scale, floor)
-            out[group] = shift + log(total)
+                value[cell] = value[cell] - shift
+            out[group] = shift
+        for cell in range((groups * size * width + MANY - 1) // MANY):
+            view(logits, MANY)[cell] = exp(view(logits, MANY)[cell])
+        totals = scratch(MANY, width)
+        for head in range(0, groups, MANY):
+            for k in range(MANY):
+                totals[k] = 1.0
+            for k in range(min(MANY, groups - head)):
+                first, total = (head + k) * size, splat(0.0, width)
+                for cell in range(first, first + size):
+                    total += value[cell]
+                totals[k], scale = total, 1.0 / total
+                for cell in range(first, first + size):
+                    value[cell] = maximum(value[cell] * scale, floor)
+            for cell in range(width):
+                view(log_totals, MANY)[head // MANY * width + cell] += log(view(totals, MANY)[cell])
 
     return run

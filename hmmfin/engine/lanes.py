@@ -17,7 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 8 if binding.get_host_cpu_features().get("avx512f") else 4
-MANY = 16  # doubles at a time, for an elementwise function: enough to hide each instruction's latency
+MANY = 32  # doubles at a time, for an elementwise function: enough to hide each instruction's latency
 
 _DOUBLE, _INTEGER, _INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 
@@ -79,13 +79,10 @@ class Emitter:
         return self.if_greater(left, right, left, right)
 
     def polynomial(self, x: ir.Value, coefficients: list[Any]) -> ir.Value:
-        # Estrin's scheme: its short chains of dependent instructions keep the processor busy.
-        while len(coefficients) > 1:
-            pairs = zip(coefficients[::2], coefficients[1::2])
-            odd_one = coefficients[len(coefficients) // 2 * 2 :]
-            coefficients = [self("fadd", low, self("fmul", high, x)) for low, high in pairs] + odd_one
-            x = self("fmul", x, x)
-        return coefficients[0]
+        value = coefficients[-1]
+        for coefficient in coefficients[-2::-1]:
+            value = self("fadd", coefficient, self("fmul", value, x))
+        return value
 
     def exp(self, x: ir.Value) -> ir.Value:
         rounded = self("fadd", self("fmul", x, 1 / math.log(2)), _ROUNDER)

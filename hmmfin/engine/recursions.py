@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.engine.lanes import LOG_ZERO, exp, lanewise, log, log_add, maximum, minimum, scratch, splat, view
+from hmmfin.engine.lanes import LOG_ZERO, MANY, exp, lanewise, log, log_add, maximum, minimum, scratch, splat, view
 
 MAX_STATES = 32
 SAFE = 1e-13
@@ -38,13 +38,15 @@ def forward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
     """
     plus, times, over, from_log, to_log, from_probability, _ = _arithmetic(in_logs)
     room, one = states or MAX_STATES, 0.0 if in_logs else 1.0
-    square, chunk_size = room * room, _CHUNK * room
+    square, chunk_size = room * room, _CHUNK * room + MANY
 
     def run(log_start: Any, moves: Any, allowed: Any, bounds: Any, density: Any, alpha: Any, loglik: Any) -> None:
         n = states if states > 0 else alpha.shape[1]
         start, a, b, weight = view(log_start, width), view(moves, width), view(density, width), view(alpha, width)
         move, last, now = scratch(square, width), scratch(room, width), scratch(room, width)
-        chunk = scratch(chunk_size, width)
+        shifted, chunk = scratch(chunk_size, width), scratch(chunk_size, width)
+        for cell in range(_CHUNK * n + MANY):
+            shifted[cell] = 0.0
         for cell in range(n * n):
             move[cell] = from_probability(a[cell])
         for s in range(len(bounds) - 1):
@@ -60,11 +62,10 @@ def forward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
                         shift = maximum(shift, b[t * n + j])
                     total += shift
                     for j in range(n):
-                        chunk[(t - head) * n + j] = b[t * n + j] - shift
+                        shifted[(t - head) * n + j] = b[t * n + j] - shift
                 # Exponentials are half the work, and quickest in a loop of their own, many at a time at any width.
-                many = view(chunk, _CHUNK)
-                for cell in range(n * width):
-                    many[cell] = from_log(many[cell])
+                for cell in range((_CHUNK * n * width + MANY - 1) // MANY):
+                    view(chunk, MANY)[cell] = from_log(view(shifted, MANY)[cell])
                 for t in range(head, stop):
                     row = t * n
                     if driven:

@@ -58,14 +58,16 @@ def test_steps_equal_hmmlearns(random_case, kind, covariance, mask):
 
 @pytest.mark.parametrize("covariance", ["full", "diag", "tied"])
 def test_a_mixture_optimum_is_one_for_hmmlearn_too(random_case, covariance):
-    family, model, values = random_case("mixture", 3, rows=600, covariance=covariance)
+    family, model, _ = random_case("mixture", 3, covariance=covariance)
+    model.mean[...] *= 4
+    values = family.sample(model, np.arange(600) // 20 % 2, np.random.default_rng(0))[0]
     climb = baum_welch(Problem(family, Sequences.single(values)), model, 3000, 1e-10)
     best, cov = climb.models, climb.models.cov[0]
     learner = hmm.GMMHMM(2, 2, covariance_type=covariance, n_iter=1, init_params="", random_state=0)
     learner.startprob_, learner.transmat_, learner.weights_ = best.start[0], best.trans[0], best.weight[0]
     learner.means_ = best.mean[0, :, :, 0]
     learner.covars_ = {"full": cov, "diag": cov.diagonal(0, 2, 3), "tied": cov[:, 0]}[covariance]
-    assert learner.score(values) == pytest.approx(climb.objective[0], rel=1e-9)
+    assert learner.score(values) == pytest.approx(climb.objective[0], abs=1e-8)
     assert learner.fit(values).score(values) == pytest.approx(climb.objective[0], abs=1e-6)
 
 
