@@ -12,7 +12,7 @@ from hmmfin.backtesting import BacktestResult, walk_forward
 from hmmfin.errors import DataWarning
 from hmmfin.forecasting import BASELINES
 
-_ELSEWHERE = ("gjr_garch", "har", "ewma", "no_change")  # about half of a report's work
+_ELSEWHERE = ("gjr_garch", "no_regimes")  # about half of a report's work
 _WORTH_A_PROCESS = 2500  # rows
 
 
