@@ -29,7 +29,7 @@ class Starts:
         if self.space.topology.ordered:
             fixed = [] if varied else [lambda n: self._by_time(n, 0.0)]
         kinds = [*fixed, *[self._at_random] * count][:count]
-        from_kgo = self.from_kgo(n_states, n_components)[: count // 2] if not varied else []
+        from_kgo = self.from_kgo(n_states, n_components)[: count // 2] if count > 1 and not varied else []
         states = np.array([kind(n_states) for kind in kinds[: count - len(from_kgo)]])
         return Population.join([self._from_labels(states, n_states, n_components), *from_kgo])
 
