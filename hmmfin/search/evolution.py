@@ -37,7 +37,9 @@ class Evolution:
         self.options, self.brief, self.space = options, brief, brief.starts.space
         self.rng, self.began = self.space.rng, self.space.passes
         self.complexity = brief.states[-1] + 2 * (brief.components[-1] - 1)
-        self.size = options.population_size or (4 if self.complexity <= 3 else 8 if self.complexity <= 8 else 16)
+        # Several columns make many optima; with one, EM is slow but the surface is smooth.
+        self.rugged = self.complexity > (8 if self.space.problem.data.values.shape[1] == 1 else 5)
+        self.size = options.population_size or (16 if self.rugged else 8 if self.complexity > 3 else 4)
         self.steps = options.baum_welch_steps or min(6 * self.complexity, 27)
         self.toolbox = base.Toolbox()
         if options.selection == "roulette":
@@ -73,9 +75,9 @@ class Evolution:
             return self.options.patience or np.inf
         if best.sound and (self.brief.resumed or self.complexity == 1):
             return 0
-        columns = self.space.problem.data.values.shape[1]
-        patience = max(1, self.complexity - (3 if columns == 1 else 2)) + 2 * (not best.sound)
-        patience *= 4 if self.complexity > 8 else 1  # on a rugged surface, progress comes after long lulls
+        # In a large model, progress comes after long lulls.
+        patience = 4 * self.complexity if self.complexity > 8 else min(max(1, self.complexity - 2), 3)
+        patience += 2 * (not best.sound)
         return patience * (self.options.baum_welch_every or 10) * (3 if len(self.brief.states) > 1 else 1)
 
     def _founders(self) -> list[Population]:
