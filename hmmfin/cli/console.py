@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from hmmfin.errors import DataWarning
+
 # The library's messages name its keywords, which here are options.
 _OPTIONS = {r"\bsmaller min_train\b": "smaller --min-train", r"\bn_states\b": "--states"}
 
@@ -25,6 +27,7 @@ class Commands(click.Group):
                 note(f"Warning: {message}")
 
         with warnings.catch_warnings():
+            warnings.simplefilter("always", DataWarning, append=True)  # `show` leaves out the repeats.
             warnings.showwarning = show  # type: ignore[assignment]
             try:
                 return super().invoke(context)

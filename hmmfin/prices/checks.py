@@ -16,6 +16,7 @@ LEFT_OUT = "rows left out"
 _LISTED = 3  # Dates that a message spells out.
 _STALE_SHARE, _STALE_RUN = 0.05, 10
 _SPLIT_SIZED = np.log(1.45)  # A 3-for-2 split, give or take a day's move.
+_told: set[int] = set()
 
 
 class Finding(NamedTuple):
@@ -60,8 +61,21 @@ def warn(findings: Iterable[Finding]) -> None:
     level = 1
     while frame and frame.f_globals.get("__name__", "").startswith("hmmfin."):
         frame, level = frame.f_back, level + 1
-    if lines:
-        warnings.warn(" ".join(lines), DataWarning, stacklevel=level)
+    if lines and not _is_repeat(message := " ".join(lines)):
+        warnings.warn(message, DataWarning, stacklevel=level)
+
+
+def _is_repeat(message: str) -> bool:
+    """Whether it has been shown under Python's default filters. Any filter that the user sets for it decides instead.
+
+    Python's own memory of warnings is wiped by every `catch_warnings`, which pandas and scikit-learn enter often.
+    """
+    for _, text, category, module, _ in warnings.filters:
+        if issubclass(DataWarning, category) and not module and (not text or text.match(message)):
+            return False
+    repeat = hash(message) in _told
+    _told.add(hash(message))
+    return repeat
 
 
 def on_dates(kind: str, dates: pd.Index, message: str) -> Iterator[Finding]:
