@@ -24,11 +24,11 @@ from hmmfin.progress import progress
 Source = str | os.PathLike[str] | IO[Any]
 
 MAX_BYTES = 2**30  # Ten years of round-the-clock minute bars take about 0.4 to 0.8 GB.
-# Left free, or judging by a few large pieces, the detector takes accented and upper-case headers for Chinese.
+# Left free, or averaging the header with pieces of plain numbers, the detector takes accented headers for Chinese.
 _DETECTION: dict[str, Any] = {
     "cp_isolation": ["ascii", "utf_8", "utf_16", "cp1252", "gb18030"],
-    "steps": 20,
-    "chunk_size": 64,
+    "steps": 1,
+    "chunk_size": 512,
     "threshold": 1,
 }
 _SEPARATORS = ("\t", ";", "|", ",", " ")

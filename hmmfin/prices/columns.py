@@ -100,7 +100,7 @@ class Columns:
         if len(affixed) > 1 and len(affixed) > len(numeric) / 2 and (priced := self._priced(self._grouped(affixed))):
             return priced
         bar_fields = [
-            place for place in numeric if self.roles[place][0] in FIELDS and not _is_ticker(self.names[place])
+            p for p in numeric if self.roles[p][0] in set(FIELDS) - {"Close"} and not _is_ticker(self.names[p])
         ]
         if not numeric or bar_fields or self._has_range():
             raise DataError(f"No column of closes was found among {self.listed(free)}. {_COLUMN_OPTION}")
@@ -115,8 +115,15 @@ class Columns:
     def _has_range(self) -> bool:
         return bool(self.named("High") and self.named("Low")) and len(self.names) < 50
 
+    def _may_be_prices(self, place: int) -> bool:
+        signed = any(re.search("[-−(%]", text) for text in self.sample(place))
+        return bool(self.names[place]) and self.holds_numbers(place) and not signed
+
     def _is_wide(self, free: list[int]) -> bool:
-        """NAV, SON and LOW are tickers too."""
+        """NAV, SON and LOW are tickers too, and Value beside Growth is a fund."""
+        known = [self.names[place].casefold() for place in free if self.roles[place][0]]
+        if known == ["value"] and len(free) > 1 and all(map(self._may_be_prices, free)):
+            return True
         closes = self.named("Close", "Adj Close")
         others = [place for place in free if self.roles[place][0] in (None, "Low") and _is_ticker(self.names[place])]
         plain_closes = [place for place in closes if not _is_ticker(self.names[place])]

@@ -1,6 +1,7 @@
 """From a table in any layout (one history, wide, long, or grouped by ticker) to a frame of prices for each ticker."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -57,7 +58,29 @@ class Splitter:
                     found[name] = self._history(fields, dates, rows, f"{name}: " if len(members or groups) > 1 else "")
                 except DataError as error:
                     found[name] = error
+        if len(groups) == 1 and not self.options.column:
+            self._note_unread(*groups.values())
         return found
+
+    def _note_unread(self, fields: Fields) -> None:
+        """Name the columns that may be the missing part of a bar: unknown, or garbled, but close to the closes."""
+        missing = [name for name in ("Open", "High", "Low") if name not in fields]
+        if not missing:
+            return
+        rows, names, unread = np.flatnonzero(self._has_digits)[:200], self.columns.names, []
+        for place, (role, _) in enumerate(self.columns.roles):
+            unknown = role is None and place not in self.labels and place not in self.used
+            if unknown and (len(missing) < 3 or not names[place].isascii()):
+                with suppress(DataError):
+                    close = self._numbers(_close_place(fields), rows)
+                    if np.count_nonzero(np.abs(self._numbers(place, rows) - close) < 0.2 * close) > len(rows) / 2:
+                        unread.append(place)
+        if unread:
+            message = (
+                f"There is no column for {', '.join(missing)}, and the unknown {self.columns.listed(unread)} was left "
+                "out. Rename it if it is one; if its name is garbled, save the file as UTF-8 with a byte-order mark."
+            )
+            self.notes.append(Finding("column left out", message, bars=len(self.table)))
 
     def _date_places(self) -> list[tuple[int, ...]]:
         """For each column of dates, the columns that make it up: none where the index holds them."""

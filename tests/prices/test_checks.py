@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -128,6 +130,19 @@ def test_a_real_crash_is_kept():
         assert np.expm1(log_returns(sample_prices("aapl"))["2000-09-29"]) == pytest.approx(-0.52, abs=0.005)
 
 
+def test_the_same_findings_are_shown_once_unless_a_filter_asks_for_more(prices):
+    spoilt = scale(prices, "2005-06-01", 77)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.resetwarnings()
+        as_prices(spoilt)
+        log_returns(spoilt)
+        assert len(caught) == 1
+        log_returns(spoilt * 2)
+        assert len(caught) == 2
+    with pytest.raises(DataWarning, match="2005-06-01"):
+        log_returns(spoilt)
+
+
 def test_a_missing_adjusted_close_is_not_filled_with_the_traded_one():
     raw = sample_prices("ibm")
     raw.loc["2005-03-01", "Adj Close"] = np.nan
@@ -187,3 +202,12 @@ def test_split_tickers_keeps_order_and_survives_a_bad_ticker(prices, join):
         pd.testing.assert_series_equal(as_prices(found[ticker])["Close"], parts[ticker]["Close"])
     with pytest.raises(DataError, match="no prices"):
         as_prices(found["GONE"])
+
+
+def test_a_fund_named_value_does_not_hide_its_neighbours(prices):
+    assert list(split_tickers(pd.DataFrame({"Growth": prices["Open"], "Value": prices["Close"]}))) == [
+        "Growth",
+        "Value",
+    ]
+    index = pd.DataFrame({"Value": prices["Close"], "Change": prices["Close"].diff()})
+    assert as_prices(index)["Close"].tolist() == prices["Close"].tolist()

@@ -176,12 +176,38 @@ def test_encodings(encoding, tmp_path):
         assert len(read_prices(file)) == 60
 
 
+@pytest.mark.parametrize("title", ["", "Historical prices of ACME Corp, ordinary shares\r\n" * 3])
+@pytest.mark.parametrize("rows", [3, 60, 3000])
+@pytest.mark.parametrize(
+    ("header", "encoding"),
+    [
+        ("DATUM;ERÖFFNUNG;HOCH;TIEF;SCHLUSS", "cp1252"),
+        ("Datum;Eröffnung;Hoch;Tief;Schluss", "cp1252"),
+        ("Datum;Eröffnung;Hoch;Tief;Schluss", "utf-8"),
+        ("Fecha;Apertura;Máximo;Mínimo;Cierre", "cp1252"),
+        ("日期;开盘;最高;最低;收盘", "gb18030"),
+    ],
+)
+def test_a_short_header_is_decoded_above_any_number_of_rows(header, encoding, rows, title):
+    body = sample_prices("ibm").iloc[:rows, :4].to_csv(sep=";", header=False, lineterminator="\r\n")
+    assert read_prices(io.BytesIO(f"{title}{header}\r\n{body}".encode(encoding))).shape == (rows, 4)
+
+
 @pytest.mark.parametrize("columns", [["Open", "High", "Low", "Close", "Volume"], slice(None)])
 def test_bars_without_a_header_are_read_where_their_numbers_show_the_order(columns):
     prices = sample_prices("ibm").head(60).loc[:, columns]
     pd.testing.assert_frame_equal(read(prices.to_csv(header=False)), prices, check_index_type=False)
     with pytest.raises(DataError, match="Add a header"):
         read(prices[["Close", "High", "Low", "Open"]].to_csv(header=False))
+
+
+@pytest.mark.parametrize("header", ["Erﬁffnung,Hoch,Tief", "Kickoff,High,Low", "謕pning,H鰃sta,L鋑sta"])
+def test_an_unknown_column_that_may_be_part_of_the_bar_is_named(header):
+    rows = "2024-01-30,101,103,100,101.5,0.5\n2024-01-31,102,104,101,102.25,0.75\n"
+    with pytest.warns(DataWarning, match="no column for Open") as caught:
+        assert "Open" not in read_prices(io.StringIO(f"Date,{header},Close,Änderung\n{rows}"))
+    assert header.split(",")[0] in str(caught[0].message)
+    assert "Änderung" not in str(caught[0].message)
 
 
 def test_a_long_file_is_read_like_a_short_one():
