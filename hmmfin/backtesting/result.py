@@ -21,8 +21,10 @@ from hmmfin.backtesting.strategies import Strategy, targets
 from hmmfin.backtesting.trading import Market, above_average
 from hmmfin.backtesting.walk import run_forecaster
 from hmmfin.errors import DataWarning
+from hmmfin.features.closes import returns_of
 from hmmfin.forecasting import BASELINES, RegimeForecaster
 from hmmfin.model import RegimeHMM
+from hmmfin.model.regimes import turbulence_order
 
 TABLES = ("regimes", "forecasts", "positions", "returns", "scores", "performance", "by_year", "by_regime")
 
@@ -172,7 +174,8 @@ class BacktestResult:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DataWarning)
             smoothed = finder.fit(self.prices).regimes(self.prices, hindsight=True)
-        regimes = smoothed.loc[self.regimes.index].set_axis(self.regimes.columns, axis=1)
+        order = turbulence_order(finder.model_, smoothed, returns_of(self.prices))
+        regimes = smoothed.loc[self.regimes.index].iloc[:, order].set_axis(self.regimes.columns, axis=1)
         name, book = "hindsight_not_tradable", self._market.trade(self._positions(regimes))
         return Hindsight(regimes, book["return"].rename(name), self._measure({name: book}))
 

@@ -13,8 +13,10 @@ from hmmfin.backtesting.result import BacktestResult
 from hmmfin.backtesting.strategies import Strategy, as_strategy
 from hmmfin.backtesting.trading import Market
 from hmmfin.backtesting.walk import as_forecaster
+from hmmfin.features.closes import returns_of
 from hmmfin.forecasting import RegimeForecaster
 from hmmfin.model import RegimeHMM
+from hmmfin.model.regimes import by_turbulence, turbulence_order
 
 
 def backtest(
@@ -82,10 +84,12 @@ def backtest(
     rule, forecaster = as_strategy(strategy), clone(as_forecaster(forecaster), safe=False)
     prices = price_data.as_prices(prices)
     schedule.require(len(prices), delay + 3)
-    market = Market.of(prices["Close"].iloc[min_train + 1 :], cash, cost_bps, delay)
+    market, returns = Market.of(prices["Close"].iloc[min_train + 1 :], cash, cost_bps, delay), returns_of(prices)
 
     def filtered(fitted: RegimeForecaster, fold: Fold) -> pd.DataFrame:
-        return fitted.regimes(prices.iloc[fold.first : fold.last + 1]).iloc[fold.split - fold.last :]
+        regimes = fitted.regimes(prices.iloc[fold.first : fold.last + 1])
+        order = turbulence_order(fitted.model_, regimes, returns.iloc[fold.first : fold.split])
+        return by_turbulence(regimes.iloc[fold.split - fold.last :], order)
 
     finder = RegimeForecaster(RegimeHMM(2) if model is None else model, features, drivers)
     folds, finder = refit(finder, prices, schedule, filtered)

@@ -45,9 +45,9 @@ class _ByRegime:
     def _exposures(self, regimes: pd.DataFrame) -> np.ndarray:
         if self.exposures is None:
             return np.linspace(1, 0, regimes.shape[1])
-        if len(self.exposures) != regimes.shape[1]:
-            raise ValueError(f"Give one exposure for each of the regimes {list(regimes)}; got {self.exposures}.")
         by_name = isinstance(self.exposures, Mapping)
+        if len(self.exposures) != regimes.shape[1] or (by_name and set(self.exposures) != set(regimes)):
+            raise ValueError(f"Give one exposure for each of the regimes {list(regimes)}; got {self.exposures}.")
         return np.array([self.exposures[name] for name in regimes] if by_name else self.exposures, dtype=float)
 
 

@@ -98,11 +98,10 @@ class Scan:
     def _parts(self) -> dict[str, Any]:
         table = self.table.iloc[self._by_turbulence]
         current = table[table["as_of"] >= table["as_of"].max() - pd.Timedelta(days=7)]
-        shown = {name: look for name, look in _SHOWN.items() if name != "as_of" or table["as_of"].nunique() > 1}
-        ranks = table.filter(list(shown)).assign(regime=range(len(table), 0, -1)).rank()
+        ranks = table.filter(list(self._shown)).assign(regime=range(len(table), 0, -1)).rank()
         return {
             "figure": self.plot(),
-            "cells": tables.spelled(table, shown, "Ticker"),
+            "cells": tables.spelled(table, self._shown, "Ticker"),
             "ranks": ranks.assign(ticker=table.index.astype(str).argsort().argsort())[["ticker", *ranks]],
             "current": current,
             "turbulent": current[current["regime"] == "turbulent"].sort_values("since", ascending=False),
@@ -114,15 +113,25 @@ class Scan:
         return (-self.turbulence.tail(10).mean().fillna(-1).to_numpy()).argsort(kind="stable")
 
     @property
+    def _shared_date(self) -> pd.Timestamp | None:
+        return self.table["as_of"].iloc[0] if len(self.table) and self.table["as_of"].nunique() == 1 else None
+
+    @property
+    def _shown(self) -> tables.Columns:
+        return {name: look for name, look in _SHOWN.items() if name != "as_of" or self._shared_date is None}
+
+    @property
     def _heading(self) -> str:
+        dated = "" if self._shared_date is None else f", as of {date(self._shared_date)}"
         failed = f"; {len(self.errors):,} failed (see errors)" if self.errors else ""
-        return f"{'Backtests' if self.real_time else 'Regimes'} of {counted(len(self.table), 'ticker')}{failed}"
+        return f"{'Backtests' if self.real_time else 'Regimes'} of {counted(len(self.table), 'ticker')}{dated}{failed}"
 
     def __repr__(self) -> str:
         return f"{self._heading}\n{self.table.to_string(float_format='{:.3f}'.format, max_rows=20, max_cols=8)}"
 
     def _repr_html_(self) -> str:
-        cells = tables.spelled(self.table, _SHOWN).to_html(max_rows=20, index_names=False)
+        cells = tables.spelled(self.table, self._shown).to_html(max_rows=20, index_names=False)
+        cells = cells.replace("<td>", '<td style="white-space: nowrap">')
         return f"<p><b>{escape(self._heading)}</b></p>{cells}"
 
 

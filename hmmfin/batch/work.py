@@ -14,10 +14,12 @@ from hmmfin.backtesting import backtest, score_forecasts, walk_forward
 from hmmfin.engine import threads
 from hmmfin.errors import DataError
 from hmmfin.features import build
+from hmmfin.features.closes import returns_of
 from hmmfin.forecasting import EWMA
 from hmmfin.model import RegimeHMM
-from hmmfin.prices import as_prices, bars_per_year
-from hmmfin.prices.checks import find_faults
+from hmmfin.model.regimes import by_turbulence, turbulence_order
+from hmmfin.prices import bars_per_year
+from hmmfin.prices.boundary import usable_prices
 from hmmfin.report.today import HORIZON, forecast_from, latest_call
 
 
@@ -40,9 +42,9 @@ def attempt(job: Job, ticker: Any, prices: Any, options: dict[str, Any], alone: 
     try:
         with nullcontext() if alone else threads(1), warnings.catch_warnings():
             warnings.simplefilter("ignore")  # A worker's warnings reach nobody; the outcome carries them.
-            checked = as_prices(prices, check=False)
+            checked, faults = usable_prices(prices)
             outcome = job(checked, str(ticker), **options)
-            findings = [fault.message for fault in find_faults(checked) if fault.kind != "copied opens"]
+            findings = [fault.message for fault in faults if fault.kind != "copied opens"]
             return ticker, replace(outcome, findings=findings)
     except DataError as error:
         return ticker, Outcome(error=str(error))
@@ -51,12 +53,14 @@ def attempt(job: Job, ticker: Any, prices: Any, options: dict[str, Any], alone: 
 
 
 def find_regimes(prices: pd.DataFrame, name: str, model: RegimeHMM, features: Any) -> Outcome:
-    returns = np.log(prices["Close"]).diff().iloc[1:].rename("log_return")
+    returns = returns_of(prices)
     observed = returns if features is None else build(prices, features)
     fitted = clone(model).fit(observed)
     probabilities = fitted.predict_proba(observed)
+    order = turbulence_order(fitted, probabilities, returns)
+    probabilities = by_turbulence(probabilities, order)
     row = _standing(prices, probabilities, fitted)
-    state, yearly = fitted.regime_names_.index(row["regime"]), bars_per_year(prices.index)
+    state, yearly = order[probabilities.columns.get_loc(row["regime"])], bars_per_year(prices.index)
     stay = fitted.transmat_[state, state]
     # A regime that has never been left has no duration to speak of.
     row["regime_duration"] = float(1 / (1 - stay)) if stay < 1 - 1 / len(prices) else np.nan

@@ -9,6 +9,7 @@ from sklearn.base import clone
 
 from hmmfin.errors import DataError
 from hmmfin.features import build
+from hmmfin.features.closes import returns_of
 from hmmfin.forecasting.base import Forecaster
 from hmmfin.model import RegimeHMM
 from hmmfin.model.forecasts import outlook
@@ -85,10 +86,7 @@ class RegimeForecaster(Forecaster):
 
     def _data(self, prices: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray | None]:
         """The rows to observe, and the inputs of the moves into each of them and into the bar after the last."""
-        if self.features is None:
-            observed = np.log(prices["Close"]).diff().iloc[1:].to_frame("log_return")
-        else:
-            observed = build(prices, self.features)
+        observed = returns_of(prices).to_frame() if self.features is None else build(prices, self.features)
         if self.drivers is None:
             return observed, None
         dated = isinstance(self.drivers, pd.Series | pd.DataFrame)

@@ -1,5 +1,7 @@
 """From state probabilities to regime calls and episodes."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -12,6 +14,22 @@ def confirmed(probabilities: np.ndarray, threshold: float = CONFIRMATION) -> np.
         raise ValueError(f"confirm must be a probability, such as {CONFIRMATION}, not {threshold!r}.")
     sure = probabilities.max(1) >= threshold
     return probabilities.argmax(1)[np.maximum.accumulate(sure * np.arange(len(sure)))]
+
+
+def turbulence_order(model: Any, probabilities: pd.DataFrame, returns: pd.Series) -> np.ndarray:
+    """The model's states from calm to turbulent: in its own order if that is by volatility, else by `returns`."""
+    if model.fitted_.encoding.values.names[0] == "log_return" and model.regime_names_[-1] == "turbulent":
+        return np.arange(model.n_states_)
+    weights = probabilities.loc[probabilities.index.isin(returns.index)]
+    return np.argsort((returns.loc[weights.index] ** 2 @ weights / weights.sum()).to_numpy(), kind="stable")
+
+
+def by_turbulence(probabilities: pd.DataFrame, order: np.ndarray) -> pd.DataFrame:
+    """The columns in that order, and named for it."""
+    names = list(probabilities)
+    if len(names) > 1 and names[-1] != "turbulent":
+        names = ["calm", *(f"level {k}" for k in range(1, len(names) - 1)), "turbulent"]
+    return pd.DataFrame(probabilities.to_numpy()[:, order], probabilities.index, pd.Index(names, name="regime"))
 
 
 def episodes(labels: pd.Series, log_returns: np.ndarray) -> pd.DataFrame:

@@ -96,6 +96,14 @@ def as_prices(prices: Any, *, check: bool = True) -> pd.DataFrame:
     >>> list(as_prices(sample_prices("ibm")))
     ['Open', 'High', 'Low', 'Close', 'Volume']
     """
+    usable, findings = usable_prices(prices, check)
+    if check:
+        warn(findings)
+    return usable
+
+
+def usable_prices(prices: Any, check: bool = True) -> tuple[pd.DataFrame, list[Finding]]:
+    """What `as_prices` returns, and what it would warn of."""
     history, notes = tidy(prices)
     adjusted = adjust(history)
     close = adjusted["Close"]
@@ -104,9 +112,7 @@ def as_prices(prices: Any, *, check: bool = True) -> pd.DataFrame:
             f"The close is zero or negative on {listing(close.index[close <= 0])}, so it has no log return. "
             "Correct or remove those rows. Returns and interest rates go to RegimeHMM.fit as they are."
         )
-    if check:
-        warn([*notes, *find_faults(adjusted)])
-    return adjusted[close.notna()]
+    return adjusted[close.notna()], [*notes, *find_faults(adjusted)] if check else []
 
 
 def check_prices(prices: Any) -> pd.DataFrame:

@@ -11,6 +11,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from hmmfin.errors import DataWarning
+from hmmfin.features.closes import returns_of
 from hmmfin.forecasting import Forecaster, LikelihoodMatching, RegimeForecaster, ScaledPool
 from hmmfin.model import RegimeHMM
 from hmmfin.model.regimes import confirmed, episodes
@@ -84,7 +85,7 @@ class Today:
 
     @cached_property
     def episodes(self) -> pd.DataFrame:
-        returns = np.log(self.prices["Close"]).diff().loc[self.probabilities.index]
+        returns = returns_of(self.prices).loc[self.probabilities.index]
         return episodes(labels(self.probabilities), returns.to_numpy())
 
 

@@ -104,6 +104,22 @@ def test_features_reach_the_model():
     assert result.regimes.sum(axis=1).to_numpy() == pytest.approx(1)
 
 
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"features": ["log_volatility"]},
+        {"features": ["log_range", "log_return"]},
+        {"features": ["momentum_21"], "model": hf.RegimeHMM(2, covariance="tied")},
+    ],
+)
+def test_turbulent_is_the_wilder_regime_whatever_orders_the_models_states(options):
+    result = hf.backtest(PRICES, **options, **FOLDS)
+    squares = hf.log_returns(PRICES)[400:] ** 2
+    for regimes in (result.regimes, result.hindsight.regimes):
+        variance = squares @ regimes / regimes.sum()
+        assert variance["turbulent"] > 1.5 * variance["calm"]
+
+
 def test_hindsight_is_labelled_and_kept_apart(result):
     assert list(result.hindsight.performance.index) == ["hindsight_not_tradable"]
     assert not any("hindsight" in name for name in result.returns)
@@ -134,6 +150,7 @@ def test_tables_add_up_and_are_written(result, tmp_path):
         ({"cost_bps": -1}, "cost_bps"),
         ({"strategy": "moon"}, "hysteresis"),
         ({"cash": 5}, "0.05"),
+        ({"strategy": RegimeExposure({"bull": 1, "bear": 0})}, "calm.*turbulent"),
     ],
 )
 def test_bad_settings_are_named(options, message):

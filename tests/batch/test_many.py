@@ -45,6 +45,23 @@ def test_bad_tickers_are_listed_and_lose_no_other(universe, tmp_path):
     assert "4 failed" in scan._repr_html_()
 
 
+def test_a_row_that_is_left_out_is_among_the_findings(universe):
+    prices = universe["IBM"].copy()
+    prices.loc["2007-05-01", "Adj Close"] = np.nan
+    with pytest.warns(hf.DataWarning, match="left out: 2007-05-01"):
+        regimes_many({"IBM": prices}, n_jobs=1)
+
+
+def test_a_crisis_is_turbulent_whatever_orders_the_models_states():
+    prices, tied = {"SP500": hf.sample_prices()["2005":"2008-10"]}, hf.RegimeHMM(2, covariance="tied")
+    assert regimes_many(prices, tied, features="momentum_21", n_jobs=1).table["regime"].item() == "turbulent"
+
+
+def test_a_date_that_all_share_is_shown_once(serial):
+    assert serial._repr_html_().lower().count("as of") == 1
+    assert ", as of 31 Dec 2007" in serial._repr_html_()
+
+
 def test_a_scan_in_which_all_fail_still_has_a_page(universe, tmp_path):
     scan = hf.backtest_many({"NEW": universe["IBM"][:100]}, n_jobs=1)
     scan.to_html(tmp_path / "scan.html")
