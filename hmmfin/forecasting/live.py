@@ -36,6 +36,8 @@ class LivePool:
 
     def update(self, bars: Any) -> Forecast:
         """Take the next bar, or several, as dated prices, and forecast the one after them."""
+        if isinstance(bars, pd.Series) and isinstance(bars.name, pd.Timestamp):  # a row, as `prices.iloc[-1]` gives it
+            bars = pd.DataFrame([bars])
         bars = as_prices(bars)
         latest, first = self._last.index[-1], bars.index[0]
         if (latest.tz is None) != (first.tz is None):

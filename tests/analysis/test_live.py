@@ -99,7 +99,7 @@ def test_the_default_forecaster_equals_its_batch_answer(columns):
     live = pool.live(prices[:-20])
     live.update(prices[-20:-10])
     for stop in range(691, 701):
-        found = live.update(prices[stop - 1 : stop])
+        found = live.update(prices[stop - 1 : stop] if stop % 2 else pd.DataFrame(prices).iloc[stop - 1])
         assert np.allclose(found.to_frame(), pool.forecast(prices[:stop]).to_frame(), rtol=1e-9)
     assert np.allclose(live.forecast(4).to_frame(), pool.forecast(prices, 4).to_frame())
     with pytest.raises(hf.DataError, match="already taken"):
