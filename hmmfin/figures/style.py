@@ -88,9 +88,10 @@ def panels(heights: Sequence[float], captions: Sequence[str | None] = (), gap: f
 
 def log_axis(values: pd.Series | pd.DataFrame) -> dict[str, Any]:
     """A logarithmic axis whose ticks are whole labels, not plotly's lone digits."""
-    return {"type": "log", "tickformat": ",.6~r", "minorloglabels": "complete"} | (
-        {"dtick": "D2"} if 8 < np.nanmax(values) / max(np.nanmin(values), 1e-300) < 1000 else {}
-    )
+    ratio = np.nanmax(values) / max(np.nanmin(values), 1e-300)
+    # Under a decade plotly spaces ticks evenly by value, which leaves the low end without any.
+    ticks = {"dtick": "D1" if ratio <= 8 else "D2"} if 3 < ratio < 1000 else {}
+    return {"type": "log", "tickformat": ",.6~r", "minorloglabels": "complete"} | ticks
 
 
 def along(index: pd.Index) -> np.ndarray:

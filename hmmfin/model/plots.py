@@ -107,5 +107,5 @@ class Plots(Inference):
 
     def _searched(self, name: str) -> pd.DataFrame:
         if self._fit and not len(getattr(self, name, ())):
-            raise ValueError("This model was loaded or converted, so it has no search to show. Fit it first.")
+            raise ValueError("This model was converted from hmmlearn's, so it has no search to show. Fit it first.")
         return getattr(self, name)

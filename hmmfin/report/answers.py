@@ -70,9 +70,9 @@ def forecast_answer(scores: pd.DataFrame) -> str:
         "could not be told apart from {}": ~sure,
         "lost to {} by more than chance": sure & (rivals["lead"] < 0),
     }
-    names = rivals.index.map(wording.FORECASTERS | {"no_change": "“no change”"})
+    names = rivals.rename(index=wording.FORECASTERS | {"no_change": "“no change”"}).index.astype(str)
     clauses = [text.format(wording.listed(list(names[which]))) for text, which in outcomes.items() if which.any()]
-    sentences = [f"Out of sample, the risk forecasts {'; they '.join(clauses)}."]
+    sentences = [f"Out of sample, the risk forecasts {'; they '.join(clauses)}."] if clauses else []
     if "no_regimes" in scores.index:
         lead, p = scores.loc["no_regimes", ["lead", "lead_p"]]
         part = "the difference is within chance" if not p < CHANCE else f"they {'won' if lead > 0 else 'lost'}"

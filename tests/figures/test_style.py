@@ -38,6 +38,11 @@ def test_a_name_is_no_markup_and_reads_the_same(name):
     assert html.unescape(text) == name
 
 
+@pytest.mark.parametrize(("low", "high", "ticks"), [(0.9, 1.4, None), (0.6, 3.1, "D1"), (0.6, 31, "D2")])
+def test_a_log_axis_has_ticks_at_its_low_end(low, high, ticks):
+    assert style.log_axis(pd.Series([low, high])).get("dtick") == ticks
+
+
 def test_dates_keep_their_own_clock():
     assert list(style.along(pd.date_range("2024-03-01", periods=1, tz="Asia/Tokyo"))) == ["2024-03-01"]
     assert list(style.along(pd.DatetimeIndex(["2024-03-01 09:30"], tz="America/New_York"))) == ["2024-03-01T09:30"]

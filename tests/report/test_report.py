@@ -103,6 +103,8 @@ def test_a_loss_is_told_as_plainly_as_a_win():
         "more often than",
     ):
         assert claim in answer
+    assert "beat my rule by" in forecast_answer(scores.rename({"ewma": "my rule"}))
+    assert forecast_answer(scores[:1]).startswith("Losses passed")
 
 
 @pytest.mark.parametrize(
