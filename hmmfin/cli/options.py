@@ -38,9 +38,11 @@ def _states(context: click.Context, option: click.Parameter, text: str | None) -
 
 
 def _features(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[str] | None:
-    """Log returns come first, in place of any other name for returns: regimes are ordered and described by them."""
-    others = [name for name in split(texts) if name.lower().removesuffix("s").split("_")[-1] != "return"]
-    return ["log_return", *others] if others else None
+    if not texts:
+        return None
+    from hmmfin.features.catalogue import led_by_returns
+
+    return led_by_returns(split(texts))
 
 
 def split(texts: tuple[str, ...]) -> list[str]:

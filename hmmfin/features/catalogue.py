@@ -67,13 +67,23 @@ def build(prices: Any, names: str | Sequence[str] = ("log_return",)) -> pd.DataF
     >>> build(sample_prices(), ["log_return", "log_range", "momentum_5"]).count().to_dict()
     {'log_return': 5030, 'log_range': 5030, 'momentum_5': 5026}
     """
-    wanted = dict.fromkeys(str(name).strip() for name in (names.split(",") if isinstance(names, str) else names))
+    wanted = _listed(names)
     if not wanted:
         raise DataError(f"Name at least one feature from {', '.join(NAMES)}.")
     bars = as_prices(prices)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DataWarning)  # The line above has reported on these prices.
         return pd.concat([_compute(bars, name) for name in wanted], axis=1)
+
+
+def led_by_returns(names: str | Sequence[str]) -> list[str] | None:
+    """Log returns first, in place of any other name for returns, to order and describe regimes by. None if alone."""
+    others = [name for name in _listed(names) if name.lower().removesuffix("s").split("_")[-1] != "return"]
+    return ["log_return", *others] if others else None
+
+
+def _listed(names: str | Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(str(name).strip() for name in (names.split(",") if isinstance(names, str) else names)))
 
 
 def _compute(bars: pd.DataFrame, name: str) -> pd.Series | pd.DataFrame:

@@ -173,7 +173,7 @@ def write_report(prices: Any, path: str | os.PathLike[str], *, name: str | None 
     name : str, optional
         For the heading.
     **options
-        As for `backtest`. A `model` and `features` serve today's regimes too; `log_return` must be the first feature.
+        As for `backtest`. A `model` and `features` serve today's regimes too, with `log_return` put first.
 
     Examples
     --------

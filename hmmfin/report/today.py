@@ -11,10 +11,12 @@ import pandas as pd
 from sklearn.base import clone
 
 from hmmfin.errors import DataWarning
+from hmmfin.features.catalogue import led_by_returns
 from hmmfin.features.closes import returns_of
 from hmmfin.forecasting import Forecaster, LikelihoodMatching, RegimeForecaster, ScaledPool
 from hmmfin.model import RegimeHMM
 from hmmfin.model.regimes import confirmed, episodes
+from hmmfin.model.training import CONTINUOUS
 from hmmfin.predictive import Forecast
 from hmmfin.prices import bars_per_year
 
@@ -63,11 +65,13 @@ class Today:
         window: int | None = WINDOW,
         yearly: float | None = None,
     ) -> Self:
-        """From checked prices."""
+        """From checked prices. A model of symbols or counts has no volatility to tell, so the default stands in."""
+        if model is not None and model.emission not in CONTINUOUS:
+            model = features = None
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", DataWarning)  # The page lists the findings.
             forecaster, forecast = forecast_from(prices, forecaster, window)
-            finder = RegimeForecaster(model or RegimeHMM(), features).fit(prices)
+            finder = RegimeForecaster(model or RegimeHMM(), led_by_returns(features or ())).fit(prices)
             probabilities = finder.regimes(prices)
         return cls(prices, finder, probabilities, forecaster, forecast, yearly or bars_per_year(prices.index))
 

@@ -65,6 +65,14 @@ def test_noise_has_no_regimes_and_a_bad_tick_is_dated(tmp_path):
     assert "On 2021-01-01 the close goes from" in words(tmp_path / "tick.html")
 
 
+@pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")
+@pytest.mark.parametrize(("emission", "features"), [("student", ["log_range"]), ("categorical", "direction")])
+def test_todays_volatility_is_of_returns_whatever_the_features(tmp_path, emission, features):
+    model = hf.RegimeHMM(2, emission=emission)
+    report = write_report(hf.sample_prices()[-500:], tmp_path / "report.html", model=model, features=features)
+    assert 15 < float(re.search(r"volatility of ([\d.]+)% a year", report.answers["Regime"])[1]) < 35
+
+
 def test_baselines_from_a_second_process_are_the_backtests_own(tmp_path):
     prices, schedule = hf.sample_prices()[-2600:], {"min_train": 2500, "window": 500, "refit_every": 50}
     report = write_report(prices, tmp_path / "report.html", model=hf.RegimeHMM(2), **schedule)
