@@ -1,5 +1,6 @@
 """From a user's units to the engine's: scaling, lags, symbols, and the point mass at zero."""
 
+import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -8,9 +9,10 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.engine import Sequences
-from hmmfin.errors import DataError
+from hmmfin.errors import DataError, DataWarning
 from hmmfin.model.rows import Rows
 
+_ANOTHER_UNIT = 20.0  # deviations above the training mean, for every row
 _FARTHEST = 1e30  # deviations from the training mean; squares of more could overflow
 
 
@@ -83,6 +85,8 @@ class Encoding:
             raise DataError(
                 f"X is absurdly far from the training data at {rows.describe(far.any(1))}. Check its units."
             )
+        if values[0, 0] > _ANOTHER_UNIT and len(values) >= 20 and values[:, 0].min() > _ANOTHER_UNIT:
+            self._warn_of_levels()
         regressors = [_lagged(values, rows.bounds, lag) for lag in range(1, self.ar_order + 1)]
         if self.zero_share.any():
             values[(raw == 0) & (self.zero_share > 0)] = np.nan
@@ -92,6 +96,13 @@ class Encoding:
         if stacked is not None:
             values[np.isnan(stacked).any(1)] = np.nan
         return Sequences(values, rows.bounds, stacked, self.inputs(rows, transition_exog, "transition_exog"))
+
+    def _warn_of_levels(self) -> None:
+        if self.alphabet is None and not self.counts:
+            cause = (
+                "Every row of X is far above the training data. If these are prices, pass hmmfin.log_returns(prices)."
+            )
+            warnings.warn(cause, DataWarning, stacklevel=5)
 
     def inputs(self, rows: Rows, given: Any, name: str) -> np.ndarray | None:
         """The scaled `exog` or `transition_exog` for the rows."""

@@ -165,6 +165,7 @@ class RegimeHMM(Analysis, Plots, BaseEstimator):
         floors = training.variance_floors(data, encoding) if self.emission in training.CONTINUOUS else (None, None)
         family, spikes = (training.make_family(self.emission, self.covariance, encoding, floor) for floor in floors)
         problem, search = Problem(family, data), self.search or GeneticSearch()
+        settings.refuse_ragged(problem.design)
         counts = settings.supported(counts, components or 2, topology, family, data)
         space = Space(problem, topology, generator(self.random_state), spikes)
         result = Pipeline(space, search, counts, components, self.criterion, self.max_iter, self.tol).run(resume)

@@ -143,7 +143,8 @@ class Inference:
         'turbulent'
         """
         rows = self._fit.encoding.read(X)
-        labels = self.labels(rows.sources, confirm, **inputs)
+        labels = self.labels(X, confirm, **inputs)
+        labels = labels.values() if rows.keys else labels if rows.several else [labels]
         returns = rows.split(self._fit.encoding.values.select(rows, "X")[:, 0])
         return rows.gather([regimes.episodes(pd.Series(part), values) for part, values in zip(labels, returns)])
 

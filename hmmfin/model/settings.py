@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hmmfin.engine import Population, Sequences
+from hmmfin.engine.design import Design
 from hmmfin.engine.families import Family, Gaussian, Mixture
 from hmmfin.engine.recursions import MAX_STATES
 from hmmfin.errors import DataError
@@ -16,6 +17,7 @@ from hmmfin.search.topology import Topology
 
 MAX_COMPONENTS, MAX_AR_ORDER = 16, 50
 MAX_CELLS = 25_000_000  # rows x states x components, and a tenth of rows x products of columns
+_MAX_PATTERN_CELLS = 100_000  # patterns of missing columns x products of columns
 _VALUES_PER_PARAMETER = 4
 
 
@@ -67,6 +69,16 @@ def refuse_oversize(rows: int, outputs: int, columns: int, regressors: int, cova
         most = int(MAX_CELLS / max(outputs, products / 10))
         raise DataError(
             f"X has {rows:,} rows; with these states and columns the limit is {most:,}. Use fewer of either."
+        )
+
+
+def refuse_ragged(design: Design) -> None:
+    """Each pattern of missing columns has matrices of its own."""
+    most = _MAX_PATTERN_CELLS // len(design.features)
+    if design.observed is not None and design.n_patterns > most:
+        raise DataError(
+            f"X has {design.n_patterns:,} different patterns of missing columns; with this many columns the limit is "
+            f"{most:,}. Use fewer columns, or drop the incomplete rows."
         )
 
 

@@ -156,6 +156,15 @@ def test_output_has_the_form_of_the_input(r, model):
         assert twin.score(r) == model.score(r)
 
 
+def test_episodes_take_lists_and_match_inputs_by_key(r, model):
+    assert model.episodes(r.tolist())["length"].tolist() == model.episodes(r)["length"].tolist()
+    X = {"early": r[:400], "late": r[400:]}
+    drivers = {key: X[key].shift(1) for key in ("late", "early")}
+    driven = hf.RegimeHMM(2).fit(X, transition_exog=drivers)
+    alone = driven.episodes(X["late"], transition_exog=drivers["late"])
+    assert driven.episodes(X, transition_exog=drivers)["late"].equals(alone)
+
+
 def test_columns_are_matched_by_name(r):
     X = pd.DataFrame({"a": r, "b": r.shift(3)})
     model = hf.RegimeHMM(2).fit(X)

@@ -99,6 +99,11 @@ def test_prices_in_place_of_returns_are_noticed(columns):
         hf.RegimeHMM(2).fit(hf.sample_prices()[columns][-250:])
 
 
+def test_prices_given_to_a_model_of_returns_are_noticed(model):
+    with pytest.warns(hf.DataWarning, match="log_returns"):
+        model.predict_proba(hf.sample_prices()["Close"])
+
+
 def test_degenerate_columns_are_named(r):
     with pytest.raises(hf.DataError, match=r"constant in columns \['flat'\]"):
         hf.RegimeHMM().fit(pd.DataFrame({"r": r, "flat": 0.1}))
@@ -128,6 +133,7 @@ def test_little_data_gets_fewer_states(r):
         (lambda r: {"a": r.to_frame("x"), "b": r.to_frame("y")}, r"X\['b'\] has the columns"),
         (lambda r: [np.ones((9, 2)), np.ones((9, 3))], "3 columns"),
         (lambda r: np.ones((100, 51)), "limits"),
+        (lambda r: pd.DataFrame(np.random.default_rng(0).random((900, 40))).mask(lambda X: X < 0.1), "patterns"),
         (lambda r: np.broadcast_to(0.0, 5_000_001), "limits"),
     ],
 )
