@@ -11,12 +11,13 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from llvmlite import binding, ir
+from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-WIDTH = 8 if binding.get_host_cpu_features().get("avx512f") else 4
+WIDTH = 8 if "+avx512f" in get_host_cpu_features() else 4
 MANY = 32  # doubles at a time, for an elementwise function: enough to hide each instruction's latency
 
 _DOUBLE, _INTEGER, _INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
