@@ -79,7 +79,7 @@ class RegimeHMM(Analysis, Plots, BaseEstimator):
     >>> import hmmfin as hf
     >>> model = hf.RegimeHMM(2).fit(hf.log_returns(hf.sample_prices("sp500")))
     >>> model.regime_names_, (model.covars_.ravel() ** 0.5).round(3)
-    (['calm', 'turbulent'], array([0.007, 0.017]))
+    (['calm', 'turbulent'], array([0.007, 0.016]))
     """
 
     def __init__(
