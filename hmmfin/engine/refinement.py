@@ -1,5 +1,6 @@
 """hmmlearn's Baum-Welch, on any emission family."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,9 @@ def refine(problem: Problem, model: Population, max_passes: int, tolerance: floa
     if model.driven or problem.data.weighted or max_passes < 1:
         return model, 0
     learner = FamilyHMM(problem, model, max_passes, tolerance)
-    learner.fit(np.arange(problem.design.n_rows)[:, None], np.diff(problem.data.bounds))
+    with warnings.catch_warnings():
+        # NumPy 2.5 deprecates how hmmlearn normalises, which is nothing that a user can act on.
+        warnings.filterwarnings("ignore", "Setting the shape", DeprecationWarning)
+        learner.fit(np.arange(problem.design.n_rows)[:, None], np.diff(problem.data.bounds))
     held = problem.objective(learner.model)[0] >= learner.monitor_.history[0] - tolerance
     return learner.model if held else model, learner.monitor_.iter
