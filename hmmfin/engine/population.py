@@ -73,6 +73,11 @@ class Population:
         return self.layout["weight"][1][1] if "weight" in self.layout else 1
 
     @property
+    def shape(self) -> tuple[int, int]:
+        """The counts of states and of components."""
+        return self.n_states, self.n_components
+
+    @property
     def driven(self) -> bool:
         return "slope" in self.layout
 

@@ -38,8 +38,8 @@ class Evolution:
         self.rng, self.began = self.space.rng, self.space.passes
         self.complexity = brief.states[-1] + 2 * (brief.components[-1] - 1)
         # Several columns make many optima; with one, EM is slow but the surface is smooth.
-        self.rugged = self.complexity > (8 if self.space.problem.data.values.shape[1] == 1 else 5)
-        self.size = options.population_size or (16 if self.rugged else 8 if self.complexity > 3 else 4)
+        rugged = self.complexity > (8 if self.space.problem.data.values.shape[1] == 1 else 5)
+        self.size = options.population_size or (16 if rugged else 8 if self.complexity > 3 else 4)
         self.steps = options.baum_welch_steps or min(6 * self.complexity, 27)
         self.toolbox = base.Toolbox()
         if options.selection == "roulette":
@@ -85,14 +85,10 @@ class Evolution:
         if brief.resumed:
             # Survivors of the last search, and one fresh start in case the new rows have changed the landscape.
             seeds = brief.seeds[: max(1, min(size, 4) - 1)]
-            return seeds + [brief.starts.draw(1, *self._shape(seeds[0]))] * (size > 1)
+            return seeds + [brief.starts.draw(1, *seeds[0].shape)] * (size > 1)
         seeds, shapes = brief.seeds[: size // 4], [(n, m) for n in brief.states for m in brief.components]
         each = max(1, (size - len(seeds)) // len(shapes))
         return seeds + [brief.starts.draw(each if n * m > 1 else 1, n, m) for n, m in shapes]
-
-    @staticmethod
-    def _shape(model: Population) -> tuple[int, int]:
-        return model.n_states, model.n_components
 
     def _learns(self, generation: int) -> bool:
         return self.options.baum_welch_every is not None and generation % self.options.baum_welch_every == 0

@@ -34,7 +34,7 @@ class Individual:
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.model.n_states, self.model.n_components
+        return self.model.shape
 
     @property
     def sound(self) -> bool:
@@ -83,7 +83,7 @@ class Space:
         """
         shapes: dict[tuple[int, int], list[Population]] = {}
         for group in models:
-            shapes.setdefault((group.n_states, group.n_components), []).append(group)
+            shapes.setdefault(group.shape, []).append(group)
         limits = max_passes, tolerance * self.unit, rival
         climbs = (baum_welch(self.problem, Population.join(same), *limits) for same in shapes.values())
         return [one for climb in climbs for one in self._individuals(climb)]
