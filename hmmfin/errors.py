@@ -1,4 +1,13 @@
-"""What bad or doubtful input raises."""
+"""What bad or doubtful input raises, and the one way in which the package warns."""
+
+import inspect
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+# Unlike the filters of `warnings`, this belongs to one thread, so nothing of the user's changes.
+_held: ContextVar[list[str] | None] = ContextVar("held", default=None)
 
 
 class DataError(ValueError):
@@ -7,3 +16,25 @@ class DataError(ValueError):
 
 class DataWarning(UserWarning):
     """The input was used, but looks doubtful. The message names the cause and the way out."""
+
+
+def warn(message: str, category: type[Warning] = DataWarning) -> None:
+    """Warn at the line that called into the package, unless warnings are being held."""
+    if (held := _held.get()) is not None:
+        held.append(message)
+        return
+    frame, level = inspect.currentframe(), 1
+    while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "hmmfin":
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
+
+
+@contextmanager
+def held_warnings() -> Iterator[list[str]]:
+    """Gather the messages of `warn` in a list, in the place of showing them."""
+    messages: list[str] = []
+    token = _held.set(messages)
+    try:
+        yield messages
+    finally:
+        _held.reset(token)

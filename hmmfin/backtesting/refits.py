@@ -1,6 +1,5 @@
 """The one refit loop: everything is fitted on a window that ends before the bars it is judged on."""
 
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Integral
@@ -9,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import pandas as pd
 from sklearn.base import clone
 
-from hmmfin.errors import DataError, DataWarning
+from hmmfin.errors import DataError, held_warnings
 from hmmfin.forecasting import Forecaster
 from hmmfin.progress import progress
 
@@ -67,9 +66,8 @@ def refit(
     if hasattr(estimator, "warm_start"):
         estimator.warm_start = True
     learn, results = estimator.learn if isinstance(estimator, Forecaster) else estimator.fit, []
-    with warnings.catch_warnings():
+    with held_warnings():
         # The caller has checked these prices once; each window would only repeat the findings.
-        warnings.simplefilter("ignore", DataWarning)
         for fold in progress(schedule.folds(len(prices)), f"Refitting {type(estimator).__name__}"):
             training = prices.iloc[fold.first : fold.split + 1]
             try:

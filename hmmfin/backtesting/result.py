@@ -1,7 +1,6 @@
 """What a backtest found. Anything costly is computed when it is first read."""
 
 import os
-import warnings
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from html import escape
@@ -20,11 +19,11 @@ from hmmfin.backtesting.scores import score_forecasts
 from hmmfin.backtesting.strategies import Strategy, targets
 from hmmfin.backtesting.trading import Market, above_average
 from hmmfin.backtesting.walk import run_forecaster
-from hmmfin.errors import DataWarning
+from hmmfin.calls import turbulence_order
+from hmmfin.errors import held_warnings
 from hmmfin.features.closes import returns_of
 from hmmfin.forecasting import BASELINES, RegimeForecaster
 from hmmfin.model import RegimeHMM
-from hmmfin.model.regimes import turbulence_order
 
 TABLES = ("regimes", "forecasts", "positions", "returns", "scores", "performance", "by_year", "by_regime")
 
@@ -171,8 +170,7 @@ class BacktestResult:
     def hindsight(self) -> Hindsight:
         """What trading on smoothed regimes would have claimed. See `Hindsight`."""
         finder = clone(self._finder).set_params(model=clone(self.model).set_params(n_states=self.regimes.shape[1]))
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DataWarning)
+        with held_warnings():
             smoothed = finder.fit(self.prices).regimes(self.prices, hindsight=True)
         order = turbulence_order(finder.model_, smoothed, returns_of(self.prices))
         regimes = smoothed.loc[self.regimes.index].iloc[:, order].set_axis(self.regimes.columns, axis=1)

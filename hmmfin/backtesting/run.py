@@ -13,10 +13,10 @@ from hmmfin.backtesting.result import BacktestResult
 from hmmfin.backtesting.strategies import Strategy, as_strategy
 from hmmfin.backtesting.trading import Market
 from hmmfin.backtesting.walk import as_forecaster
+from hmmfin.calls import by_turbulence, turbulence_order
 from hmmfin.features.closes import returns_of
 from hmmfin.forecasting import RegimeForecaster
 from hmmfin.model import RegimeHMM
-from hmmfin.model.regimes import by_turbulence, turbulence_order
 
 
 def backtest(

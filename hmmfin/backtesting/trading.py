@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
-from hmmfin.forecasting.regimes import known_at
+from hmmfin.prices.outside import known_at
 
 
 @dataclass(frozen=True)

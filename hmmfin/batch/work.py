@@ -11,13 +11,13 @@ import pandas as pd
 from sklearn.base import clone
 
 from hmmfin.backtesting import backtest, score_forecasts, walk_forward
+from hmmfin.calls import by_turbulence, turbulence_order
 from hmmfin.engine import threads
 from hmmfin.errors import DataError
 from hmmfin.features import build
 from hmmfin.features.closes import returns_of
 from hmmfin.forecasting import EWMA
 from hmmfin.model import RegimeHMM
-from hmmfin.model.regimes import by_turbulence, turbulence_order
 from hmmfin.prices import bars_per_year
 from hmmfin.prices.boundary import usable_prices
 from hmmfin.report.today import HORIZON, forecast_from, latest_call

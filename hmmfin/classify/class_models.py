@@ -11,10 +11,11 @@ from sklearn.utils.multiclass import type_of_target
 
 from hmmfin.engine import Problem
 from hmmfin.errors import DataError
-from hmmfin.model import RegimeHMM, settings
-from hmmfin.model.encoding import Encoding
-from hmmfin.model.rows import Rows
-from hmmfin.model.training import learn_encoding
+from hmmfin.model import RegimeHMM
+from hmmfin.model.inputs import settings
+from hmmfin.model.inputs.encoding import Encoding
+from hmmfin.model.inputs.rows import Rows
+from hmmfin.model.inputs.training import learn_encoding
 from hmmfin.progress import progress
 from hmmfin.search import GeneticSearch
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from hmmfin.classify.class_models import by_key, fit_class_models, in_order, pose, read_labels, read_sequences
 from hmmfin.engine.blocks import Arrays
 from hmmfin.model import RegimeHMM
-from hmmfin.model.rows import Rows
+from hmmfin.model.inputs.rows import Rows
 
 GROUPS = ("start", "transitions", "means", "lags", "scales", "correlations", "weights", "dof", "symbols")
 

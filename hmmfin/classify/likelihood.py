@@ -15,7 +15,7 @@ from hmmfin.classify.refinement import minimise_errors
 from hmmfin.errors import DataError
 from hmmfin.model import RegimeHMM
 from hmmfin.model.inference import generator
-from hmmfin.model.rows import Rows
+from hmmfin.model.inputs.rows import Rows
 
 
 class LikelihoodClassifier(ClassifierMixin, BaseEstimator):

@@ -11,8 +11,8 @@ from scipy.special import expit
 from hmmfin.classify.class_models import pose
 from hmmfin.engine import Population
 from hmmfin.model import RegimeHMM
-from hmmfin.model.rows import Rows
-from hmmfin.model.settings import read_topology
+from hmmfin.model.inputs.rows import Rows
+from hmmfin.model.inputs.settings import read_topology
 from hmmfin.progress import progress
 from hmmfin.search.operators import multiply_genes
 from hmmfin.search.space import Space

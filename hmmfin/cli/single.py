@@ -165,8 +165,8 @@ def _start(given: dict[str, Any], saved: Path | None, save_model: Path | None) -
         raise click.UsageError(f"A saved model is used as it is, so --model takes no --{fixed[0]}.")
     check_outputs([save_model], [given["file"], saved])
     prices = sources.one_history(given).prices
-    from hmmfin.loading import load_model
     from hmmfin.prices import as_prices
+    from hmmfin.storage import load_model
 
     return as_prices(prices), load_model(saved) if saved else None
 

@@ -1,13 +1,11 @@
-"""Forecasters of returns from prices: the default pool, the papers' next-close methods, and baselines."""
+"""Forecasters of returns from prices: the default pool, one plain model, and baselines."""
 
 from collections.abc import Callable
 
 from hmmfin.forecasting.base import Forecaster
 from hmmfin.forecasting.baselines import EWMA, HAR, GJRGarch, NoChange
-from hmmfin.forecasting.fusion import FusionForecaster
-from hmmfin.forecasting.matching import LikelihoodMatching
+from hmmfin.forecasting.one_model import RegimeForecaster
 from hmmfin.forecasting.pool import ScaledPool
-from hmmfin.forecasting.regimes import RegimeForecaster
 
 BASELINES: dict[str, Callable[[], Forecaster]] = {
     "no_regimes": ScaledPool.without_regimes,
@@ -22,9 +20,7 @@ __all__ = [
     "EWMA",
     "HAR",
     "Forecaster",
-    "FusionForecaster",
     "GJRGarch",
-    "LikelihoodMatching",
     "NoChange",
     "RegimeForecaster",
     "ScaledPool",

@@ -1,7 +1,6 @@
 """The default forecaster: a pool of hidden Markov models of returns divided by a volatility scale."""
 
 import os
-import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -9,17 +8,17 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted
 
-from hmmfin.errors import DataError
+from hmmfin import storage
+from hmmfin.errors import DataError, held_warnings
 from hmmfin.forecasting.bars import Bars
 from hmmfin.forecasting.base import Forecaster
 from hmmfin.forecasting.live import LivePool
 from hmmfin.forecasting.scale import Scale
-from hmmfin.model import RegimeHMM, files
+from hmmfin.model import RegimeHMM
 from hmmfin.model.forecasts import outlook
-from hmmfin.model.training import CONTINUOUS
+from hmmfin.model.inputs.training import CONTINUOUS
 from hmmfin.predictive import Outlook
 
 _FARTHEST = 20.0  # scales that a training return may count for, or one bad tick would set a component's variance
@@ -71,9 +70,8 @@ class ScaledPool(Forecaster):
         scaled = np.clip(bars.unrounded() / volatility, -_FARTHEST, _FARTHEST)
         continued = self.warm_start and hasattr(self, "models_")
         models = self.models_ if continued else self._unfitted()
-        with warnings.catch_warnings():
+        with held_warnings():
             # Scaled returns have faint regimes, so the likelihood has flat ridges, along which no forecast changes.
-            warnings.simplefilter("ignore", ConvergenceWarning)
             self.models_: list[RegimeHMM] = [model.fit(scaled) for model in models]
         # Fat-tailed fits centre on the median, which overstates the drift of a market whose large moves are falls.
         # Even the true mean of a few years is mostly luck, so half of it is carried forward.
@@ -99,20 +97,20 @@ class ScaledPool(Forecaster):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted pool as JSON, for `load_model`."""
-        files.write(path, "ScaledPool", self.to_dict())
+        storage.write(path, "ScaledPool", self.to_dict())
 
     def to_dict(self) -> dict[str, Any]:
         """The fitted pool as JSON's types."""
         check_is_fitted(self)
-        models = [files.model_to_dict(model) for model in self.models_]
+        models = [model.to_dict() for model in self.models_]
         settings = {"default_models": self.models is None, "warm_start": bool(self.warm_start)}
         return settings | {"scale": self.scale_.to_dict(), "models": models}
 
     @classmethod
     def from_dict(cls, payload: Any) -> Self:
         """The inverse of `to_dict`. Whatever is missing or inconsistent raises `DataError`."""
-        with files.checking():
-            models = [files.model_from_dict(entry) for entry in payload["models"]]
+        with storage.checking():
+            models = [RegimeHMM.from_dict(entry) for entry in payload["models"]]
             _check_members(models)
             if any(
                 model.n_features_in_ > 1 or model.fitted_.encoding.exog or model.fitted_.model.driven

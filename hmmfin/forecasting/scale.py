@@ -12,7 +12,7 @@ import numpy as np
 
 from hmmfin.forecasting.bars import Bars, decaying_sum
 from hmmfin.forecasting.seasons import MINUTES_A_DAY, WEEKDAYS, Seasons
-from hmmfin.model.files import numbers
+from hmmfin.storage import numbers
 
 SIZE_SPANS = np.array([1.0, 3, 10, 40, 160])
 TREND_SPANS = SIZE_SPANS[1:]

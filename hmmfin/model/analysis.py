@@ -6,12 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from hmmfin.model import summary
+from hmmfin import storage
+from hmmfin.model.explain import summary
+from hmmfin.model.explain.uncertainty import Evidence
 from hmmfin.model.inference import Inference
-from hmmfin.model.uncertainty import Evidence
 
 if TYPE_CHECKING:
-    from hmmfin.model.diagnostics import Diagnostics
+    from hmmfin.model.explain.diagnostics import Diagnostics
     from hmmfin.model.live import Live
 
 
@@ -65,7 +66,7 @@ class Analysis(Inference):
         >>> bool((tests["statistic"] < tests["naive_statistic"]).all())
         True
         """
-        from hmmfin.model.diagnostics import Diagnostics
+        from hmmfin.model.explain.diagnostics import Diagnostics
 
         return Diagnostics.of(self._fit, *self._fit.prepare(X, exog, transition_exog), column, lags)
 
@@ -100,9 +101,20 @@ class Analysis(Inference):
         ...     hf.load_model(f"{folder}/model.json").regime_names_
         ['calm', 'turbulent']
         """
+        storage.write(path, "RegimeHMM", self.to_dict())
+
+    def to_dict(self: Any) -> dict[str, Any]:
+        """The fitted model as JSON's types."""
         from hmmfin.model import files
 
-        files.write(path, "RegimeHMM", files.model_to_dict(self))
+        return files.model_to_dict(self)
+
+    @staticmethod
+    def from_dict(payload: Any) -> Any:
+        """The inverse of `to_dict`."""
+        from hmmfin.model import files
+
+        return files.model_from_dict(payload)
 
     def to_hmmlearn(self: Any) -> Any:
         """The same model as a `GaussianHMM`, `GMMHMM`, `CategoricalHMM` or `PoissonHMM`, with equal scores.

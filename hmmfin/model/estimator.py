@@ -1,6 +1,5 @@
 """`RegimeHMM`: its settings and its fit."""
 
-import warnings
 from dataclasses import replace
 from typing import Any, Self
 
@@ -10,15 +9,15 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning
 
 from hmmfin.engine import Population, Problem
-from hmmfin.errors import DataWarning
-from hmmfin.model import settings, training
+from hmmfin.errors import warn
 from hmmfin.model.analysis import Analysis
-from hmmfin.model.encoding import Encoding
 from hmmfin.model.fitted import Fitted
 from hmmfin.model.inference import generator
+from hmmfin.model.inputs import settings, training
+from hmmfin.model.inputs.encoding import Encoding
+from hmmfin.model.inputs.rows import Rows
+from hmmfin.model.inputs.weighting import effective_count, weighted
 from hmmfin.model.plots import Plots
-from hmmfin.model.rows import Rows
-from hmmfin.model.weighting import effective_count, weighted
 from hmmfin.search import GeneticSearch
 from hmmfin.search.base import Search
 from hmmfin.search.pipeline import MOST_COMPONENTS, Pipeline, Result
@@ -225,12 +224,10 @@ class RegimeHMM(Analysis, Plots, BaseEstimator):
 
         if not self.converged_:
             advice = "Raise the search's budget or max_iter, or fit fewer states."
-            warnings.warn(
-                f"Baum-Welch had not converged after {self.n_passes_} passes. {advice}", ConvergenceWarning, 3
-            )
+            warn(f"Baum-Welch had not converged after {self.n_passes_} passes. {advice}", ConvergenceWarning)
         if not result.best.sound and self.n_states_ > 1:
             problem_found = "a state or component that holds almost no rows or has almost no variance"
-            warnings.warn(f"Every fit of {self.n_states_} states had {problem_found}. Fit fewer.", DataWarning, 3)
+            warn(f"Every fit of {self.n_states_} states had {problem_found}. Fit fewer.")
         if data.weighted and data.n_sequences > 1 and self.effective_sequences_ < min(2, 0.75 * data.n_sequences):
             worth = f"they are worth {self.effective_sequences_:.2f} of {data.n_sequences} sequences"
-            warnings.warn(f"The weights have collapsed: {worth}. Try weighting='correlation'.", DataWarning, 3)
+            warn(f"The weights have collapsed: {worth}. Try weighting='correlation'.")

@@ -8,10 +8,11 @@ from hmmlearn import hmm
 from hmmfin.engine import Population
 from hmmfin.engine.transitions import is_irreducible, stationary
 from hmmfin.errors import DataError
-from hmmfin.model import files, training
-from hmmfin.model.encoding import Encoding, Scaling
+from hmmfin.model import files
 from hmmfin.model.estimator import RegimeHMM
 from hmmfin.model.fitted import Fitted
+from hmmfin.model.inputs import training
+from hmmfin.model.inputs.encoding import Encoding, Scaling
 
 _CLASSES = {
     "gaussian": hmm.GaussianHMM,

@@ -3,43 +3,29 @@
 The engine's kernels check no bounds, so every shape and value that is read is checked here.
 """
 
-import json
 import math
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hmmfin.atomic import write_atomically
 from hmmfin.engine import Population
 from hmmfin.engine.families import Gaussian
 from hmmfin.engine.recursions import MAX_STATES
 from hmmfin.errors import DataError
-from hmmfin.model import settings, training
-from hmmfin.model.encoding import Encoding, Scaling
 from hmmfin.model.estimator import RegimeHMM
+from hmmfin.model.explain.uncertainty import Evidence, quantities
 from hmmfin.model.fitted import Fitted
-from hmmfin.model.rows import MAX_COLUMNS, MAX_ROWS
-from hmmfin.model.uncertainty import Evidence, quantities
+from hmmfin.model.inputs import settings, training
+from hmmfin.model.inputs.encoding import Encoding, Scaling
+from hmmfin.model.inputs.rows import MAX_COLUMNS, MAX_ROWS
 from hmmfin.search import GeneticSearch, Restarts
+from hmmfin.storage import checking, numbers, require
 
-FORMAT, VERSION = "hmmfin", 1
-MAX_BYTES = 100_000_000
 _SEARCHES = {"GeneticSearch": GeneticSearch, "Restarts": Restarts}
 _HUGE = 1e30  # in standardised units; products of a few such numbers are still finite
 _RANGES = {"dof": (2.000001, 1e6), "rate": (0, 1e15)} | dict.fromkeys(("start", "trans", "weight", "symbols"), (0, 1))
 _UNWRITABLE = {None: math.nan, "inf": math.inf, "-inf": -math.inf}
-
-
-def write(path: str | os.PathLike[str], kind: str, payload: dict[str, Any]) -> None:
-    """Write a model of this kind, whole or not at all."""
-    document = {"format": FORMAT, "version": VERSION, "kind": kind, "model": payload}
-    text = json.dumps(document, allow_nan=False) + "\n"
-    _require(len(text) <= MAX_BYTES, f"The model needs {len(text):,} bytes, and a file's limit is {MAX_BYTES:,}")
-    write_atomically(path, text)
 
 
 def model_to_dict(model: RegimeHMM, check: bool = True) -> dict[str, Any]:
@@ -83,69 +69,44 @@ def model_from_dict(payload: Any) -> RegimeHMM:
     return model
 
 
-@contextmanager
-def checking(context: str = "") -> Iterator[None]:
-    """Whatever a wrong structure raises inside becomes a `DataError`."""
-    try:
-        yield
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
-        cause = f"The entry {error} is missing." if isinstance(error, KeyError) else str(error)
-        raise DataError(f"{context} {cause[:300]}".strip()) from None
-
-
-def numbers(value: Any, name: str, shape: tuple[int | None, ...], low: float = -1e300, high: float = 1e300) -> Any:
-    """Nested lists as floats of this shape (None is any length but zero), all from `low` to `high`."""
-    cells = np.array(value, dtype=object)
-    fits = cells.ndim == len(shape) and all(want in (None, have) and have for want, have in zip(shape, cells.shape))
-    _require(fits, f"{name} has the shape {cells.shape}, not {shape}")
-    sound = all(type(cell) in (int, float) and low <= cell <= high for cell in cells.flat)
-    _require(sound, f"{name} must hold numbers from {low:g} to {high:g}")
-    return cells.astype(float)
-
-
-def _require(holds: Any, fault: str) -> None:
-    if not holds:
-        raise DataError(f"{fault}.")
-
-
 def _read_fit(payload: Any, model: RegimeHMM) -> Fitted:
     encoding, names = _read_encoding(payload, model), _read_names(payload["regimes"], "regimes", MAX_STATES)
-    _require(all(isinstance(name, str) for name in names) and len(set(names)) == len(names), "regimes must be names")
+    require(all(isinstance(name, str) for name in names) and len(set(names)) == len(names), "regimes must be names")
     n, columns, given = len(names), len(encoding.values.names), payload["parameters"]
-    _require(model.n_states in ("auto", n), f"n_states is {model.n_states}, but there are {n} regimes")
+    require(model.n_states in ("auto", n), f"n_states is {model.n_states}, but there are {n} regimes")
     floor = None
     if model.emission in training.CONTINUOUS:
         floor = _positive_definite(numbers(payload["floor"], "floor", (columns, columns), -_HUGE, _HUGE), "floor")
     family = training.make_family(model.emission, model.covariance, encoding, floor)
     components = len(given["weight"][0]) if model.emission == "mixture" else 1
-    _require(1 <= components <= settings.MAX_COMPONENTS, f"A mixture cannot have {components} components")
+    require(1 <= components <= settings.MAX_COMPONENTS, f"A mixture cannot have {components} components")
 
     shapes = {name: part.shape[1:] for name, part in family.blank(0, n, components).items()}
     shapes |= {"start": (n,), "trans": (n, n)}
     if encoding.transition_exog:
         shapes["slope"] = n, n, len(encoding.transition_exog.names)
-    _require(given.keys() == shapes.keys(), f"The parameters are {sorted(given)}, not {sorted(shapes)}")
+    require(given.keys() == shapes.keys(), f"The parameters are {sorted(given)}, not {sorted(shapes)}")
     parts = {name: numbers(given[name], name, shapes[name], *_RANGES.get(name, (-_HUGE, _HUGE))) for name in shapes}
     transitions = parts["trans"]
     if encoding.transition_exog:
         transitions = numbers(payload["average_transitions"], "average_transitions", (n, n), 0, 1)
     for name, part in (*parts.items(), ("trans", transitions)):
-        _require(_RANGES.get(name) != (0, 1) or np.allclose(part.sum(-1), 1), f"Each row of {name} must sum to 1")
+        require(_RANGES.get(name) != (0, 1) or np.allclose(part.sum(-1), 1), f"Each row of {name} must sum to 1")
     allowed = settings.read_topology(model.topology, n).moves(n)
-    _require(not parts["trans"][~allowed].any(), "trans has a move that the topology forbids")
+    require(not parts["trans"][~allowed].any(), "trans has a move that the topology forbids")
     if floor is not None:
         cov = _positive_definite(parts["cov"], "cov")
         diagonal = model.covariance in ("diag", "spherical")
-        _require(not (diagonal and cov[..., ~np.eye(columns, dtype=bool)].any()), "cov must be diagonal")
+        require(not (diagonal and cov[..., ~np.eye(columns, dtype=bool)].any()), "cov must be diagonal")
     share = _read_gappy(payload["share"], "share", (n,), 0, 1.000001)
     return Fitted(encoding, family, Population.single(**parts), names, share, transitions)
 
 
 def _positive_definite(matrices: np.ndarray, name: str) -> np.ndarray:
     fault, variances = f"{name} must be symmetric and positive definite", matrices.diagonal(0, -2, -1)
-    _require(variances.min() > _HUGE**-2, fault)
+    require(variances.min() > _HUGE**-2, fault)
     scaled = matrices / np.sqrt(variances[..., None] * variances[..., None, :])
-    _require(np.allclose(scaled, scaled.mT) and np.linalg.eigvalsh(scaled).min() > 1e-15, fault)
+    require(np.allclose(scaled, scaled.mT) and np.linalg.eigvalsh(scaled).min() > 1e-15, fault)
     return matrices
 
 
@@ -156,12 +117,12 @@ def _read_encoding(payload: Any, model: RegimeHMM) -> Encoding:
     zeros, alphabet = numbers(payload["zero_share"], "zero_share", values.scale.shape, 0, 1 - 1e-9), None
     if model.emission not in training.CONTINUOUS:  # a scaled symbol would index past the kernels' tables
         plain = (values.scale == 1).all() and not values.centre.any() and not zeros.any()
-        _require(plain, "Symbols and counts must have centre 0, scale 1 and zero_share 0")
+        require(plain, "Symbols and counts must have centre 0, scale 1 and zero_share 0")
     if model.emission == "categorical":
         alphabet = _read_names(payload["alphabet"], "alphabet", training.MAX_SYMBOLS)
-        _require(len(values.names) == 1, "Categorical emissions have one column")
+        require(len(values.names) == 1, "Categorical emissions have one column")
         symbols = pd.Index(alphabet)
-        _require(symbols.is_unique and not getattr(symbols, "is_overlapping", False), "The alphabet repeats a symbol")
+        require(symbols.is_unique and not getattr(symbols, "is_overlapping", False), "The alphabet repeats a symbol")
     return Encoding(values, zeros, alphabet, model.emission == "poisson", model.ar_order, exog, drivers)
 
 
@@ -176,7 +137,7 @@ def _read_scaling(entry: Any) -> Scaling | None:
     if entry is None:
         return None
     names = _read_names(entry["names"], "names", MAX_COLUMNS)
-    _require(isinstance(entry["named"], bool), "named must be true or false")
+    require(isinstance(entry["named"], bool), "named must be true or false")
     centre = numbers(entry["centre"], "centre", (len(names),), -1e100, 1e100)
     return Scaling(names, entry["named"], centre, numbers(entry["scale"], "scale", (len(names),), 1e-100, 1e100))
 
@@ -185,7 +146,7 @@ def _read_evidence(entry: Any, fitted: Fitted) -> Evidence:
     errors, yearly = entry["standard_errors"], entry["bars_per_year"]
     if errors is not None:
         errors = {name: _read_gappy(errors[name], name, one.shape, 0) for name, one in quantities(fitted).items()}
-    _require(yearly is None or "mean" in fitted.model.layout, "Only returns have bars_per_year")
+    require(yearly is None or "mean" in fitted.model.layout, "Only returns have bars_per_year")
     yearly = None if yearly is None else float(numbers(yearly, "bars_per_year", (), 1e-9, 1e18))
     return Evidence(int(numbers(entry["n_rows"], "n_rows", (), 1, MAX_ROWS)), yearly, errors)
 
@@ -213,7 +174,7 @@ def _read_outcome(entry: Any, model: RegimeHMM) -> None:
         for table in ("selection", "history")
     )
     model.selection_, model.history_ = selection.set_index("n_states"), history
-    _require(isinstance(entry["converged"], bool), "converged must be true or false")
+    require(isinstance(entry["converged"], bool), "converged must be true or false")
     model.converged_, model.n_passes_ = entry["converged"], int(numbers(entry["n_passes"], "n_passes", (), 0))
     clusters, keys = entry["kgo_clusters"], entry["sequence_keys"]
     model.kgo_clusters_ = None if clusters is None else int(numbers(clusters, "kgo_clusters", (), 0))
@@ -225,7 +186,7 @@ def _read_outcome(entry: Any, model: RegimeHMM) -> None:
 
 def _write_setting(name: str, value: Any) -> Any:
     if name == "search" and value is not None:
-        _require(type(value) in _SEARCHES.values(), f"A file holds only the searches {', '.join(_SEARCHES)}")
+        require(type(value) in _SEARCHES.values(), f"A file holds only the searches {', '.join(_SEARCHES)}")
         return {"kind": type(value).__name__} | {key: _write_label(one) for key, one in value.get_params().items()}
     if name == "topology" and not isinstance(value, str):
         return np.asarray(value, dtype=bool).tolist()
@@ -234,10 +195,10 @@ def _write_setting(name: str, value: Any) -> Any:
 
 def _read_setting(name: str, value: Any) -> Any:
     if name == "search" and value is not None:
-        _require(value["kind"] in _SEARCHES, f"The search must be one of {', '.join(_SEARCHES)}")
+        require(value["kind"] in _SEARCHES, f"The search must be one of {', '.join(_SEARCHES)}")
         return _SEARCHES[value["kind"]](**{key: _read_label(one) for key, one in value.items() if key != "kind"})
     if name == "random_state":
-        _require(value is None or (isinstance(value, int) and value >= 0), "random_state must be a seed or null")
+        require(value is None or (isinstance(value, int) and value >= 0), "random_state must be a seed or null")
     return value if name == "topology" else _read_label(value)
 
 
@@ -268,7 +229,7 @@ def _write_label(label: Any) -> Any:
     if isinstance(label, pd.Timestamp):
         return {"timestamp": label.isoformat()}
     label = label.item() if isinstance(label, np.generic) else label
-    _require(isinstance(label, str | int | float | None), f"A file cannot hold the name {label!r}. Use text for it")
+    require(isinstance(label, str | int | float | None), f"A file cannot hold the name {label!r}. Use text for it")
     return {"float": repr(label)} if isinstance(label, float) and not math.isfinite(label) else label
 
 
@@ -280,10 +241,10 @@ def _read_label(entry: Any) -> Any:
     ((kind, value),) = entry.items()
     if kind == "interval":
         return pd.Interval(*_read_label(value))
-    _require(kind in ("timestamp", "float") and isinstance(value, str), f"{entry} is no name")
+    require(kind in ("timestamp", "float") and isinstance(value, str), f"{entry} is no name")
     return pd.Timestamp(value) if kind == "timestamp" else float(value)
 
 
 def _read_names(entry: Any, name: str, most: int) -> tuple[Any, ...]:
-    _require(isinstance(entry, list) and 1 <= len(entry) <= most, f"{name} must be a list of 1 to {most:,} names")
+    require(isinstance(entry, list) and 1 <= len(entry) <= most, f"{name} must be a list of 1 to {most:,} names")
     return _read_label(entry)

@@ -10,8 +10,8 @@ import pandas as pd
 from hmmfin.engine import Population, Problem
 from hmmfin.engine.families import Family
 from hmmfin.engine.transitions import is_irreducible, matrices, stationary
-from hmmfin.model.encoding import Encoding
-from hmmfin.model.rows import Rows
+from hmmfin.model.inputs.encoding import Encoding
+from hmmfin.model.inputs.rows import Rows
 
 _BY_VOLATILITY = {
     1: ["no regimes"],

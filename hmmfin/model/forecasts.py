@@ -9,7 +9,7 @@ import pandas as pd
 from hmmfin.engine.transitions import matrices
 from hmmfin.errors import DataError
 from hmmfin.model.fitted import Fitted
-from hmmfin.model.rows import Rows
+from hmmfin.model.inputs.rows import Rows
 from hmmfin.predictive import DiscreteForecast, Forecast, Outlook, check_horizon
 
 _PANDAS = (pd.Series, pd.DataFrame)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.exceptions import NotFittedError
 
-from hmmfin.model import regimes
+from hmmfin import calls
 from hmmfin.model.fitted import Fitted
-from hmmfin.model.rows import MAX_ROWS
+from hmmfin.model.inputs.rows import MAX_ROWS
 from hmmfin.model.sampling import simulate
 
 
@@ -122,14 +122,14 @@ class Inference:
         return rows.wrap(problem.filtered(self._fit.model).argmax(1), name="state")
 
     def labels(
-        self, X: Any, confirm: float = regimes.CONFIRMATION, *, exog: Any = None, transition_exog: Any = None
+        self, X: Any, confirm: float = calls.CONFIRMATION, *, exog: Any = None, transition_exog: Any = None
     ) -> Any:
         """Each row's regime by name, changed only when another's filtered probability reaches `confirm`."""
         rows, problem = self._fit.prepare(X, exog, transition_exog)
-        states = [regimes.confirmed(part, confirm) for part in rows.split(problem.filtered(self._fit.model))]
+        states = [calls.confirmed(part, confirm) for part in rows.split(problem.filtered(self._fit.model))]
         return rows.wrap(np.array(self._fit.names, dtype=object)[np.concatenate(states)], name="regime")
 
-    def episodes(self, X: Any, confirm: float = regimes.CONFIRMATION, **inputs: Any) -> Any:
+    def episodes(self, X: Any, confirm: float = calls.CONFIRMATION, **inputs: Any) -> Any:
         """The runs of `labels`: regime, start, end, length, return and drawdown.
 
         The first column of `X` is read as decimal log returns.
@@ -146,7 +146,7 @@ class Inference:
         labels = self.labels(X, confirm, **inputs)
         labels = labels.values() if rows.keys else labels if rows.several else [labels]
         returns = rows.split(self._fit.encoding.values.select(rows, "X")[:, 0])
-        return rows.gather([regimes.episodes(pd.Series(part), values) for part, values in zip(labels, returns)])
+        return rows.gather([calls.episodes(pd.Series(part), values) for part, values in zip(labels, returns)])
 
     def smooth(self, X: Any, *, exog: Any = None, transition_exog: Any = None) -> Any:
         """State probabilities in hindsight: each row's, given its whole sequence. Never trade on these."""

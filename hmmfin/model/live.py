@@ -12,9 +12,9 @@ from hmmfin.engine.population import logarithm
 from hmmfin.engine.problem import needs_logs
 from hmmfin.engine.transitions import matrices
 from hmmfin.errors import DataError
-from hmmfin.model.encoding import read_inputs
 from hmmfin.model.forecasts import forecast, outlook
-from hmmfin.model.rows import Rows
+from hmmfin.model.inputs.encoding import read_inputs
+from hmmfin.model.inputs.rows import Rows
 from hmmfin.predictive import Forecast, Outlook
 
 _INPUTS = ("exog", "transition_exog")

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from hmmfin import calls
 from hmmfin.errors import DataError
-from hmmfin.model import regimes
 from hmmfin.model.inference import Inference
 from hmmfin.prices import as_prices
 
@@ -56,7 +56,7 @@ class Plots(Inference):
             pd.DataFrame(rows.split(infer(self._fit.model))[number], index, self._fit.columns)
             for infer in (problem.filtered, problem.smoothed)
         )
-        labels = pd.Series(filtered.columns[regimes.confirmed(filtered.to_numpy())], index)
+        labels = pd.Series(filtered.columns[calls.confirmed(filtered.to_numpy())], index)
         scaling = self._fit.encoding.values
         values = pd.Series(rows.split(scaling.select(rows, "X"))[number][:, 0], index, name=scaling.names[0] or None)
         log = prices is not None or values.name == "log_return"

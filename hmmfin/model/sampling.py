@@ -7,7 +7,7 @@ import numpy as np
 from hmmfin.engine.families.base import draw
 from hmmfin.engine.transitions import matrices
 from hmmfin.model.fitted import Fitted
-from hmmfin.model.rows import Rows
+from hmmfin.model.inputs.rows import Rows
 
 
 def simulate(

@@ -1,14 +1,13 @@
 """The one check of prices. It describes what looks wrong and changes nothing."""
 
-import sys
 import warnings
 from collections.abc import Iterable, Iterator
-from types import FrameType
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from hmmfin import errors
 from hmmfin.errors import DataWarning
 from hmmfin.prices.bars import DAY, LONGEST_HOLIDAY, inconsistent_bars, informative_opens
 
@@ -57,12 +56,8 @@ def warn(findings: Iterable[Finding]) -> None:
         lines += messages[:_LISTED]
         if len(messages) > _LISTED:
             lines.append(f"There are {len(messages) - _LISTED:,} more like these.")
-    frame: FrameType | None = sys._getframe()
-    level = 1
-    while frame and frame.f_globals.get("__name__", "").startswith("hmmfin."):
-        frame, level = frame.f_back, level + 1
     if lines and not _is_repeat(message := " ".join(lines)):
-        warnings.warn(message, DataWarning, stacklevel=level)
+        errors.warn(message)
 
 
 def _is_repeat(message: str) -> bool:

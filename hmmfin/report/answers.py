@@ -5,7 +5,7 @@ import pandas as pd
 
 from hmmfin.backtesting import BacktestResult
 from hmmfin.backtesting.performance import SharpeInterval
-from hmmfin.model.regimes import CONFIRMATION
+from hmmfin.calls import CONFIRMATION
 from hmmfin.report import wording
 from hmmfin.report.today import HORIZON, Today
 from hmmfin.report.wording import counted, date, number, percent, price, probability, small_percent

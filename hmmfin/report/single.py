@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -15,10 +14,10 @@ from hmmfin import figures
 from hmmfin.atomic import write_atomically
 from hmmfin.backtesting import BacktestResult, backtest, drawdowns
 from hmmfin.backtesting.walk import as_forecaster
-from hmmfin.errors import DataError, DataWarning
+from hmmfin.calls import CONFIRMATION
+from hmmfin.errors import DataError, held_warnings, warn
 from hmmfin.figures.style import finish
 from hmmfin.model import RegimeHMM
-from hmmfin.model.regimes import CONFIRMATION
 from hmmfin.prices import as_prices, check_prices
 from hmmfin.report import tables, wording
 from hmmfin.report.answers import answers
@@ -140,8 +139,7 @@ def build_report(prices: Any, todays_model: RegimeHMM | None, **options: Any) ->
     """Work out all that `write_report` shows. `options` are the backtest's."""
     checked, result, obstacle = as_prices(prices), None, None
     forecaster, window = as_forecaster(options.get("forecaster")), options.get("window", WINDOW)
-    with baselines_under_way(checked, options) as deliver_baselines, warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)
+    with baselines_under_way(checked, options) as deliver_baselines, held_warnings():
         findings = check_prices(prices)
         today = Today.of(
             checked, todays_model, options.get("features"), forecaster, window, options.get("bars_per_year")
@@ -153,7 +151,7 @@ def build_report(prices: Any, todays_model: RegimeHMM | None, **options: Any) ->
         except DataError as error:
             result, obstacle = None, str(error)
     if obstacle:
-        warnings.warn(f"The report has no backtest. {obstacle}", DataWarning, stacklevel=3)
+        warn(f"The report has no backtest. {obstacle}")
     return Report(today, result, findings, obstacle=obstacle)
 
 

@@ -1,6 +1,5 @@
 """Where a history stands at its last close."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,13 +9,14 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from hmmfin.errors import DataWarning
+from hmmfin.calls import confirmed, episodes
+from hmmfin.errors import held_warnings
 from hmmfin.features.catalogue import led_by_returns
 from hmmfin.features.closes import returns_of
-from hmmfin.forecasting import Forecaster, LikelihoodMatching, RegimeForecaster, ScaledPool
+from hmmfin.forecasting import Forecaster, RegimeForecaster, ScaledPool
 from hmmfin.model import RegimeHMM
-from hmmfin.model.regimes import confirmed, episodes
-from hmmfin.model.training import CONTINUOUS
+from hmmfin.model.inputs.training import CONTINUOUS
+from hmmfin.papers.matching import LikelihoodMatching
 from hmmfin.predictive import Forecast
 from hmmfin.prices import bars_per_year
 
@@ -68,8 +68,7 @@ class Today:
         """From checked prices. A model of symbols or counts has no volatility to tell, so the default stands in."""
         if model is not None and model.emission not in CONTINUOUS:
             model = features = None
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DataWarning)  # The page lists the findings.
+        with held_warnings():  # The page lists the findings.
             forecaster, forecast = forecast_from(prices, forecaster, window)
             finder = RegimeForecaster(model or RegimeHMM(), led_by_returns(features or ())).fit(prices)
             probabilities = finder.regimes(prices)

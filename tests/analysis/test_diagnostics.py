@@ -5,7 +5,7 @@ from statsmodels.stats.diagnostic import acorr_ljungbox
 from statsmodels.tsa.stattools import acf
 
 import hmmfin as hf
-from hmmfin.model.diagnostics import PANELS
+from hmmfin.model.explain.diagnostics import PANELS
 
 
 def simulated(case, repeats=5):

@@ -105,7 +105,7 @@ def test_other_files_are_refused(content, message, path):
 
 
 def test_an_oversized_file_is_refused(monkeypatch):
-    monkeypatch.setattr(files, "MAX_BYTES", 100)
+    monkeypatch.setattr("hmmfin.storage.document.MAX_BYTES", 100)
     with pytest.raises(hf.DataError, match="over the limit"):
         hf.load_model(VERSION_1)
 

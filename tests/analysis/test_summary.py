@@ -11,7 +11,7 @@ from statsmodels.tsa.regime_switching.markov_regression import MarkovRegression
 
 import hmmfin as hf
 from hmmfin.engine.transitions import stationary
-from hmmfin.model import uncertainty
+from hmmfin.model.explain import uncertainty
 
 
 def test_one_normal_state_has_the_textbook_errors(market):

@@ -16,8 +16,8 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import hmmfin as hf
+from hmmfin.calls import confirmed, episodes
 from hmmfin.engine import threads
-from hmmfin.model.regimes import confirmed, episodes
 from tests.simulation import MODELS, chain, simulate
 
 ORDER_MATTERS = "a row's state depends on the rows before it"

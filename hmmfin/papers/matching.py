@@ -1,6 +1,5 @@
 """Hassan and Nath's forecast of the next close: repeat what followed the days that were as likely as today."""
 
-import warnings
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 from hmmfin.engine import Population, Problem, Sequences
 from hmmfin.engine.families import Family
-from hmmfin.errors import DataError, DataWarning
+from hmmfin.errors import DataError, held_warnings
 from hmmfin.features import fractional_ohlc
 from hmmfin.forecasting.bars import Bars
 from hmmfin.forecasting.base import Forecaster
@@ -109,8 +108,7 @@ class LikelihoodMatching(Forecaster):
         if not (self.warm_start and hasattr(self, "model_")):
             settings = {"emission": "gaussian", "point_mass": False, "warm_start": True}
             self.model_ = RegimeHMM(self.n_states, random_state=self.random_state).set_params(**settings)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", DataWarning)  # The method does mean to model levels.
+        with held_warnings():  # The method does mean to model levels.
             self.model_.fit(observed)
 
     def _likelihoods(self, observed: np.ndarray) -> np.ndarray:

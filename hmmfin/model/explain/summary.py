@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtri
 
+from hmmfin.model.explain.uncertainty import Evidence, quantities
 from hmmfin.model.fitted import Fitted
-from hmmfin.model.uncertainty import Evidence, quantities
 
 _MOST_SYMBOLS = 10  # that the summary shows
 _BESIDE = ("se", "low", "high")

@@ -14,16 +14,7 @@ from hmmfin.forecasting.base import Forecaster
 from hmmfin.model import RegimeHMM
 from hmmfin.model.forecasts import outlook
 from hmmfin.predictive import Outlook
-
-
-def known_at(values: Any, dates: pd.DatetimeIndex, name: str) -> Any:
-    """The latest of a Series' or frame's values on or before each date."""
-    if not isinstance(values.index, pd.DatetimeIndex) or values.index.has_duplicates:
-        raise DataError(f"{name} must be indexed by date, with each date once.")
-    if (values.index.tz is None) != (dates.tz is None):  # A time without a zone is read on the other's clock.
-        values, dates = values.tz_localize(None), dates.tz_localize(None)
-    latest = values.sort_index(kind="stable").ffill()
-    return latest.loc[~latest.index.duplicated(keep="last")].reindex(dates, method="ffill")
+from hmmfin.prices.outside import known_at
 
 
 class RegimeForecaster(Forecaster):

@@ -1,6 +1,5 @@
 """From a user's units to the engine's: scaling, lags, symbols, and the point mass at zero."""
 
-import warnings
 from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any, Self
@@ -9,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.engine import Sequences
-from hmmfin.errors import DataError, DataWarning
-from hmmfin.model.rows import Rows
+from hmmfin.errors import DataError, warn
+from hmmfin.model.inputs.rows import Rows
 
 _ANOTHER_UNIT = 20.0  # deviations above the training mean, for every row
 _FARTHEST = 1e30  # deviations from the training mean; squares of more could overflow
@@ -102,7 +101,7 @@ class Encoding:
             cause = (
                 "Every row of X is far above the training data. If these are prices, pass hmmfin.log_returns(prices)."
             )
-            warnings.warn(cause, DataWarning, stacklevel=5)
+            warn(cause)
 
     def inputs(self, rows: Rows, given: Any, name: str) -> np.ndarray | None:
         """The scaled `exog` or `transition_exog` for the rows."""

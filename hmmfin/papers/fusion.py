@@ -4,7 +4,7 @@ import numpy as np
 
 from hmmfin.engine import Population, Problem, Sequences, baum_welch
 from hmmfin.engine.families import Gaussian
-from hmmfin.forecasting.matching import LikelihoodMatching
+from hmmfin.papers.matching import LikelihoodMatching
 
 _BAUM_WELCH_PASSES = 10
 _MUTATION_RATE, _MUTATION_SIZE = 0.2, 0.3

@@ -1,6 +1,5 @@
 """What a fit learns from the data before any model: the encoding, the emission family and its floor, and faults."""
 
-import warnings
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
@@ -10,9 +9,9 @@ import pandas as pd
 
 from hmmfin.engine import Sequences
 from hmmfin.engine.families import Categorical, Family, Gaussian, Mixture, Poisson, Student
-from hmmfin.errors import DataError, DataWarning
-from hmmfin.model.encoding import Encoding, Scaling, read_inputs
-from hmmfin.model.rows import Rows
+from hmmfin.errors import DataError, warn
+from hmmfin.model.inputs.encoding import Encoding, Scaling, read_inputs
+from hmmfin.model.inputs.rows import Rows
 
 CONTINUOUS = {"student": Student, "gaussian": Gaussian, "mixture": Mixture}
 EMISSIONS = (*CONTINUOUS, "categorical", "poisson")
@@ -164,8 +163,3 @@ def _alphabet(rows: Rows, n_symbols: int | None) -> tuple[Hashable, ...]:
     if len(alphabet) > MAX_SYMBOLS:
         raise DataError(f"X has an alphabet of {len(alphabet):,} symbols; the limit is {MAX_SYMBOLS:,}. Merge some.")
     return tuple(alphabet)
-
-
-def warn(message: str) -> None:
-    """A `DataWarning`, attributed to the caller of `fit`."""
-    warnings.warn(message, DataWarning, stacklevel=5)

@@ -16,9 +16,9 @@ from scipy import special
 from hmmfin.engine import Problem, Sequences
 from hmmfin.engine.transitions import matrices
 from hmmfin.errors import DataError
+from hmmfin.model.explain.summary import Report
 from hmmfin.model.fitted import Fitted
-from hmmfin.model.rows import Rows
-from hmmfin.model.summary import Report
+from hmmfin.model.inputs.rows import Rows
 from hmmfin.predictive import Mixture
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from hmmfin.engine import Sequences
 from hmmfin.errors import DataError
-from hmmfin.model.rows import Rows
+from hmmfin.model.inputs.rows import Rows
 
 WEIGHTINGS = ("independent", "uniform", "grouped", "correlation")
 

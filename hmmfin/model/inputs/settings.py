@@ -10,7 +10,7 @@ from hmmfin.engine.design import Design
 from hmmfin.engine.families import Family, Gaussian, Mixture
 from hmmfin.engine.recursions import MAX_STATES
 from hmmfin.errors import DataError
-from hmmfin.model.training import CONTINUOUS, COVARIANCES, EMISSIONS, MAX_SYMBOLS
+from hmmfin.model.inputs.training import CONTINUOUS, COVARIANCES, EMISSIONS, MAX_SYMBOLS
 from hmmfin.search.base import Search
 from hmmfin.search.criteria import CRITERIA
 from hmmfin.search.topology import Topology

@@ -1,0 +1,34 @@
+from . import abn as abn
+from . import backtesting as backtesting
+from . import classify as classify
+from . import engine as engine
+from . import features as features
+from . import figures as figures
+from . import forecasting as forecasting
+from . import prices as prices
+from . import report as report
+from .backtesting import backtest as backtest
+from .backtesting import walk_forward as walk_forward
+from .batch import backtest_many as backtest_many
+from .batch import regimes_many as regimes_many
+from .classify import FisherScores as FisherScores
+from .classify import LikelihoodClassifier as LikelihoodClassifier
+from .errors import DataError as DataError
+from .errors import DataWarning as DataWarning
+from .features import log_returns as log_returns
+from .forecasting import ScaledPool as ScaledPool
+from .model import RegimeHMM as RegimeHMM
+from .papers.fusion import FusionForecaster as FusionForecaster
+from .papers.matching import LikelihoodMatching as LikelihoodMatching
+from .papers.robust import robust_regimes as robust_regimes
+from .prices import check_prices as check_prices
+from .prices import download_prices as download_prices
+from .prices import read_many as read_many
+from .prices import read_prices as read_prices
+from .prices import sample_prices as sample_prices
+from .search import GeneticSearch as GeneticSearch
+from .search import Restarts as Restarts
+from .search.kgo import KGO as KGO
+from .storage import load_model as load_model
+
+__version__: str

@@ -1,0 +1,1 @@
+"""What a fit means: its tables, standard errors and diagnostics."""

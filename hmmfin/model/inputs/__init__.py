@@ -1,0 +1,1 @@
+"""From a user's data and settings to the engine's arrays."""

@@ -1,0 +1,67 @@
+"""Writing and opening a model file: strict JSON, with a version and the kind of model that it holds."""
+
+import json
+import os
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NoReturn
+
+from hmmfin.atomic import write_atomically
+from hmmfin.errors import DataError
+from hmmfin.storage.fields import checking, require
+
+FORMAT, VERSION = "hmmfin", 1
+MAX_BYTES = 100_000_000
+# Each kind is a class with `to_dict` and `from_dict`, in the module named here.
+KINDS = {"RegimeHMM": "hmmfin.model", "ScaledPool": "hmmfin.forecasting"}
+
+
+def write(path: str | os.PathLike[str], kind: str, payload: dict[str, Any]) -> None:
+    """Write a model of this kind, whole or not at all."""
+    document = {"format": FORMAT, "version": VERSION, "kind": kind, "model": payload}
+    text = json.dumps(document, allow_nan=False) + "\n"
+    require(len(text) <= MAX_BYTES, f"The model needs {len(text):,} bytes, and a file's limit is {MAX_BYTES:,}")
+    write_atomically(path, text)
+
+
+def load_model(path: str | os.PathLike[str]) -> Any:
+    """Read what `RegimeHMM.save` or `ScaledPool.save` wrote. The file is JSON, and loading it runs no code.
+
+    Raises
+    ------
+    DataError
+        If the file is truncated, foreign, inconsistent, of a newer version, or over 100 MB.
+
+    Examples
+    --------
+    >>> import tempfile
+    >>> import hmmfin as hf
+    >>> returns = hf.log_returns(hf.sample_prices())
+    >>> model = hf.RegimeHMM(2).fit(returns)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     model.save(f"{folder}/model.json")
+    ...     hf.load_model(f"{folder}/model.json").score(returns) == model.score(returns)
+    True
+    """
+    with Path(path).expanduser().open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise DataError(f"{path} is not a model file: it is over the limit of {MAX_BYTES:,} bytes.")
+    with checking(f"{path} is not a model file, or is cut short. Use one that save() wrote. It is not JSON:"):
+        document = json.loads(content, parse_constant=_refuse)
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise DataError(f"{path} is JSON, but not an hmmfin model file. Use one that save() wrote.")
+    with checking(f"{path} cannot be loaded."):
+        version = document["version"]
+        if type(version) is not int or version < 1:
+            raise DataError(f"Its version is {version!r}, not a whole number from 1.")
+        if version > VERSION:
+            raise DataError(f"Its version, {version}, is newer than this hmmfin's {VERSION}. Upgrade hmmfin.")
+    with checking(f"{path} is damaged or inconsistent; fit and save the model again."):
+        kind = document["kind"]
+        require(kind in KINDS, f"Its kind is {kind!r}, not one of {', '.join(KINDS)}")
+        return getattr(import_module(KINDS[kind]), kind).from_dict(document["model"])
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not a JSON number")
