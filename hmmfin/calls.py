@@ -6,14 +6,59 @@ import numpy as np
 import pandas as pd
 
 CONFIRMATION = 0.8
+NO_REGIMES = "no regimes"
+
+_NAMES = {
+    "volatility": [
+        ("calm", "turbulent"),
+        ("calm", "unsettled", "turbulent"),
+        ("calm", "normal", "unsettled", "turbulent"),
+        ("calm", "mild", "normal", "unsettled", "turbulent"),
+    ],
+    "mean": [("low", "high"), ("low", "middle", "high")],
+}
 
 
-def confirmed(probabilities: np.ndarray, threshold: float = CONFIRMATION) -> np.ndarray:
-    """Each row's state: the likeliest at first, and thereafter changed only to one that reaches `threshold`."""
+def names(n_states: int, by: str = "volatility") -> tuple[str, ...]:
+    """What states are called once they are in rising order of "volatility" or of "mean".
+
+    Examples
+    --------
+    >>> names(3), names(4, by="mean")
+    (('calm', 'unsettled', 'turbulent'), ('low', 'level 1', 'level 2', 'high'))
+    """
+    if n_states == 1:
+        return (NO_REGIMES,)
+    if n_states - 2 < len(_NAMES[by]):
+        return _NAMES[by][n_states - 2]
+    first, last = _NAMES[by][0]
+    return (first, *(f"level {k}" for k in range(1, n_states - 1)), last)
+
+
+def confirmed(probabilities: np.ndarray, threshold: float = CONFIRMATION, standing: int | None = None) -> np.ndarray:
+    """Each row's state. A call stands until the other states together reach `threshold`; then the likeliest takes over.
+
+    `standing` is the call before the first row. Without one, the first call is the likeliest state.
+
+    Examples
+    --------
+    >>> confirmed(np.array([[0.9, 0.1, 0.0], [0.3, 0.6, 0.1], [0.0, 0.45, 0.55]]))
+    array([0, 0, 2])
+    """
     if not 0 <= threshold <= 1:
         raise ValueError(f"confirm must be a probability, such as {CONFIRMATION}, not {threshold!r}.")
-    sure = probabilities.max(1) >= threshold
-    return probabilities.argmax(1)[np.maximum.accumulate(sure * np.arange(len(sure)))]
+    likeliest, n_rows = probabilities.argmax(1), len(probabilities)
+    endings = [
+        np.append(np.flatnonzero((1 - own >= threshold) & (likeliest != state)), n_rows)
+        for state, own in enumerate(probabilities.T)
+    ]
+    states = np.empty(n_rows, dtype=int)
+    row, state = 0, likeliest[0] if standing is None else standing
+    while (end := endings[state][endings[state].searchsorted(row)]) < n_rows:
+        states[row:end] = state
+        row, state = end, likeliest[end]
+    states[row:] = state
+    return states
 
 
 def turbulence_order(model: Any, probabilities: pd.DataFrame, returns: pd.Series) -> np.ndarray:
