@@ -10,10 +10,16 @@ from hmmfin.atomic import write_atomically
 from hmmfin.errors import DataError
 from hmmfin.storage.fields import checking, require
 
-FORMAT, VERSION = "hmmfin", 1
+FORMAT, VERSION = "hmmfin", 2
 MAX_BYTES = 100_000_000
 # Each kind is a class with `to_dict` and `from_dict`, in the module named here.
-KINDS = {"RegimeHMM": "hmmfin.model", "ScaledPool": "hmmfin.forecasting"}
+KINDS = {
+    "RegimeHMM": "hmmfin.model",
+    "ScaledPool": "hmmfin.forecasting",
+    "MarketRegimes": "hmmfin.regimes",
+    "JumpModel": "hmmfin.regimes",
+    "LiveRegimes": "hmmfin.regimes",
+}
 
 
 def write(path: str | os.PathLike[str], kind: str, payload: dict[str, Any]) -> None:
@@ -25,7 +31,17 @@ def write(path: str | os.PathLike[str], kind: str, payload: dict[str, Any]) -> N
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
-    """Read what `RegimeHMM.save` or `ScaledPool.save` wrote. The file is JSON, and loading it runs no code.
+    """Read what a model's or a live filter's `save` wrote. The file is JSON, and loading it runs no code.
+
+    Parameters
+    ----------
+    path : str or path
+        A file of this version of hmmfin, or of any earlier one.
+
+    Returns
+    -------
+    object
+        What was saved, such as a fitted `RegimeHMM`, `MarketRegimes` or `ScaledPool`.
 
     Raises
     ------

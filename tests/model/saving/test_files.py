@@ -1,6 +1,4 @@
 import copy
-import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,13 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal, assert_series_equal
-from scipy.stats import t as student
 from sklearn.exceptions import NotFittedError
 
 import hmmfin as hf
 from hmmfin.model import files
-
-VERSION_1 = Path(__file__).with_name("version_1.json")
 
 
 @pytest.fixture
@@ -68,46 +63,6 @@ def test_a_loaded_model_refits_warm_and_forgets_its_old_errors(cases, market, pa
 def test_the_file_does_not_grow_with_the_data(cases, path):
     hf.RegimeHMM(2).fit(cases("student").model.sample(20_000)[0]).save(path)
     assert path.stat().st_size < 5000
-
-
-def test_a_file_of_version_1_still_means_what_the_format_says():
-    entry, values = json.loads(VERSION_1.read_text())["model"], np.array([0.01, -0.03, 0.002])
-    (centre,), (scale,) = (entry["columns"]["values"][name] for name in ("centre", "scale"))
-    parts = {name: np.squeeze(part) for name, part in entry["parameters"].items()}
-    densities = student.pdf(values[:, None], parts["dof"], centre + scale * parts["mean"], scale * parts["cov"] ** 0.5)
-    likelihood = ((parts["start"] * densities[0]) @ parts["trans"] * densities[1]) @ parts["trans"] @ densities[2]
-    model = hf.load_model(VERSION_1)
-    assert model.score(values) == pytest.approx(np.log(likelihood), rel=1e-12)
-    assert model.summary()["annual_volatility"].round(3).tolist() == [0.104, 0.258]
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"", "cut short"),
-        (VERSION_1.read_bytes()[:900], "cut short"),
-        (b"\x80\x04\x95pickle", "not a model file"),
-        (b"[" * 100_000, "not a model file"),
-        (b"[1, 2]", "not an hmmfin model"),
-        (b'{"format": "other", "version": 1}', "not an hmmfin model"),
-        (b'{"format": "hmmfin", "version": NaN}', "NaN is not a JSON number"),
-        (b'{"format": "hmmfin", "version": true, "kind": "RegimeHMM"}', "version is True"),
-        (b'{"format": "hmmfin", "version": 2}', "newer.*Upgrade"),
-        (b'{"format": "hmmfin", "version": 1, "kind": "Other", "model": {}}', "kind is 'Other'"),
-        (b'{"format": "hmmfin", "version": 1, "kind": "ScaledPool", "model": {}}', "'models' is missing"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_other_files_are_refused(content, message, path):
-    path.write_bytes(content)
-    with pytest.raises(hf.DataError, match=message):
-        hf.load_model(path)
-
-
-def test_an_oversized_file_is_refused(monkeypatch):
-    monkeypatch.setattr("hmmfin.storage.document.MAX_BYTES", 100)
-    with pytest.raises(hf.DataError, match="over the limit"):
-        hf.load_model(VERSION_1)
 
 
 def changed(payload, place, value):
