@@ -28,6 +28,7 @@ def dot_chart(
     Parameters
     ----------
     estimates : Series or DataFrame
+        The values to mark.
     low, high : optional
         The ends of each estimate's interval, under the same labels.
     axis, spec : str
@@ -36,6 +37,12 @@ def dot_chart(
         A value to mark with a dotted line.
     colours : list of str
         One for each column; `regime_colours(n)` if the columns are regimes.
+    title : str, optional
+        Shown above the figure.
+
+    Returns
+    -------
+    plotly Figure
 
     Examples
     --------
@@ -74,7 +81,20 @@ def dot_chart(
 
 
 def closes_chart(closes: pd.Series, forecasts: pd.DataFrame, *, title: str | None = None) -> go.Figure:
-    """`forecasts` of the close (a column each, on the dates forecast) over the `closes`, above their mean error so far.
+    """Forecasts of the close over the closes, above their mean error so far.
+
+    Parameters
+    ----------
+    closes : Series
+        What happened.
+    forecasts : DataFrame
+        A column for each forecaster, on the dates forecast.
+    title : str, optional
+        Shown above the figure.
+
+    Returns
+    -------
+    plotly Figure
 
     Examples
     --------
@@ -83,6 +103,8 @@ def closes_chart(closes: pd.Series, forecasts: pd.DataFrame, *, title: str | Non
     """
     actual = closes.loc[forecasts.index].rename("Close")
     errors = (forecasts.div(actual, axis=0) - 1).abs().expanding().mean()
+    actual = style.thin(actual.to_frame())["Close"]
+    forecasts, errors = forecasts.loc[actual.index], errors.loc[actual.index]
     figure = style.panels([2, 1], [None, "Mean absolute error so far"], gap=0.09)
     figure.add_trace(style.line(actual, "#b4bcc5", line_width=3, yhoverformat=",.6~r"))
     for name, colour in zip(forecasts, cycle(style.LINES)):
@@ -90,14 +112,27 @@ def closes_chart(closes: pd.Series, forecasts: pd.DataFrame, *, title: str | Non
         figure.add_trace(style.line(forecasts[name], colour, yhoverformat=",.6~r", **look))
         figure.add_trace(style.line(errors[name], colour, yaxis="y2", showlegend=False, yhoverformat=".2%", **look))
     figure.layout.yaxis.update(title="Price")
-    figure.layout.yaxis2.update(tickformat=".2~%", rangemode="tozero")
+    figure.layout.yaxis2.update(tickformat=style.PERCENT_TICKS, rangemode="tozero")
     return style.finish(figure, title, 460)
 
 
 def bounds_chart(
     probability: pd.Series, lower: pd.Series, upper: pd.Series, threshold: float = 0.5, *, title: str | None = None
 ) -> go.Figure:
-    """A fitted `probability` inside the bounds of `robust_regimes`, with the `threshold` that a call must clear.
+    """A fitted probability inside the bounds of `robust_regimes`.
+
+    Parameters
+    ----------
+    probability, lower, upper : Series
+        As fitted, and its least and greatest values.
+    threshold : float
+        What a call must clear, drawn as a dotted line.
+    title : str, optional
+        Shown above the figure.
+
+    Returns
+    -------
+    plotly Figure
 
     Examples
     --------
@@ -106,18 +141,13 @@ def bounds_chart(
     ['Greatest', 'Least', 'As fitted']
     """
     band = {"line_width": 0.6, "showlegend": False}
-    colour = style.REGIME_SCALE[-1]
+    edge, shade = (style.faded(style.REGIME_SCALE[-1], opacity) for opacity in (0.4, 0.25))
+    shown = style.thin(pd.DataFrame({"As fitted": probability, "Least": lower, "Greatest": upper}))
     figure = go.Figure(
         [
-            style.line(upper.rename("Greatest"), style.faded(colour, 0.4), **band),
-            style.line(
-                lower.rename("Least"),
-                style.faded(colour, 0.4),
-                fill="tonexty",
-                fillcolor=style.faded(colour, 0.25),
-                **band,
-            ),
-            style.line(probability.rename("As fitted"), style.INK, showlegend=True),
+            style.line(shown["Greatest"], edge, **band),
+            style.line(shown["Least"], edge, fill="tonexty", fillcolor=shade, **band),
+            style.line(shown["As fitted"], style.INK, showlegend=True),
         ]
     )
     figure.add_hline(threshold, line={"color": style.MUTED, "dash": "dot", "width": 1.5})

@@ -9,11 +9,24 @@ import plotly.graph_objects as go
 
 from hmmfin.figures import style
 
-_BINS, _MOST_MARKS = 20, 1500
+_BINS = 20
 
 
-def breach_chart(forecasts: pd.DataFrame, level: int = 99, *, title: str | None = None) -> go.Figure:
-    """Each return against the value at risk forecast for it, at a `level` of 99 or 95, with the breaches marked.
+def breach_chart(forecasts: pd.DataFrame, level: float = 99, *, title: str | None = None) -> go.Figure:
+    """Each return against the value at risk forecast for it, both as simple returns, with the breaches marked.
+
+    Parameters
+    ----------
+    forecasts : DataFrame
+        As `walk_forward` returns it.
+    level : float
+        In percent: one of the levels that `forecasts` has.
+    title : str, optional
+        Shown above the figure.
+
+    Returns
+    -------
+    plotly Figure
 
     Examples
     --------
@@ -21,18 +34,20 @@ def breach_chart(forecasts: pd.DataFrame, level: int = 99, *, title: str | None 
     >>> breach_chart(forecasts).data[-1].name
     '1 of 3 beyond it (33.3%)'
     """
-    observed, limit = forecasts["observed"], -forecasts[f"var_{level}"]
-    breaches = observed[observed < limit]
-    count = f"{len(breaches):,} of {len(observed):,} beyond it ({len(breaches) / len(observed):.1%})"
+    losses = forecasts[f"var_{level:g}".replace(".", "")]
+    both = np.expm1(pd.DataFrame({"Return": forecasts["observed"], f"{level:g}% VaR": -losses}))
+    beyond = int((forecasts["observed"] < -losses).sum())
+    count = f"{beyond:,} of {len(both):,} beyond it ({beyond / len(both):.1%})"
+    observed, limit = (column for _, column in style.thin(both).items())
     marks = {"mode": "markers", "marker": {"color": style.REGIME_SCALE[-1], "size": 5}, "hoverinfo": "skip"}
     figure = go.Figure(
         [
-            style.line(observed.rename("Return"), "#b4bcc5", line_width=0.8),
-            style.line(limit.rename(f"{level}% VaR"), style.INK, line_width=1),
-            style.line(breaches.rename(count), style.INK, _MOST_MARKS, **marks),
+            style.line(observed, "#b4bcc5", line_width=0.8),
+            style.line(limit, style.INK, line_width=1),
+            style.line(observed[observed < limit].rename(count), style.INK, **marks),
         ]
     )
-    figure.update_yaxes(title="Log return", tickformat=".2~%", hoverformat=".2%")
+    figure.update_yaxes(title="Return", tickformat=style.PERCENT_TICKS, hoverformat=".2%")
     figure.update_xaxes(range=style.along(observed.index[[0, -1]]))
     return style.finish(figure, title, 340).update_layout(hovermode="x unified")
 
@@ -40,7 +55,16 @@ def breach_chart(forecasts: pd.DataFrame, level: int = 99, *, title: str | None 
 def calibration_chart(forecasts: pd.DataFrame, *, title: str | None = None) -> go.Figure:
     """How often outcomes fell in each twentieth of their forecast, against the 95% range of a perfect forecaster.
 
-    Of forecasts that overlap, only those a whole horizon apart are counted.
+    Parameters
+    ----------
+    forecasts : DataFrame
+        As `walk_forward` returns it. Of forecasts that overlap, only those a whole horizon apart are counted.
+    title : str, optional
+        Shown above the figure.
+
+    Returns
+    -------
+    plotly Figure
 
     Examples
     --------
@@ -69,15 +93,28 @@ def gain_chart(
 ) -> go.Figure:
     """The forecasts' cumulative log score less each baseline's: a rising line is the forecasts winning.
 
+    Parameters
+    ----------
+    forecasts : DataFrame
+        As `walk_forward` returns it.
+    baselines : dict of DataFrame
+        The same of each rival, by name.
+    title : str, optional
+        Shown above the figure.
+
+    Returns
+    -------
+    plotly Figure
+
     Examples
     --------
     >>> ours, theirs = pd.DataFrame({"log_score": [3.0, 3.5]}), pd.DataFrame({"log_score": [2.0, 4.0]})
     >>> gain_chart(ours, {"EWMA": theirs}).data[0].y.tolist()
     [1.0, 0.5]
     """
-    figure = go.Figure()
-    for (name, baseline), colour in zip(baselines.items(), cycle(style.LINES)):
-        gain = (forecasts["log_score"] - baseline["log_score"]).dropna().cumsum()
-        figure.add_trace(style.line(gain.rename(name), colour, 1500, showlegend=True))
+    leads = pd.DataFrame({name: forecasts["log_score"] - rival["log_score"] for name, rival in baselines.items()})
+    gains, figure = style.thin(leads.dropna(how="all").cumsum()), go.Figure()
+    for name, colour in zip(gains, cycle(style.LINES)):
+        figure.add_trace(style.line(gains[name], colour, showlegend=True))
     figure.update_yaxes(title="Cumulative gain (nats)", hoverformat=",.1f")
     return style.finish(figure, title, 320).update_layout(hovermode="x unified")

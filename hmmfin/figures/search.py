@@ -19,6 +19,12 @@ def selection_chart(selection: pd.DataFrame, kgo_clusters: int | None = None, *,
     ----------
     selection, kgo_clusters
         A model's `selection_` and `kgo_clusters_`.
+    title : str, optional
+        Shown above the figure.
+
+    Returns
+    -------
+    plotly Figure
 
     Examples
     --------
@@ -58,6 +64,12 @@ def fitness_chart(
         A model's `history_`, drawn with a colour for each state count; or several searches' histories.
     by : {"generation", "passes"}
         The x axis. Passes over the data are the fair one for comparing searches.
+    title : str, optional
+        Shown above the figure.
+
+    Returns
+    -------
+    plotly Figure
 
     Examples
     --------

@@ -1,7 +1,8 @@
 """What every figure shares: the palette, the layout, safe text, and thinning of long series."""
 
 import html
-from collections.abc import Sequence
+import math
+from collections.abc import Hashable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,15 @@ from plotly.colors import hex_to_rgb, sample_colorscale, unlabel_rgb
 INK, MUTED, GRID = "#1f2933", "#7b8794", "#e8ebee"
 # Blue, yellow and dark red differ in lightness too, so they survive colour blindness and a grey printer.
 REGIME_SCALE = ("#3274b5", "#86bde0", "#c8c8bc", "#f0b429", "#b2182b")
+PERCENT_TICKS = ".4~%"  # as many digits as the ticks need, however small the returns
 # For lines that are not regimes.
 LINES = ("#00876c", INK, "#9467bd", MUTED, "#cc79a7", "#8c6d31")
-MOST_POINTS = 5500
+# A figure holds every row up to a year of minutes. Past that a browser would stall, and `thin` picks a few.
+MOST_ROWS, _THINNED_ROWS = 100_000, 5_000
 
 # These keep a regime's name in one colour whatever the count.
 _SHADES = {1: [2], 2: [0, 4], 3: [0, 3, 4], 4: [0, 2, 3, 4], 5: [0, 1, 2, 3, 4]}
+_NAMED_SHADES = {"calm": 0, "mild": 1, "normal": 2, "unsettled": 3, "turbulent": 4, "bull": 0, "bear": 4}
 _AXIS = {
     "gridcolor": GRID,
     "zerolinecolor": "#c5ccd3",
@@ -38,17 +42,29 @@ _TEMPLATE = {
 }
 
 
-def regime_colours(n_regimes: int) -> list[str]:
+def regime_colours(regimes: int | Iterable[Hashable]) -> list[str]:
     """A colour for each regime, from calm to turbulent.
+
+    Parameters
+    ----------
+    regimes : int, or the regimes' names
+        The package's own names, such as "calm" and "bear", always get the same colours.
+
+    Returns
+    -------
+    list of str
 
     Examples
     --------
-    >>> regime_colours(2)
-    ['#3274b5', '#b2182b']
+    >>> regime_colours(2), regime_colours(["bear"])
+    (['#3274b5', '#b2182b'], ['#b2182b'])
     """
-    if n_regimes in _SHADES:
-        return [REGIME_SCALE[shade] for shade in _SHADES[n_regimes]]
-    mixed = sample_colorscale(list(REGIME_SCALE), n_regimes)
+    names = [""] * regimes if isinstance(regimes, int | np.integer) else [str(name) for name in regimes]
+    if all(name in _NAMED_SHADES for name in names):
+        return [REGIME_SCALE[_NAMED_SHADES[name]] for name in names]
+    if len(names) in _SHADES:
+        return [REGIME_SCALE[shade] for shade in _SHADES[len(names)]]
+    mixed = sample_colorscale(list(REGIME_SCALE), len(names))
     return ["#" + bytes(map(int, unlabel_rgb(colour))).hex() for colour in mixed]
 
 
@@ -87,11 +103,15 @@ def panels(heights: Sequence[float], captions: Sequence[str | None] = (), gap: f
 
 
 def log_axis(values: pd.Series | pd.DataFrame) -> dict[str, Any]:
-    """A logarithmic axis whose ticks are whole labels, not plotly's lone digits."""
-    ratio = np.nanmax(values) / max(np.nanmin(values), 1e-300)
-    # Under a decade plotly spaces ticks evenly by value, which leaves the low end without any.
-    ticks = {"dtick": "D1" if ratio <= 8 else "D2"} if 3 < ratio < 1000 else {}
-    return {"type": "log", "tickformat": ",.6~r", "minorloglabels": "complete"} | ticks
+    """A logarithmic axis with whole labels along all its length."""
+    axis = {"type": "log", "tickformat": ",.6~r", "minorloglabels": "complete"}
+    low, high = max(np.nanmin(values), 1e-300), np.nanmax(values)
+    if not 2.5 < high / low < 1000:
+        return axis
+    # Over such a span plotly's own ticks leave one end bare.
+    rungs = (1, 1.5, 2, 3, 4, 5, 7) if high / low < 20 else (1, 2, 5)
+    decades = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
+    return axis | {"tickvals": [rung * 10.0**decade for decade in decades for rung in rungs]}
 
 
 def along(index: pd.Index) -> np.ndarray:
@@ -109,40 +129,34 @@ def hover_format(index: pd.Index) -> str | None:
     """The whole date under the pointer, where plotly would give only the month of a long history."""
     if not isinstance(index, pd.DatetimeIndex):
         return None
-    return "%-d %b %Y" if index.is_normalized else "%-d %b %Y %H:%M"
+    return "%Y-%m-%d" if index.is_normalized else "%Y-%m-%d %H:%M" + ":%S" * bool(index.second.any())
 
 
-def thin(series: pd.Series, most: int = MOST_POINTS) -> pd.Series:
-    """About `most` points or fewer that draw the same line: the ends, and the extremes of each stretch.
+def thin(table: pd.DataFrame, most: int = MOST_ROWS, kept: int = _THINNED_ROWS) -> pd.DataFrame:
+    """The whole table if it has at most `most` rows. Else about `kept` of them, unchanged, that draw the same line.
+
+    They are the ends, and the first column's extremes in each stretch. Every column keeps the same rows, so that
+    what is shown under a date is that date's.
 
     Examples
     --------
-    >>> thin(pd.Series([0, 1, 9, 1, 1, 1, -5, 1, 1, 2]), most=2).tolist()
+    >>> thin(pd.DataFrame({"price": [0, 1, 9, 1, 1, 1, -5, 1, 1, 2]}), most=5, kept=2)["price"].tolist()
     [0, 9, -5, 2]
     """
-    if len(series) <= most:
-        return series
-    width = -(-2 * len(series) // most)
-    values = np.pad(series.to_numpy(dtype=float), (0, -len(series) % width), "edge").reshape(-1, width)
-    missing = np.isnan(values)
-    extremes = np.where(missing, np.inf, values).argmin(1), np.where(missing, -np.inf, values).argmax(1)
-    rows = np.arange(len(values)) * width + np.array(extremes)
-    return series.iloc[np.unique([0, *rows.ravel(), len(series) - 1])]
+    if len(table) <= most:
+        return table
+    width = math.ceil(2 * len(table) / kept)
+    leading = table.iloc[:, 0].to_numpy(dtype=float)
+    stretches = np.pad(leading, (0, -len(table) % width), "edge").reshape(-1, width)
+    missing = np.isnan(stretches)
+    lowest, highest = np.where(missing, np.inf, stretches).argmin(1), np.where(missing, -np.inf, stretches).argmax(1)
+    heads = np.arange(len(stretches)) * width
+    return table.iloc[np.unique([0, *(heads + lowest), *(heads + highest), len(table) - 1])]
 
 
-def coarsen(frame: pd.DataFrame, most: int = MOST_POINTS) -> pd.DataFrame:
-    """At most `most` rows: the mean of each stretch, dated by its last row so that nothing shows early."""
-    if len(frame) <= most:
-        return frame
-    stretch = np.arange(len(frame)) * most // len(frame)
-    return frame.groupby(stretch).mean().set_axis(frame.index[np.diff(stretch, append=most) > 0])
-
-
-def line(series: pd.Series, colour: str, most: int = MOST_POINTS, /, **style: Any) -> go.Scatter:
-    """A series as a thinned line under its own name. `style` overrides the trace's properties."""
-    shown = thin(series, most)
+def line(series: pd.Series, colour: str, /, **style: Any) -> go.Scatter:
+    """A series as a line under its own name. `style` overrides the trace's properties."""
     name = as_text("" if series.name is None else series.name).replace("_", " ")
     trace: dict[str, Any] = {"name": name, "mode": "lines", "line_color": colour, "line_width": 1.3} | style
-    return go.Scatter(
-        x=along(shown.index), y=shown.to_numpy(dtype=np.float32), xhoverformat=hover_format(shown.index), **trace
-    )
+    values = series.to_numpy(dtype=np.float32)
+    return go.Scatter(x=along(series.index), y=values, xhoverformat=hover_format(series.index), **trace)

@@ -88,6 +88,22 @@ def test_a_million_minutes_stay_small_and_keep_their_crash():
     assert figure.data[2].y.min() == 50
 
 
+def test_a_century_of_days_keeps_every_date_with_its_own_values_and_regime():
+    index = pd.bdate_range("1927", periods=26_000)
+    turbulent = pd.Series(np.random.default_rng(0).random(len(index)), index)
+    figure = figures.regime_chart(turbulent + 1, pd.DataFrame({"calm": 1 - turbulent, "turbulent": turbulent}))
+    price, strip = traces(figure, "y")[""], traces(figure, "y2")["turbulent"]
+    assert list(price.x) == list(strip.x) == list(index.strftime("%Y-%m-%d"))
+    np.testing.assert_allclose(strip.y, turbulent, atol=1e-6)
+    assert list(price.text) == list(np.where(turbulent > 0.5, "turbulent", "calm"))
+    np.testing.assert_allclose(figures.regime_heatmap(turbulent.to_frame()).data[1].z[0], turbulent, atol=1e-6)
+
+
+def test_a_log_loss_is_drawn_as_the_fall_that_it_is():
+    halved = pd.DataFrame({"observed": [np.log(0.5)], "var_99": -np.log(0.75)})
+    assert [trace.y[0] for trace in figures.breach_chart(halved).data] == [-0.5, -0.25, -0.5]
+
+
 def test_the_share_in_turbulence_counts_only_listed_tickers():
     turbulence = pd.DataFrame({"old": [0.9, np.nan, 0.9, np.nan], "new": [np.nan, 0.1, 0.6, 0.1]})
     assert figures.regime_heatmap(turbulence).data[0].y.tolist() == [1, 0.5, 1, 0]

@@ -12,23 +12,13 @@ from hmmfin.figures import style
 
 
 @given(st.integers(1, 3000), st.integers(2, 200), st.integers(0, 99))
-def test_thinning_keeps_the_ends_and_the_extremes(length, most, seed):
-    series = pd.Series(np.random.default_rng(seed).standard_t(2, length))
-    series[1:-1:7] = np.nan
-    thinned = style.thin(series, most)
+def test_thinning_keeps_whole_rows_with_the_ends_and_the_extremes(length, most, seed):
+    table = pd.DataFrame(np.random.default_rng(seed).standard_t(2, (length, 2)))
+    table.iloc[1:-1:7, 0] = np.nan
+    thinned = style.thin(table, most, kept=most)
     assert len(thinned) <= most + 3
-    assert {0, length - 1, series.idxmin(), series.idxmax()} <= set(thinned.index)
-    pd.testing.assert_series_equal(thinned, series[series.index.isin(thinned.index)], check_index_type=False)
-
-
-@given(st.integers(2, 2000), st.integers(1, 100), st.data())
-def test_coarsening_shows_nothing_early(length, most, data):
-    change = data.draw(st.integers(0, length - 1))
-    coarse = style.coarsen(pd.DataFrame({"after": np.arange(length) >= change}, dtype=float), most)["after"]
-    assert len(coarse) == min(length, most)
-    assert coarse.index[-1] == length - 1
-    assert not coarse[coarse.index < change].any()
-    assert coarse[coarse.index >= change].all()
+    assert {0, length - 1, table[0].idxmin(), table[0].idxmax()} <= set(thinned.index)
+    pd.testing.assert_frame_equal(thinned, table[table.index.isin(thinned.index)], check_index_type=False)
 
 
 @given(st.text(alphabet='<>&$%{}ab/"'))
@@ -38,9 +28,12 @@ def test_a_name_is_no_markup_and_reads_the_same(name):
     assert html.unescape(text) == name
 
 
-@pytest.mark.parametrize(("low", "high", "ticks"), [(0.9, 1.4, None), (0.6, 3.1, "D1"), (0.6, 31, "D2")])
-def test_a_log_axis_has_ticks_at_its_low_end(low, high, ticks):
-    assert style.log_axis(pd.Series([low, high])).get("dtick") == ticks
+@given(st.floats(1e-4, 1e5), st.floats(2.6, 999))
+def test_a_log_axis_has_labels_near_both_its_ends(low, ratio):
+    high = low * ratio
+    ticks = [tick for tick in style.log_axis(pd.Series([low, high]))["tickvals"] if low <= tick <= high]
+    bare = np.log([ticks[0] / low, high / ticks[-1]]) / np.log(ratio)
+    assert bare.max() < 0.45
 
 
 def test_dates_keep_their_own_clock():
