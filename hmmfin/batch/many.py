@@ -1,7 +1,6 @@
 """The same work on every ticker of a universe, resumed from disk where it is already done."""
 
 import os
-import warnings
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -13,7 +12,7 @@ from hmmfin.batch import work
 from hmmfin.batch.scan import Scan
 from hmmfin.batch.store import Opaque, Store, code_version, fingerprint
 from hmmfin.batch.workers import spread
-from hmmfin.errors import DataError, DataWarning
+from hmmfin.errors import DataError, warn
 from hmmfin.model import RegimeHMM
 from hmmfin.prices import read_many, split_tickers
 from hmmfin.progress import progress
@@ -107,7 +106,7 @@ def _scan(job: work.Job, source: Any, options: dict[str, Any], n_jobs: int, fold
     if scan.findings:
         ticker, (first, *_) = next(iter(scan.findings.items()))
         count = f"{len(scan.findings):,} of {len(prices):,} tickers have doubtful prices, listed under findings"
-        warnings.warn(f"{count}. {ticker}: {first}", DataWarning, stacklevel=3)
+        warn(f"{count}. {ticker}: {first}")
     return scan
 
 
@@ -115,7 +114,7 @@ def _keys(job: work.Job, prices: dict[Any, Any], options: dict[str, Any]) -> dic
     try:
         settings = fingerprint([code_version(), job.__name__, options])
     except Opaque as error:
-        warnings.warn(f"Saved results are not reused, since a change in {error} could not be seen.", stacklevel=4)
+        warn(f"Saved results are not reused, since a change in {error} could not be seen.", UserWarning)
         return {}
     frames = {ticker: one for ticker, one in prices.items() if isinstance(one, pd.Series | pd.DataFrame)}
     return {ticker: fingerprint([settings, repr(ticker), one]) for ticker, one in frames.items()}

@@ -13,7 +13,8 @@ import pandas as pd
 from hmmfin.atomic import write_atomically
 from hmmfin.errors import DataError
 from hmmfin.report import tables
-from hmmfin.report.wording import counted, date, number, percent, probability, small_percent
+from hmmfin.report.wording import counted, number, percent, probability, small_percent
+from hmmfin.spelling import spell_date
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -21,8 +22,8 @@ if TYPE_CHECKING:
 _SHOWN: tables.Columns = {
     "regime": ("Regime", str),
     "probability": ("Probability", probability),
-    "since": ("Since", date),
-    "as_of": ("As of", date),
+    "since": ("Since", spell_date),
+    "as_of": ("As of", spell_date),
     "regime_volatility": ("Regime's volatility", percent),
     "overall_volatility": ("Overall volatility", percent),
     "regime_duration": ("Mean stay, bars", tables.whole),
@@ -122,7 +123,7 @@ class Scan:
 
     @property
     def _heading(self) -> str:
-        dated = "" if self._shared_date is None else f", as of {date(self._shared_date)}"
+        dated = "" if self._shared_date is None else f", as of {spell_date(self._shared_date)}"
         failed = f"; {len(self.errors):,} failed (see errors)" if self.errors else ""
         return f"{'Backtests' if self.real_time else 'Regimes'} of {counted(len(self.table), 'ticker')}{dated}{failed}"
 

@@ -1,6 +1,5 @@
 """What a worker does with one ticker. It touches no file, so a cluster needs no shared disk."""
 
-import warnings
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -13,7 +12,7 @@ from sklearn.base import clone
 from hmmfin.backtesting import backtest, score_forecasts, walk_forward
 from hmmfin.calls import by_turbulence, turbulence_order
 from hmmfin.engine import threads
-from hmmfin.errors import DataError
+from hmmfin.errors import DataError, held_warnings
 from hmmfin.features import build
 from hmmfin.features.closes import returns_of
 from hmmfin.forecasting import EWMA
@@ -40,8 +39,7 @@ Job = Callable[..., Outcome]
 def attempt(job: Job, ticker: Any, prices: Any, options: dict[str, Any], alone: bool) -> tuple[Any, Outcome]:
     """Run a job on one thread, unless it has the machine to itself. Whatever goes wrong is this ticker's alone."""
     try:
-        with nullcontext() if alone else threads(1), warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # A worker's warnings reach nobody; the outcome carries them.
+        with nullcontext() if alone else threads(1), held_warnings():  # The outcome carries the findings.
             checked, faults = usable_prices(prices)
             outcome = job(checked, str(ticker), **options)
             findings = [fault.message for fault in faults if fault.kind != "copied opens"]

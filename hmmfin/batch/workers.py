@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import get_active_backend
 
 from hmmfin.batch.work import Job, Outcome, attempt
 
@@ -17,6 +18,8 @@ def spread(job: Job, prices: Mapping[Any, Any], options: dict[str, Any], n_jobs:
     that one which kills its worker is found and blamed, and the rest go on.
     """
     waiting, alone = dict(prices), effective_n_jobs(n_jobs) == 1
+    # The multiprocessing back end can only answer for all its tasks at once.
+    delivery = "generator_unordered" if get_active_backend()[0].supports_return_generator else "list"
     handed_out: list[Any] = []
 
     def tasks(tickers: list[Any]) -> Iterator[Any]:
@@ -32,7 +35,7 @@ def spread(job: Job, prices: Mapping[Any, Any], options: dict[str, Any], n_jobs:
         handed_out.clear()
         try:
             # Batches would hold finished tickers back from the disk, and shared memory would outlive a killed driver.
-            pool = Parallel(n_jobs, return_as="generator_unordered", batch_size=1, max_nbytes=None)
+            pool = Parallel(n_jobs, return_as=delivery, batch_size=1, max_nbytes=None)
             for ticker, outcome in pool(tasks(tickers)):
                 del waiting[ticker]
                 yield ticker, outcome

@@ -8,7 +8,8 @@ from hmmfin.backtesting.performance import SharpeInterval
 from hmmfin.calls import CONFIRMATION
 from hmmfin.report import wording
 from hmmfin.report.today import HORIZON, Today
-from hmmfin.report.wording import counted, date, number, percent, price, probability, small_percent
+from hmmfin.report.wording import counted, number, percent, price, probability, small_percent
+from hmmfin.spelling import spell_date
 
 CHANCE = 0.05  # a p-value from here up is put down to chance
 
@@ -33,7 +34,7 @@ def regime_answer(today: Today) -> str:
         return f"{found}: one state describes the whole history.{brief}"
     call, bar, latest = today.call, wording.bar_name(today.bars_per_year), today.probabilities.iloc[-1]
     regime = today.model.summary().loc[call.regime]
-    since = "the history began" if call.bars == len(today.probabilities) else date(call.since)
+    since = "the history began" if call.bars == len(today.probabilities) else spell_date(call.since)
     stay = regime["duration"]
     lasts = f"lasts {counted(stay, bar)} on average" if stay < len(today.prices) else "has yet to be seen to end"
     yearly = regime["volatility"] * np.sqrt(today.bars_per_year)
@@ -87,13 +88,13 @@ def strategy_answer(performance: pd.DataFrame, interval: SharpeInterval, start: 
     rules = "strategy", "buy_and_hold", "moving_average", "constant_hindsight"
     ours, held, average, constant = (performance.loc[rule] for rule in rules)
     if ours["exposure"] == 1 and ours["turnover"] < 1e-9:
-        return f"Since {date(start)} the strategy never left the market, so it equals buy and hold."
+        return f"Since {spell_date(start)} the strategy never left the market, so it equals buy and hold."
     if ours["exposure"] == ours["turnover"] == 0:
-        stayed_out = f"Since {date(start)} the strategy never entered the market"
+        stayed_out = f"Since {spell_date(start)} the strategy never entered the market"
         return f"{stayed_out}, while buy and hold returned {percent(held['annual_return'])} a year."
     verdict = "better" if interval.low > 0 else "worse" if interval.high < 0 else None
     return (
-        f"Since {date(start)} the strategy returned {percent(ours['annual_return'])} a year after costs, against "
+        f"Since {spell_date(start)} the strategy returned {percent(ours['annual_return'])} a year after costs, against "
         f"{percent(held['annual_return'])} for buy and hold. Its worst fall was {percent(-ours['max_drawdown'])}, "
         f"against {percent(-held['max_drawdown'])}, or {percent(-constant['max_drawdown'])} for a constant position of "
         f"equal volatility. Its Sharpe ratio of {number(ours['sharpe'])}, against {number(held['sharpe'])}, "

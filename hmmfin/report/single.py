@@ -21,9 +21,9 @@ from hmmfin.model import RegimeHMM
 from hmmfin.prices import as_prices, check_prices
 from hmmfin.report import tables, wording
 from hmmfin.report.answers import answers
-from hmmfin.report.head_start import baselines_under_way
 from hmmfin.report.page import render
 from hmmfin.report.today import HORIZON, WINDOW, Today, labels, latest_call
+from hmmfin.spelling import spell_date
 
 _MOST_EPISODES, _MOST_FINDINGS = 200, 50
 _LIBRARIES = ("numpy", "pandas", "numba", "hmmlearn", "deap", "arch")
@@ -80,7 +80,7 @@ class Report:
         views = {"Probability, from the bars up to each date": today.probabilities}
         if self.result is None:
             views["Hindsight, from all the bars"] = today.finder.regimes(today.prices, hindsight=True)
-        past = {-ago: wording.date(today.prices.index[-1 - ago]) for ago in (30, 15, 0) if ago < len(today.prices)}
+        past = {-ago: spell_date(today.prices.index[-1 - ago]) for ago in (30, 15, 0) if ago < len(today.prices)}
         ticks = past | {HORIZON: f"+{wording.counted(HORIZON, wording.bar_name(today.bars_per_year, short=True))}"}
         fan = finish(today.forecast.plot(), height=320)
         return {
@@ -99,7 +99,7 @@ class Report:
 
     def _settings(self) -> dict[str, Any]:
         today, prices = self.today, self.today.prices
-        span = f"{len(prices):,} rows, {wording.date(prices.index[0])} to {wording.date(prices.index[-1])}"
+        span = f"{len(prices):,} rows, {spell_date(prices.index[0])} to {spell_date(prices.index[-1])}"
         shown = {
             **({"source": self.origin} if self.origin else {}),
             "data": f"{span}{f' ({prices.index.tz})' if prices.index.tz else ''}; {', '.join(prices)}",
@@ -139,14 +139,13 @@ def build_report(prices: Any, todays_model: RegimeHMM | None, **options: Any) ->
     """Work out all that `write_report` shows. `options` are the backtest's."""
     checked, result, obstacle = as_prices(prices), None, None
     forecaster, window = as_forecaster(options.get("forecaster")), options.get("window", WINDOW)
-    with baselines_under_way(checked, options) as deliver_baselines, held_warnings():
+    with held_warnings():
         findings = check_prices(prices)
         today = Today.of(
             checked, todays_model, options.get("features"), forecaster, window, options.get("bars_per_year")
         )
         try:
             result = backtest(checked, **options)
-            deliver_baselines(result)
             _ = result.scores  # The forecasts are lazy, and may be refused too.
         except DataError as error:
             result, obstacle = None, str(error)

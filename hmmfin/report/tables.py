@@ -11,7 +11,8 @@ import pandas as pd
 from hmmfin.backtesting import BacktestResult
 from hmmfin.report import wording
 from hmmfin.report.today import HORIZON, Today
-from hmmfin.report.wording import date, number, p_value, percent
+from hmmfin.report.wording import number, p_value, percent
+from hmmfin.spelling import spell_date
 
 Columns = Mapping[str, tuple[str, Callable[[Any], str]]]
 whole, share = partial(number, spec=",.0f"), partial(number, spec=".0%")
@@ -73,8 +74,8 @@ def regime_table(today: Today) -> pd.DataFrame:
 def episode_table(episodes: pd.DataFrame, bars_per_year: float) -> pd.DataFrame:
     move = partial(number, spec="z,.1%" if bars_per_year < 400 else "z,.2%")
     columns: Columns = {
-        "start": ("From", date),
-        "end": ("To", date),
+        "start": ("From", spell_date),
+        "end": ("To", spell_date),
         "length": (f"{wording.bar_name(bars_per_year, short=True).capitalize()}s", whole),
         "return": ("Return", move),
         "drawdown": ("Worst fall", move),

@@ -51,10 +51,6 @@ def price(value: float) -> str:
     return f"{value:,.{max(2, 4 - math.floor(math.log10(value)))}f}" if value > 0 else "0"
 
 
-def date(moment: pd.Timestamp) -> str:
-    return f"{moment.day} {moment:%b %Y}" + (f" {moment:%H:%M}" if moment.hour or moment.minute else "")
-
-
 def bar_name(bars_per_year: float, short: bool = False) -> str:
     """What one row is called: in a sentence, or where there is little room."""
     name = next((name for name, (low, high) in _UNITS.items() if low <= bars_per_year <= high), "bar")

@@ -59,7 +59,7 @@ def test_a_crisis_is_turbulent_whatever_orders_the_models_states():
 
 def test_a_date_that_all_share_is_shown_once(serial):
     assert serial._repr_html_().lower().count("as of") == 1
-    assert ", as of 31 Dec 2007" in serial._repr_html_()
+    assert ", as of 2007-12-31" in serial._repr_html_()
 
 
 def test_a_scan_in_which_all_fail_still_has_a_page(universe, tmp_path):

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 
 import joblib
@@ -42,6 +43,14 @@ def dying_once(marker):
 def test_local_workers_agree_with_one_process_though_one_dies(universe, serial, tmp_path):
     assert_same(hf.backtest_many(universe, n_jobs=2, strategy=dying_once(tmp_path / "died")), serial)
     assert (tmp_path / "died").exists()
+
+
+@pytest.mark.parametrize("backend", ["multiprocessing", "threading"])
+def test_other_back_ends_agree_and_leave_the_warning_filters_alone(universe, backend):
+    expected, filters = regimes_many(universe, n_jobs=1), list(warnings.filters)
+    with joblib.parallel_config(backend=backend):
+        assert_same(regimes_many(universe, n_jobs=2), expected)
+    assert warnings.filters == filters
 
 
 def test_a_ticker_that_always_kills_its_worker_is_blamed_alone(universe):

@@ -23,8 +23,8 @@ def visit():
             page.on("console", lambda message: message.type in ("error", "warning") and trouble.append(message.text))
             page.on("pageerror", lambda error: trouble.append(error.stack))
             page.on("request", lambda sent: sent.url.startswith((path.as_uri(), "data:")) or trouble.append(sent.url))
-            page.goto(path.as_uri(), timeout=120_000)
-            page.wait_for_function(ALL_DRAWN, timeout=120_000)
+            page.goto(path.as_uri(), timeout=60_000)
+            page.wait_for_function(ALL_DRAWN, timeout=60_000)
             return page, trouble
 
         yield visit

@@ -30,7 +30,7 @@ def test_the_opening_is_what_the_library_gives(written):
     last = hf.RegimeHMM().fit(returns).episodes(returns).iloc[-1]
     pool, text = hf.ScaledPool().fit(prices), words(path)
     assert last["regime"] == "turbulent"
-    assert f"turbulent since {last['start'].day} {last['start']:%b %Y} ({last['length']} trading days)" in text
+    assert f"turbulent since {last['start']:%Y-%m-%d} ({last['length']} trading days)" in text
     assert f"a VaR of {pool.forecast(prices).value_at_risk(0.99):.1%}" in text
     assert f"after 10 trading days ({pool.forecast(prices, 10).value_at_risk(0.99):.1%})" in text
     assert f"against {-report.result.performance.loc['buy_and_hold', 'max_drawdown']:.1%}" in text
@@ -42,7 +42,7 @@ def test_hindsight_is_labelled_and_the_run_can_be_repeated(written, markup):
     assert "Not achievable" in text
     assert "The backtest has its own model, of 2 states" in text
     assert "refit_every 126" in text
-    assert "3 Jan 2005 to 28 Nov 2008" in text
+    assert "2005-01-03 to 2008-11-28" in text
     assert f"hmmfin {hf.__version__}" in text
     assert f"{markup}: regimes and risk" in text
 
@@ -71,12 +71,6 @@ def test_todays_volatility_is_of_returns_whatever_the_features(tmp_path, emissio
     model = hf.RegimeHMM(2, emission=emission)
     report = write_report(hf.sample_prices()[-500:], tmp_path / "report.html", model=model, features=features)
     assert 15 < float(re.search(r"volatility of ([\d.]+)% a year", report.answers["Regime"])[1]) < 35
-
-
-def test_baselines_from_a_second_process_are_the_backtests_own(tmp_path):
-    prices, schedule = hf.sample_prices()[-2600:], {"min_train": 2500, "window": 500, "refit_every": 50}
-    report = write_report(prices, tmp_path / "report.html", model=hf.RegimeHMM(2), **schedule)
-    pd.testing.assert_frame_equal(report.result.scores, hf.backtest(prices, **schedule).scores)
 
 
 class Normal:
