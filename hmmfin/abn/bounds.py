@@ -6,6 +6,7 @@ from numbers import Integral
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from sklearn.utils import check_scalar
 
 from hmmfin.abn.extremes import least_of_two, least_payoffs, possible_states, sweep
 from hmmfin.abn.intervals import Interval, Probabilities, distributions, log_emissions
@@ -70,8 +71,8 @@ class IntervalChain:
         Models under which the observations are impossible are left out.
         """
         n_days, n_states = self._possible.shape
-        if last is not None and not (isinstance(last, Integral) and last >= 1):
-            raise ValueError(f"last must be a whole number of rows from 1 up, not {last!r}.")
+        if last is not None:
+            check_scalar(last, "last", Integral, min_val=1)
         if not self._possible[-1].any():
             at = self._possible.any(axis=1).argmin()
             raise DataError(f"The observation at position {at} is impossible under every model within the limits.")

@@ -17,7 +17,7 @@ from hmmfin.model.inputs.encoding import Encoding
 from hmmfin.model.inputs.rows import Rows
 from hmmfin.model.inputs.training import learn_encoding
 from hmmfin.progress import progress
-from hmmfin.search import GeneticSearch
+from hmmfin.search import GeneticSearch, refitting
 
 
 def read_sequences(X: Any, model: RegimeHMM) -> Rows:
@@ -74,7 +74,8 @@ def fit_class_models(model: RegimeHMM, rows: Rows, classes: np.ndarray, codes: n
         members = np.flatnonzero(codes == code)
         sequences = [_described(rows, members[0], pooled), *(rows.sources[k] for k in members[1:])]
         try:
-            one = clone(template).fit(sequences)
+            with refitting():
+                one = clone(template).fit(sequences)
         except DataError as error:
             raise DataError(f"In class {name!r}: {error}") from error
         if pooled.zero_share.any():
@@ -86,7 +87,7 @@ def fit_class_models(model: RegimeHMM, rows: Rows, classes: np.ndarray, codes: n
     return fitted
 
 
-def pose(model: RegimeHMM, rows: Rows) -> tuple[Problem, np.ndarray]:
+def problem_and_offsets(model: RegimeHMM, rows: Rows) -> tuple[Problem, np.ndarray]:
     """The engine's problem for the rows, and what turns its log-likelihoods into the data's units."""
     encoding = model.fitted_.encoding
     data = encoding.encode(rows)

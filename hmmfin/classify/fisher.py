@@ -9,7 +9,14 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
-from hmmfin.classify.class_models import by_key, fit_class_models, in_order, pose, read_labels, read_sequences
+from hmmfin.classify.class_models import (
+    by_key,
+    fit_class_models,
+    in_order,
+    problem_and_offsets,
+    read_labels,
+    read_sequences,
+)
 from hmmfin.engine.blocks import Arrays
 from hmmfin.model import RegimeHMM
 from hmmfin.model.inputs.rows import Rows
@@ -97,7 +104,7 @@ class FisherScores(TransformerMixin, BaseEstimator):
     def _scores(self, models: list[RegimeHMM], rows: Rows, wanted: list[str]) -> tuple[np.ndarray, list[list[str]]]:
         blocks, names = [], list[list[str]]()
         for model in models:
-            problem, _ = pose(model, rows)
+            problem, _ = problem_and_offsets(model, rows)
             gradient = problem.gradient(model.fitted_.model, by_sequence=True)
             groups = {group: rest for group, *rest in _derivatives(model, gradient)}
             if absent := set(wanted) - {"all", *groups}:

@@ -8,9 +8,17 @@ import numpy as np
 import pandas as pd
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from hmmfin.classify.class_models import by_key, fit_class_models, in_order, pose, read_labels, read_sequences
+from hmmfin.classify.class_models import (
+    by_key,
+    fit_class_models,
+    in_order,
+    problem_and_offsets,
+    read_labels,
+    read_sequences,
+)
 from hmmfin.classify.refinement import minimise_errors
 from hmmfin.errors import DataError
 from hmmfin.model import RegimeHMM
@@ -68,8 +76,7 @@ class LikelihoodClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn from the sequences `X` and their classes `y`."""
-        if not isinstance(self.generations, Integral) or self.generations < 1:
-            raise ValueError(f"generations must be a whole number of at least 1, not {self.generations!r}.")
+        check_scalar(self.generations, "generations", Integral, min_val=1)
         rows = read_sequences(X, self.model)
         classes, codes = read_labels(in_order(y, X), rows)
         priors = self._read_priors(classes, codes)
@@ -113,7 +120,7 @@ class LikelihoodClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         rows, columns = read_sequences(X, self.models_[0]), []
         for model in self.models_:
-            problem, offsets = pose(model, rows)
+            problem, offsets = problem_and_offsets(model, rows)
             columns.append(problem.log_likelihood(model.fitted_.model)[0] + offsets)
         return rows, np.column_stack(columns)
 

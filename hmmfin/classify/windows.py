@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import TimeSeriesSplit
+from sklearn.utils import check_scalar
 
 from hmmfin.errors import DataError
 from hmmfin.features import log_returns
@@ -86,8 +87,7 @@ def labelled_windows(
     True
     """
     for name, bars in [("length", length), ("horizon", horizon), ("step", step)]:
-        if not isinstance(bars, Integral) or bars < 1:
-            raise ValueError(f"{name} must be a whole number of bars from 1 up, not {bars!r}.")
+        check_scalar(bars, name, Integral, min_val=1)
     returns = log_returns(prices)
     dates = returns.index
     classes = (

@@ -1,31 +1,48 @@
 """hmmlearn's Baum-Welch, on any emission family."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 from hmmlearn.base import BaseHMM, ConvergenceMonitor
 
 from hmmfin.engine.design import TILE
+from hmmfin.engine.em import Ascent, EMResult
 from hmmfin.engine.population import Population, normalised
 from hmmfin.engine.problem import Problem, needs_logs
 
 
 class _Monitor(ConvergenceMonitor):
+    """Stops hmmlearn's loop when the ascent has ended."""
+
+    def __init__(self, ascent: Ascent, n_iter: int, tol: float) -> None:
+        super().__init__(tol, n_iter, verbose=False)
+        self.ascent = ascent
+
     def report(self, log_prob: float) -> None:
-        """Record without logging a fall: at the optimum, rounding alone causes one."""
+        """Record without logging a fall: a leap that fails causes one, and is taken back."""
         self.history.append(log_prob)
         self.iter += 1
 
+    @property
+    def converged(self) -> bool:
+        return self.ascent.points is None
+
 
 class FamilyHMM(BaseHMM):
-    """hmmlearn runs the chain and the loop; its `X` is row numbers, and its emission hooks call the family."""
+    """hmmlearn runs the loop and the forward and backward passes, at the points that an `Ascent` names.
+
+    Its `X` is row numbers, and its emission hooks call the family.
+    """
 
     def __init__(self, problem: Problem, model: Population, n_iter: int, tol: float) -> None:
         implementation = "log" if needs_logs(model) else "scaling"
         super().__init__(model.n_states, n_iter=n_iter, tol=tol, init_params="", implementation=implementation)
-        self.problem, self.model, self.monitor_ = problem, model, _Monitor(tol, n_iter, False)
-        self.startprob_, self.transmat_ = model.start[0].copy(), model.trans[0].copy()
+        self.problem, self.ascent = problem, Ascent(problem, model, n_iter, tol)
+        self.monitor_ = _Monitor(self.ascent, n_iter, tol)
+        self._move_to(model)
+
+    def _move_to(self, model: Population) -> None:
+        self.model, self.startprob_, self.transmat_ = model, model.start[0], model.trans[0]
 
     def _init(self, X: np.ndarray, lengths: Any = None) -> None:
         self.n_features = 1
@@ -42,6 +59,11 @@ class FamilyHMM(BaseHMM):
 
     _compute_likelihood = _compute_log_likelihood
 
+    def _compute_posteriors_scaling(self, fwdlattice: np.ndarray, bwdlattice: Any) -> np.ndarray:
+        # hmmlearn's own sums along the short axis, which is slow, and in a way that NumPy 2.5 deprecates.
+        joint = fwdlattice * bwdlattice
+        return joint / (joint @ np.ones(self.n_components))[:, None]
+
     def _compute_posteriors_log(self, fwdlattice: np.ndarray, bwdlattice: np.ndarray) -> np.ndarray:
         # hmmlearn's own goes through SciPy's logsumexp, whose overhead is most of a fit on short sequences.
         joint = fwdlattice + bwdlattice
@@ -54,26 +76,31 @@ class FamilyHMM(BaseHMM):
         self._posterior[X[0, 0] : X[-1, 0] + 1, :, 0] = posteriors
 
     def _compute_lower_bound(self, curr_logprob: float) -> float:
-        return curr_logprob + self._shift + float(np.sum(self.problem.log_prior(self.model)))
+        self._objective = curr_logprob + self._shift + float(np.sum(self.problem.log_prior(self.model)))
+        return self._objective
 
     def _do_mstep(self, stats: Any) -> None:
-        super()._do_mstep(stats)
-        family, design = self.problem.family, self.problem.design
+        family, design, model = self.problem.family, self.problem.design, self.model
         sums = family.statistics(self._posterior, design, self.problem.work)
-        parts = family.maximise(self.model, {name: value[None, ..., 0] for name, value in sums.items()}, design)
-        self.startprob_ = normalised(self.startprob_, self.model.start[0] > 0)
-        self.transmat_ = normalised(self.transmat_, self.model.trans[0] > 0)
-        self.model = Population.of(start=self.startprob_[None], trans=self.transmat_[None], **parts)
+        sums = {name: value[None, ..., 0] for name, value in sums.items()}
+        parts = family.maximise(model, sums, design)
+        self.params = "s"  # its normalising of the transitions is deprecated by NumPy 2.5, and has no floor
+        super()._do_mstep(stats)
+        self.params = "st"
+        parts["start"] = normalised(self.startprob_, model.start)
+        parts["trans"] = normalised(stats["trans"], model.trans)
+        occupancy = sums["sums"][..., 0].reshape(1, design.n_patterns, model.n_states, -1).sum((1, 3))
+        self.ascent.advance(np.array([self._objective]), model.successors(parts), occupancy)
+        self._move_to(self.ascent.points or self.ascent.result.models)
 
 
-def refine(problem: Problem, model: Population, max_passes: int, tolerance: float) -> tuple[Population, int]:
-    """The model after hmmlearn's iterations, and how many it ran: none for what hmmlearn cannot express."""
-    if model.driven or problem.data.weighted or max_passes < 1:
-        return model, 0
+def hmmlearn_can_refine(problem: Problem, model: Population) -> bool:
+    """It has neither driven transitions nor weights for sequences."""
+    return not (model.driven or problem.data.weighted)
+
+
+def refine(problem: Problem, model: Population, max_passes: int, tolerance: float) -> EMResult:
+    """`baum_welch` for one model, run by hmmlearn."""
     learner = FamilyHMM(problem, model, max_passes, tolerance)
-    with warnings.catch_warnings():
-        # NumPy 2.5 deprecates how hmmlearn normalises, which is nothing that a user can act on.
-        warnings.filterwarnings("ignore", "Setting the shape", DeprecationWarning)
-        learner.fit(np.arange(problem.design.n_rows)[:, None], np.diff(problem.data.bounds))
-    held = problem.objective(learner.model)[0] >= learner.monitor_.history[0] - tolerance
-    return learner.model if held else model, learner.monitor_.iter
+    learner.fit(np.arange(problem.design.n_rows)[:, None], np.diff(problem.data.bounds))
+    return learner.ascent.result

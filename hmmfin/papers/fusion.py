@@ -1,10 +1,15 @@
 """Hassan, Nath and Kirley's fusion of a neural transform, a genetic search and likelihood matching."""
 
+from itertools import islice
+from numbers import Integral
+
 import numpy as np
+from sklearn.utils import check_scalar
 
 from hmmfin.engine import Population, Problem, Sequences, baum_welch
 from hmmfin.engine.families import Gaussian
 from hmmfin.papers.matching import LikelihoodMatching
+from hmmfin.search.loop import generations, minimising
 
 _BAUM_WELCH_PASSES = 10
 _MUTATION_RATE, _MUTATION_SIZE = 0.2, 0.3
@@ -21,8 +26,10 @@ class FusionForecaster(LikelihoodMatching):
     ----------
     n_states, n_matches, inputs, window, random_state, warm_start
         As in `LikelihoodMatching`.
-    population_size, generations : int
-        A warm refit continues the last population, for a quarter of the generations.
+    population_size : int
+        Chromosomes in a generation.
+    generations : int
+        Of the search. A warm refit continues the last population, for a quarter of the generations.
 
     Attributes
     ----------
@@ -62,8 +69,8 @@ class FusionForecaster(LikelihoodMatching):
         self.generations = generations
 
     def _train_model(self, observed: np.ndarray, close: np.ndarray, n_checked: int) -> None:
-        if self.population_size < 2 or self.generations < 0:
-            raise ValueError("population_size must be 2 or more, and generations 0 or more.")
+        check_scalar(self.population_size, "population_size", Integral, min_val=2)
+        check_scalar(self.generations, "generations", Integral, min_val=0)
         rng, size = np.random.default_rng(self.random_state), observed.shape[1]
         self.centre_, self.spread_ = observed.mean(axis=0), observed.std(axis=0) + 1e-12 * np.abs(observed).max()
         self.family_ = Gaussian("full", 1e-6 * np.eye(size))
@@ -73,20 +80,19 @@ class FusionForecaster(LikelihoodMatching):
             likelihoods = self._window_likelihoods(self.family_, self._train(genes, values[:-n_checked]), values)
             return 100 * np.abs(np.expm1(self._errors(likelihoods, close, n_checked))).mean()
 
-        # The rows of a chromosome: weights, biases, then a mean for each state.
-        shape = self.population_size, size + 1 + self.n_states, size
-        continued = self.warm_start and hasattr(self, "population_") and self.population_.shape == shape
-        population = self.population_ if continued else rng.normal(0, 0.5, shape)
-        errors = np.array([mape(genes) for genes in population])
-        self.history_ = [float(errors.min())]
-        for _ in range(self.generations // 4 if continued else self.generations):
-            children = _breed(population, errors, rng)
-            errors = np.append(errors, [mape(genes) for genes in children])
-            fittest = np.argsort(errors, kind="stable")[: len(children)]
-            population, errors = np.concatenate([population, children])[fittest], errors[fittest]
-            self.history_.append(float(errors[0]))
-        self.population_: np.ndarray = population
-        self.genes_ = population[errors.argmin()]
+        toolbox = minimising(lambda chromosomes: [(mape(genes), 0) for genes in chromosomes], self.population_size, rng)
+        toolbox.register("mate", _uniform_crossover, rng=rng)
+        toolbox.register("mutate", _gaussian_mutation, rng=rng)
+
+        if founders := self._resumed(size):
+            n_generations = self.generations // 4
+        else:  # the rows of a chromosome: weights, biases, then a mean for each state
+            founders = list(rng.normal(0, 0.5, (self.population_size, size + 1 + self.n_states, size)))
+            n_generations = self.generations
+        lineage = list(islice(generations(toolbox, founders), 1 + n_generations))
+        self.history_ = [population[0].fitness.values[0] for population in lineage]
+        self.genes_ = lineage[-1][0].genes
+        self._keep_for_refit([one.genes for one in lineage[-1]], size)
         self.hmm_ = self._train(self.genes_, self._transform(self.genes_, observed))
 
     def _likelihoods(self, observed: np.ndarray) -> np.ndarray:
@@ -108,9 +114,9 @@ class FusionForecaster(LikelihoodMatching):
         return baum_welch(Problem(self.family_, Sequences.single(values)), start, _BAUM_WELCH_PASSES).models
 
 
-def _breed(population: np.ndarray, errors: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Binary tournaments, uniform crossover and Gaussian mutation."""
-    first, second = rng.integers(len(population), size=(2, 2, len(population)))
-    mothers, fathers = population[np.where(errors[first] <= errors[second], first, second)]
-    children = np.where(rng.random(population.shape) < 0.5, mothers, fathers)
-    return children + (rng.random(population.shape) < _MUTATION_RATE) * rng.normal(0, _MUTATION_SIZE, population.shape)
+def _uniform_crossover(first: np.ndarray, second: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return np.where(rng.random(first.shape) < 0.5, first, second)
+
+
+def _gaussian_mutation(genes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    return genes + (rng.random(genes.shape) < _MUTATION_RATE) * rng.normal(0, _MUTATION_SIZE, genes.shape)

@@ -5,6 +5,7 @@ from numbers import Integral
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_scalar
 
 from hmmfin.engine import Population, Problem, Sequences
 from hmmfin.engine.families import Family
@@ -16,11 +17,12 @@ from hmmfin.model import RegimeHMM
 from hmmfin.predictive import Outlook
 from hmmfin.predictive.mixture import unit_variance
 from hmmfin.prices import sound_bars
+from hmmfin.search.warm import WarmStart
 
 _DAYS_AT_ONCE, _ERROR_DF = 128, 5.0
 
 
-class LikelihoodMatching(Forecaster):
+class LikelihoodMatching(WarmStart, Forecaster):
     """Forecast the next close from the past days whose likelihood under a Gaussian HMM is nearest to today's.
 
     Expect it to lose to "tomorrow equals today": `score_forecasts` shows `mape` beside `no_change_mape`.
@@ -30,6 +32,7 @@ class LikelihoodMatching(Forecaster):
     Parameters
     ----------
     n_states : int
+        Of the HMM.
     n_matches : int
         Days whose next changes are averaged; recent ones count a little more.
     inputs : {"prices", "returns"}
@@ -38,8 +41,9 @@ class LikelihoodMatching(Forecaster):
     window : int
         The bars, up to and including a day, that make its likelihood.
     random_state : int
+        Seeds the search for the HMM.
     warm_start : bool
-        Whether a refit continues from the last fit.
+        Whether a refit with the same settings continues from the last fit.
 
     Examples
     --------
@@ -77,10 +81,8 @@ class LikelihoodMatching(Forecaster):
     def learn(self, prices: pd.DataFrame) -> None:
         if self.inputs not in ("prices", "returns"):
             raise ValueError(f"inputs must be 'prices' or 'returns'; got {self.inputs!r}.")
-        if not all(
-            isinstance(count, Integral) and count >= 1 for count in (self.n_states, self.n_matches, self.window)
-        ):
-            raise ValueError("n_states, n_matches and window must be whole numbers, 1 or more.")
+        for name in ("n_states", "n_matches", "window"):
+            check_scalar(getattr(self, name), name, Integral, min_val=1)
         moves = Bars.for_training(prices).returns
         n_checked = min(len(prices) // 5, 250)
         self._require(len(prices) - n_checked - 1)
@@ -105,11 +107,12 @@ class LikelihoodMatching(Forecaster):
         return np.where(sound_bars(prices).to_numpy()[:, None] & ~np.isnan(bars), bars, close)[1:]
 
     def _train_model(self, observed: np.ndarray, close: np.ndarray, n_checked: int) -> None:
-        if not (self.warm_start and hasattr(self, "model_")):
-            settings = {"emission": "gaussian", "point_mass": False, "warm_start": True}
-            self.model_ = RegimeHMM(self.n_states, random_state=self.random_state).set_params(**settings)
+        self.model_ = self._resumed() or RegimeHMM(
+            self.n_states, emission="gaussian", point_mass=False, warm_start=True, random_state=self.random_state
+        )
         with held_warnings():  # The method does mean to model levels.
             self.model_.fit(observed)
+        self._keep_for_refit(self.model_)
 
     def _likelihoods(self, observed: np.ndarray) -> np.ndarray:
         fitted = self.model_.fitted_

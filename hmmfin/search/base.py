@@ -6,6 +6,7 @@ from numbers import Integral
 
 from deap import tools
 from sklearn.base import BaseEstimator
+from sklearn.utils import check_scalar
 
 from hmmfin.engine import Population
 from hmmfin.search.space import Individual
@@ -13,8 +14,8 @@ from hmmfin.search.starts import Starts
 
 
 @dataclass
-class Brief:
-    """One run's job."""
+class SearchTask:
+    """The shapes of model that one run may try, where it gets them, and the passes that it may spend."""
 
     starts: Starts
     states: range
@@ -25,7 +26,7 @@ class Brief:
 
 
 @dataclass
-class Outcome:
+class SearchOutcome:
     survivors: list[Individual]  # the fittest first
     logbook: tools.Logbook
 
@@ -34,8 +35,8 @@ class Search(BaseEstimator, ABC):
     budget: int | None
 
     @abstractmethod
-    def run(self, brief: Brief) -> Outcome:
-        """Spend at most the brief's budget."""
+    def run(self, task: SearchTask) -> SearchOutcome:
+        """Spend at most the task's budget."""
 
     @property
     def varies_states(self) -> bool:
@@ -44,19 +45,19 @@ class Search(BaseEstimator, ABC):
 
     @property
     def varies_components(self) -> bool:
+        """Whether one run covers every count of mixture components."""
         return False
 
     @property
     def penalises(self) -> bool:
+        """Whether fitness pays for each parameter."""
         return False
 
     def budget_for(self, n_states: int, n_components: int) -> int:
         """The passes that one state count may cost in all."""
         if self.budget is None:
             return min(max(100 * n_states**2, 1000) * n_components, 20_000)
-        if not isinstance(self.budget, Integral) or self.budget < 2:
-            raise ValueError(f"budget must be None or a whole number of at least 2 passes, not {self.budget!r}.")
-        return int(self.budget)
+        return int(check_scalar(self.budget, "budget", Integral, min_val=2))
 
 
 def record(logbook: tools.Logbook, passes: int, best: Individual, population: list[Individual]) -> None:

@@ -9,13 +9,13 @@ from hmmfin.engine import Population, Problem, baum_welch
 from hmmfin.engine.transitions import stationary
 from hmmfin.search.space import Individual, Space
 
-CRITERIA = ("oehs", "oehs-plain", "bic", "icl", "aic")
+CRITERIA = ("oehs", "oehs-plain", "bic", "icl", "aic", "kgo")
 SHORTEST_REGIME = 5.0  # rows that a state must last on average, unless the rows leave no doubt of it
 
 Scores = dict[str, float]
 
 
-class Judge:
+class Criteria:
     """Scores the best model of each state count."""
 
     def __init__(self, space: Space) -> None:
@@ -55,8 +55,9 @@ class Judge:
         for seen, unseen in (self._halves, self._halves[::-1]):
             fitted = self.space.reopened(model[0])
             if max_passes > 1:
-                climb = baum_welch(seen, fitted, max_passes // 2, 0.02 * self.space.unit)
-                fitted, self.space.passes = climb.models, self.space.passes + climb.passes
+                result = baum_welch(seen, fitted, max_passes // 2, 2 * self.space.tolerance * self.space.unit)
+                fitted = result.models
+                self.space.passes += result.passes
             if self.space.topology.ergodic:
                 fitted.start[...] = stationary(fitted.trans)
             total -= seen.data.weigh(unseen.log_likelihood(fitted).T)[0][0]
@@ -67,7 +68,8 @@ def choose(table: Mapping[int, Scores], criterion: str) -> int:
     """The count that the criterion prefers among sound models; the smaller on a tie.
 
     Held-out scores err upwards, so "oehs" may not exceed BIC's count, nor take one with fleeting states unless these
-    are so distinct that ICL prefers it to every smaller count. "oehs-plain" is the published rule.
+    are so distinct that ICL prefers it to every smaller count. "oehs-plain" and "kgo" take the lowest OEHS, as
+    published.
     """
     counts = [n for n in sorted(table) if not table[n]["degenerate"]] or [min(table)]
 
@@ -78,4 +80,4 @@ def choose(table: Mapping[int, Scores], criterion: str) -> int:
         lasting = [n for n in counts if table[n]["shortest_duration"] >= SHORTEST_REGIME]
         counts = [n for k, n in enumerate(counts) if n in lasting or n == lowest("icl", counts[: k + 1])]
         counts = [n for n in counts if n <= lowest("bic", counts)]
-    return lowest(criterion.removesuffix("-plain"), counts)
+    return lowest("oehs" if criterion in ("oehs-plain", "kgo") else criterion, counts)

@@ -1,158 +1,151 @@
-"""The DEAP loop: select, breed, evaluate a generation in one engine call, keep the fittest."""
+"""The evolution of hidden Markov models: its operators for the genetic loop, and when it stops."""
 
-import random
-import threading
-from types import SimpleNamespace
-from typing import Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 from deap import base, tools
 
 from hmmfin.engine import Population
 from hmmfin.search import operators
-from hmmfin.search.base import Brief, Outcome, record
+from hmmfin.search.base import SearchOutcome, SearchTask, record
+from hmmfin.search.loop import generations, tournament
 from hmmfin.search.space import Individual
 
+if TYPE_CHECKING:
+    from hmmfin.search.genetic import GeneticSearch
+
 _SAME = 0.1  # nats between two fits of what is taken for one optimum
-_global_random = threading.Lock()
 
 
-def _roulette(population: list[Individual], k: int) -> list[Individual]:
-    """DEAP's wheel needs positive fitness, so it turns on the distance above the worst."""
+def roulette(population: list[Individual], k: int, rng: np.random.Generator) -> list[Individual]:
+    """`k` spins of a wheel. Log-likelihoods may be negative, so a slot is as wide as its lead over the worst."""
     values = np.array([one.fitness.values[1] if one.sound else np.nan for one in population])
     spread = 0.0 if np.isnan(values).all() else np.nanmax(values) - np.nanmin(values)
     chances = np.nan_to_num(values - np.nanmin(values) + 0.01 * spread) if spread > 0 else np.ones(len(values))
-    slots = [SimpleNamespace(fitness=_Chance((chance,)), one=one) for chance, one in zip(chances, population)]
-    return [slot.one for slot in tools.selRoulette(slots, k)]
+    return [population[winner] for winner in rng.choice(len(population), k, p=chances / chances.sum())]
 
 
-class _Chance(base.Fitness):
-    weights = (1.0,)
+SELECTIONS = {"tournament": tournament, "roulette": roulette}
 
 
 class Evolution:
     """One run of a `GeneticSearch`, whose settings are `options`."""
 
-    def __init__(self, options: Any, brief: Brief) -> None:
-        self.options, self.brief, self.space = options, brief, brief.starts.space
+    def __init__(self, options: "GeneticSearch", task: SearchTask) -> None:
+        self.options, self.task, self.space = options, task, task.starts.space
         self.rng, self.began = self.space.rng, self.space.passes
-        self.complexity = brief.states[-1] + 2 * (brief.components[-1] - 1)
+        self.complexity = task.states[-1] + 2 * (task.components[-1] - 1)
         # Several columns make many optima; with one, EM is slow but the surface is smooth.
         rugged = self.complexity > (8 if self.space.problem.data.values.shape[1] == 1 else 5)
         self.size = options.population_size or (16 if rugged else 8 if self.complexity > 3 else 4)
         self.steps = options.baum_welch_steps or min(6 * self.complexity, 27)
+        self.logbook = tools.Logbook()
+        self.rival = -np.inf  # the objective that a child must be able to reach
+        self.unsettled: list[Individual] = []  # parents that Baum-Welch takes further beside the children
+
         self.toolbox = base.Toolbox()
-        if options.selection == "roulette":
-            self.toolbox.register("select", _roulette)
-        else:
-            self.toolbox.register("select", tools.selTournament, tournsize=2)
-        self.toolbox.register("mate", operators.exchange_states, rng=self.rng)
-        self.toolbox.register("mutate", operators.multiply_genes, variance=options.mutation_variance, rng=self.rng)
+        self.toolbox.register("select", self._select)
+        self.toolbox.register("mate", self._mate)
+        self.toolbox.register("mutate", self._mutate)
         self.toolbox.register("evaluate", self._evaluate)
+        self.toolbox.register("survive", self._survive)
 
     @property
     def spent(self) -> int:
         return self.space.passes - self.began
 
-    def run(self) -> Outcome:
-        hall, logbook = tools.HallOfFame(1), tools.Logbook()
-        population = self._survivors(self.toolbox.evaluate(self._founders(), 0))
-        stalled, mark = 0, None
-        while True:
-            hall.update(population)
-            record(logbook, self.spent, hall[0], population)
+    def run(self) -> SearchOutcome:
+        hall, stalled, mark = tools.HallOfFame(1), 0, None
+        for population in generations(self.toolbox, self._founders()):
+            hall.update(population[:1])
+            record(self.logbook, self.spent, hall[0], population)
             # The leader is not always the hall's: one that looked sound may have collapsed as it settled.
             flaws, value = population[0].fitness.values
             if mark is None or flaws != mark[0] or abs(value - mark[1]) > _SAME * self.space.unit:
                 stalled, mark = 0, (flaws, value)
-            if self.spent + self.size > self.brief.budget or stalled >= self._patience(population[0]):
-                return Outcome(population, logbook)
+            if self.spent + self.size > self.task.budget or stalled >= self._patience(population[0]):
+                break
             stalled += 1
-            population = self._survivors(self._next(population, len(logbook)))
+        return SearchOutcome(population, self.logbook)
 
     def _patience(self, best: Individual) -> float:
-        if self.options.patience != "auto":
+        if not isinstance(self.options.patience, str):
             return self.options.patience or np.inf
-        if best.sound and (self.brief.resumed or self.complexity == 1):
+        if best.sound and (self.task.resumed or self.complexity == 1):
             return 0
         # In a large model, progress comes after long lulls.
         patience = 4 * self.complexity if self.complexity > 8 else min(max(1, self.complexity - 2), 3)
         patience += 2 * (not best.sound)
-        return patience * (self.options.baum_welch_every or 10) * (3 if len(self.brief.states) > 1 else 1)
+        return patience * (self.options.baum_welch_every or 10) * (3 if len(self.task.states) > 1 else 1)
 
     def _founders(self) -> list[Population]:
-        brief, size = self.brief, min(self.size if self.complexity > 1 else 1, max(1, self.brief.budget // 4))
-        if brief.resumed:
+        task, size = self.task, min(self.size if self.complexity > 1 else 1, max(1, self.task.budget // 4))
+        if task.resumed:
             # Survivors of the last search, and one fresh start in case the new rows have changed the landscape.
-            seeds = brief.seeds[: max(1, min(size, 4) - 1)]
-            return seeds + [brief.starts.draw(1, *seeds[0].shape)] * (size > 1)
-        seeds, shapes = brief.seeds[: size // 4], [(n, m) for n in brief.states for m in brief.components]
+            seeds = task.seeds[: max(1, min(size, 4) - 1)]
+            return seeds + [task.starts.draw(1, *seeds[0].shape)] * (size > 1)
+        seeds, shapes = task.seeds[: size // 4], [(n, m) for n in task.states for m in task.components]
         each = max(1, (size - len(seeds)) // len(shapes))
-        return seeds + [brief.starts.draw(each if n * m > 1 else 1, n, m) for n, m in shapes]
+        return seeds + [task.starts.draw(each if n * m > 1 else 1, n, m) for n, m in shapes]
 
-    def _learns(self, generation: int) -> bool:
-        return self.options.baum_welch_every is not None and generation % self.options.baum_welch_every == 0
+    @property
+    def _learns(self) -> bool:
+        """Whether Baum-Welch runs in the generation that is being made."""
+        return self.options.baum_welch_every is not None and len(self.logbook) % self.options.baum_welch_every == 0
 
-    def _evaluate(self, models: list[Population], generation: int, rival: float = -np.inf) -> list[Individual]:
-        affordable = (self.brief.budget - self.spent) // sum(map(len, models))
-        passes = min(1 + self.steps, affordable) if self._learns(generation) else 1
-        return self.space.evaluate(models, passes, rival=rival)
+    def _select(self, population: list[Individual]) -> list[Individual]:
+        """Two parents for each child. Where Baum-Welch runs always, unsettled parents take children's places."""
+        always, leader = self.options.baum_welch_every == 1, population[0]
+        room = min(self.size // 4 if always else self.size, self.task.budget - self.spent - self.size)
+        self.unsettled = [one for one in population if not one.converged][:room] if self._learns else []
+        one_shape = len(self.task.states) == len(self.task.components) == 1
+        self.rival = leader.objective if leader.sound and one_shape else -np.inf
+        n_children = self.size - len(self.unsettled) if always else self.size
+        return SELECTIONS[self.options.selection](population, 2 * n_children, self.rng)
 
-    def _next(self, population: list[Individual], generation: int) -> list[Individual]:
-        """Parents and children. When Baum-Welch runs, it also takes further the parents that have not settled."""
-        learning = [one for one in population if not one.converged] if self._learns(generation) else []
-        if self.options.baum_welch_every == 1:
-            learning = learning[: self.size // 4]
-        learning = learning[: self.brief.budget - self.spent - self.size]
-        count = self.size - len(learning) if self.options.baum_welch_every == 1 else self.size
-        parents = self._select(population, 2 * count)
-        children = [self._child(first, second) for first, second in zip(parents[::2], parents[1::2])]
-        kept = [one for one in population if one not in learning]
-        comparable = population[0].sound and len(self.brief.states) == len(self.brief.components) == 1
-        rival = population[0].objective if comparable else -np.inf
-        grown = self.toolbox.evaluate(children + [one.model for one in learning], generation, rival)
-        return kept + grown
+    def _mate(self, parent: Individual, partner: Individual) -> Individual:
+        if self.rng.random() >= self.options.crossover_rate:
+            return parent
+        return replace(parent, model=operators.exchange_states(parent.model, partner.model, self.rng))
 
-    def _select(self, population: list[Individual], k: int) -> list[Individual]:
-        # DEAP draws from the global generator, which belongs to the user.
-        with _global_random:
-            state = random.getstate()
-            random.seed(int(self.rng.integers(2**63)))
-            try:
-                return self.toolbox.select(population, k)
-            finally:
-                random.setstate(state)
+    def _mutate(self, parent: Individual) -> Population:
+        child = self._restructured(parent)
+        if rate := self._gene_rate():
+            child = operators.multiply_genes(child, rate, self.options.mutation_variance, self.rng)
+        return self.space.repaired(child)
 
-    def _child(self, parent: Individual, partner: Individual) -> Population:
+    def _restructured(self, parent: Individual) -> Population:
+        """With a state or component more, fewer or moved; or a plain copy."""
         options, space, (n_states, n_components) = self.options, self.space, parent.shape
-        if change := self._resize(n_states, self.brief.states, options.state_count_rate):
-            child = (operators.split_state if change > 0 else operators.drop_state)(space, parent)
-        elif change := self._resize(n_components, self.brief.components, options.component_count_rate):
-            child = (operators.split_component if change > 0 else operators.drop_component)(space, parent.model)
-        elif self.rng.random() >= options.structural_rate or n_states == n_components == 1:
-            child = parent.model[0]
-        elif self.rng.random() * (n_states + n_components - 2) < n_states - 1:
-            child = operators.relocate_state(space, parent)
-        else:
-            child = operators.relocate_component(space, parent.model)
-        if self.rng.random() < options.crossover_rate:
-            child = self.toolbox.mate(child, partner.model)
-        if rate := self._mutation_rate():
-            child = self.toolbox.mutate(child, rate)
-        return space.repaired(child)
+        if change := self._resize(n_states, self.task.states, options.state_count_rate):
+            return (operators.split_state if change > 0 else operators.drop_state)(space, parent)
+        if change := self._resize(n_components, self.task.components, options.component_count_rate):
+            return (operators.split_component if change > 0 else operators.drop_component)(space, parent.model)
+        if self.rng.random() >= options.structural_rate or n_states == n_components == 1:
+            return parent.model[0]
+        if self.rng.random() * (n_states + n_components - 2) < n_states - 1:
+            return operators.relocate_state(space, parent)
+        return operators.relocate_component(space, parent.model)
 
     def _resize(self, count: int, allowed: range, rate: float) -> int:
         changes = [change for change in (-1, 1) if count + change in allowed]
         return int(self.rng.choice(changes)) if changes and self.rng.random() < rate else 0
 
-    def _mutation_rate(self) -> float:
+    def _gene_rate(self) -> float:
         if not isinstance(self.options.mutation_rate, tuple):
             return self.options.mutation_rate
-        (first, last), share = self.options.mutation_rate, self.spent / self.brief.budget
+        (first, last), share = self.options.mutation_rate, self.spent / self.task.budget
         return first ** (1 - share) * last**share
 
-    def _survivors(self, candidates: list[Individual]) -> list[Individual]:
+    def _evaluate(self, children: list[Population]) -> list[Individual]:
+        models = children + [one.model for one in self.unsettled]
+        affordable = (self.task.budget - self.spent) // sum(map(len, models))
+        return self.space.evaluate(models, min(1 + self.steps, affordable) if self._learns else 1, self.rival)
+
+    def _survive(self, candidates: list[Individual]) -> list[Individual]:
         """The fittest, with one copy of each optimum and always the best of each shape."""
+        candidates = [one for one in candidates if one not in self.unsettled]  # their successors stand for them
         elites: dict[tuple[int, int], Individual] = {}
         others: list[Individual] = []
         last: dict[tuple[int, int], float] = {}

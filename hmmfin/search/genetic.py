@@ -1,9 +1,12 @@
 """The genetic search's settings and presets."""
 
-from typing import Any, Self
+from numbers import Integral, Real
+from typing import Any, Literal, Self
 
-from hmmfin.search.base import Brief, Outcome, Search
-from hmmfin.search.evolution import Evolution
+from sklearn.utils import check_scalar
+
+from hmmfin.search.base import Search, SearchOutcome, SearchTask
+from hmmfin.search.evolution import SELECTIONS, Evolution
 
 _SURVEY = {"population_size": 20, "structural_rate": 0.0, "patience": None, "budget": 2000}
 _PRESETS: dict[str, dict[str, Any]] = {
@@ -35,21 +38,25 @@ class GeneticSearch(Search):
     population_size : int, optional
         Parents, and children in a generation. By default 4, 8 or 16, growing with the model.
     selection : {"tournament", "roulette"}
+        How parents are picked: the fitter of two, or with chances that grow with their lead over the worst.
     structural_rate : float
         A child's chance of the drop-and-split mutation.
     crossover_rate : float
         Its chance of taking up to three states from a second parent.
     mutation_rate : float or (float, float)
-        Each gene's chance of being multiplied by a normal draw of mean 1 and variance `mutation_variance`. A pair
-        decays from the first rate to the second as the budget is spent.
+        Each gene's chance of being multiplied by a normal draw of mean 1. A pair decays from the first rate to the
+        second as the budget is spent.
+    mutation_variance : float
+        The variance of that draw.
     state_count_rate, component_count_rate : float
         A child's chance of one state, or one mixture component, more or fewer. They act where that count is "auto",
         and one run then covers all the counts.
     penalise : bool
         Whether fitness pays BIC's price per parameter when counts vary. Without it the largest model wins.
     baum_welch_every : int or None
-        Baum-Welch runs every this many generations, or never, for at most `baum_welch_steps` passes: by default 12 to
-        27, growing with the model.
+        Baum-Welch runs every this many generations, or never.
+    baum_welch_steps : int, optional
+        The most passes that it then gives a model. By default 12 to 27, growing with the model.
     patience : int, "auto" or None
         Stop after this many generations without progress; "auto" allows larger models more, None never stops early.
 
@@ -76,7 +83,7 @@ class GeneticSearch(Search):
         penalise: bool = True,
         baum_welch_every: int | None = 1,
         baum_welch_steps: int | None = None,
-        patience: int | str | None = "auto",
+        patience: int | Literal["auto"] | None = "auto",
     ) -> None:
         self.budget = budget
         self.population_size = population_size
@@ -93,11 +100,20 @@ class GeneticSearch(Search):
         self.patience = patience
 
     @classmethod
-    def preset(cls, name: str, **changes: Any) -> Self:
-        """A published combination of operators, with any `changes`.
+    def preset(cls, name: str, **changes: object) -> Self:
+        """A published combination of operators.
 
-        "kwong2001" has roulette, crossover and Baum-Welch every five generations; "figielska2008" has a tournament
-        and decaying mutation alone; "hybrid" has the tournament, crossover, decay and Baum-Welch.
+        Parameters
+        ----------
+        name : {"kwong2001", "figielska2008", "hybrid"}
+            "kwong2001" has roulette, crossover and Baum-Welch every five generations; "figielska2008" has a tournament
+            and decaying mutation alone; "hybrid" has the tournament, crossover, decay and Baum-Welch.
+        **changes
+            Settings to change in it.
+
+        Returns
+        -------
+        GeneticSearch
         """
         if name not in _PRESETS:
             raise ValueError(f"The preset must be one of {', '.join(_PRESETS)}, not {name!r}.")
@@ -115,18 +131,20 @@ class GeneticSearch(Search):
     def penalises(self) -> bool:
         return self.penalise and (self.varies_states or self.varies_components)
 
-    def run(self, brief: Brief) -> Outcome:
+    def run(self, task: SearchTask) -> SearchOutcome:
         self._check()
-        return Evolution(self, brief).run()
+        return Evolution(self, task).run()
 
     def _check(self) -> None:
-        if self.selection not in ("tournament", "roulette"):
+        if self.selection not in SELECTIONS:
             raise ValueError(f"selection must be 'tournament' or 'roulette', not {self.selection!r}.")
         for name, value in vars(self).items():
-            if name.endswith("_rate") and not all(
-                0 <= r <= 1 for r in (value if isinstance(value, tuple) else [value])
-            ):
-                raise ValueError(f"{name} must lie between 0 and 1, not {value!r}.")
-            counted = name in ("population_size", "baum_welch_every", "baum_welch_steps", "patience")
-            if counted and value not in (None, "auto") and not (isinstance(value, int) and value >= 1):
-                raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
+            if name.endswith("_rate"):
+                rates = value if name == "mutation_rate" and isinstance(value, tuple) and len(value) == 2 else [value]
+                if not all(isinstance(rate, Real) and 0 <= float(rate) <= 1 for rate in rates):
+                    raise ValueError(f"{name} must lie between 0 and 1, not {value!r}.")
+        for name in ("population_size", "baum_welch_every", "baum_welch_steps", "patience"):
+            value = getattr(self, name)
+            if value is not None and (name, value) != ("patience", "auto"):
+                check_scalar(value, name, Integral, min_val=1)
+        check_scalar(self.mutation_variance, "mutation_variance", Real, min_val=0)

@@ -1,7 +1,7 @@
 """KGO's clustering as a scikit-learn estimator, with the two scores that its paper uses."""
 
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -9,10 +9,11 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
 from sklearn.metrics import rand_score
 from sklearn.metrics.cluster import contingency_matrix
+from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from hmmfin.errors import DataError
-from hmmfin.search.merging import DISTANCES, JUMPS, Mixture, merge_levels
+from hmmfin.search.merging import DISTANCES, JUMPS, Clusters, merge_clusters, thorough_labels
 
 
 class KGO(ClusterMixin, BaseEstimator):
@@ -63,7 +64,7 @@ class KGO(ClusterMixin, BaseEstimator):
         n_starts: int = 3,
         distance: str = "bhattacharyya",
         jump: str = "ratio",
-        random_state: Any = 0,
+        random_state: int | np.random.Generator | None = 0,
     ) -> None:
         self.n_clusters = n_clusters
         self.n_initial = n_initial
@@ -73,30 +74,58 @@ class KGO(ClusterMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Cluster the rows of X, of shape (rows, features)."""
+        """Cluster the rows.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, features)
+        y : ignored
+
+        Returns
+        -------
+        self
+        """
         self._check_options()
         rows = self._rows(X, reset=True)
         centre = rows.mean(axis=0)  # k-means expands its squares, which loses digits far from the origin
-        rng = np.random.default_rng(self.random_state)
-        levels = merge_levels(rows - centre, rng, self.n_initial, self.n_starts, self.distance, self.jump, max_iter=100)
+        labels = thorough_labels(rows - centre, np.random.default_rng(self.random_state), self.n_initial, self.n_starts)
+        levels = merge_clusters(rows - centre, labels, self.distance, self.jump)
         count = levels.n_clusters if self.n_clusters == "auto" else int(self.n_clusters)
         if count > levels.n_initial:
             raise DataError(
                 f"k-means found only {levels.n_initial} distinct clusters, so n_clusters cannot be {count}."
             )
         self.n_clusters_, self.labels_ = count, levels.labels(count)
-        self.weights_, means, self.covariances_ = levels.mixture(count)
+        self.weights_, means, self.covariances_ = levels.clusters(count)
         self.means_ = means + centre
         self.distances_ = pd.Series(levels.distances, name=self.distance, dtype=float).rename_axis("clusters")
         return self
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """Each cluster's probability for each row, under the fitted mixture."""
+        """Each cluster's probability for each row, under the fitted mixture.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, features)
+
+        Returns
+        -------
+        ndarray of shape (rows, clusters)
+        """
         check_is_fitted(self)
-        return Mixture(self.weights_, self.means_, self.covariances_).responsibilities(self._rows(X, reset=False))
+        return Clusters(self.weights_, self.means_, self.covariances_).responsibilities(self._rows(X, reset=False))
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The most probable cluster of each row."""
+        """The most probable cluster of each row.
+
+        Parameters
+        ----------
+        X : array or DataFrame of shape (rows, features)
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+        """
         return self.predict_proba(X).argmax(axis=1)
 
     def _rows(self, X: ArrayLike, reset: bool) -> np.ndarray:
@@ -109,16 +138,24 @@ class KGO(ClusterMixin, BaseEstimator):
         for name, allowed in [("distance", DISTANCES), ("jump", JUMPS)]:
             if getattr(self, name) not in allowed:
                 raise ValueError(f"{name} must be one of {allowed}, not {getattr(self, name)!r}.")
-        for name, least in [("n_initial", 3), ("n_starts", 1)]:
-            value = getattr(self, name)
-            if not isinstance(value, Integral) or int(value) < least:
-                raise ValueError(f"{name} must be a whole number of at least {least}, not {value!r}.")
+        check_scalar(self.n_initial, "n_initial", Integral, min_val=3)
+        check_scalar(self.n_starts, "n_starts", Integral, min_val=1)
         if self.n_clusters not in ("auto", *range(1, self.n_initial + 1)):
             raise ValueError(f"n_clusters must be 'auto' or from 1 to n_initial, not {self.n_clusters!r}.")
 
 
 def pair_accuracy(truth: ArrayLike, labels: ArrayLike) -> float:
     """The share of pairs of rows that both labelings put together, or both apart: the Rand index.
+
+    Parameters
+    ----------
+    truth, labels : array of shape (rows,)
+        Each row's class, and its cluster.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
 
     Examples
     --------
@@ -130,6 +167,16 @@ def pair_accuracy(truth: ArrayLike, labels: ArrayLike) -> float:
 
 def purity(truth: ArrayLike, labels: ArrayLike) -> float:
     """The share of rows that belong to their cluster's commonest class. More clusters flatter it.
+
+    Parameters
+    ----------
+    truth, labels : array of shape (rows,)
+        Each row's class, and its cluster.
+
+    Returns
+    -------
+    float
+        From 0 to 1.
 
     Examples
     --------

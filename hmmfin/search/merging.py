@@ -1,18 +1,20 @@
 """The core of KGO, on arrays: many k-means clusters, merged pair by pair as Gaussians."""
 
+import threading
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.cluster.hierarchy import cut_tree, ward
-from scipy.cluster.vq import vq
+from scipy.cluster.vq import kmeans, vq
 
 DISTANCES = ("bhattacharyya", "hellinger", "euclidean")
 JUMPS = ("ratio", "difference")
 _TINY = 1e-300
+_one_at_a_time = threading.Lock()
 
 
-class Mixture(NamedTuple):
+class Clusters(NamedTuple):
     """A Gaussian mixture: weights (k), means (k, D) and covariances (k, D, D)."""
 
     weights: np.ndarray
@@ -38,35 +40,46 @@ class MergeLevels:
     distances: dict[int, float]
     _initial_labels: np.ndarray
     _owners: dict[int, np.ndarray]
-    _mixtures: dict[int, Mixture]
+    _stages: dict[int, Clusters]
 
-    def mixture(self, k: int) -> Mixture:
-        """The mixture of k clusters, for k from 1 to `n_initial`."""
-        return self._mixtures[k]
+    def clusters(self, k: int) -> Clusters:
+        """The k clusters, for k from 1 to `n_initial`."""
+        return self._stages[k]
 
     def labels(self, k: int) -> np.ndarray:
         """Each row's cluster when k are left."""
         return self._owners[k][self._initial_labels]
 
 
-def merge_levels(
-    X: np.ndarray,
-    rng: np.random.Generator,
-    n_initial: int = 12,
-    n_starts: int = 1,
-    distance: str = "bhattacharyya",
-    jump: str = "ratio",
-    max_iter: int = 10,
-) -> MergeLevels:
-    """Cluster the finite rows of X (T, D) by k-means and merge down to one cluster.
+def thorough_labels(X: np.ndarray, rng: np.random.Generator, n_clusters: int = 12, n_starts: int = 3) -> np.ndarray:
+    """Each row's cluster in the best of several runs of k-means. With few distinct rows there are fewer clusters."""
+    from sklearn.cluster import KMeans
 
-    With few distinct rows the result's `n_initial` is smaller than asked.
+    learner = KMeans(min(n_clusters, len(np.unique(X, axis=0))), n_init=n_starts, random_state=rng.integers(2**31))
+    with _one_at_a_time:  # it limits the process's BLAS threads, and overlapping runs would not restore them
+        return np.unique(learner.fit_predict(X), return_inverse=True)[1]
+
+
+def quick_labels(X: np.ndarray, rng: np.random.Generator, n_clusters: int = 12) -> np.ndarray:
+    """Each row's cluster after a short run of SciPy's k-means from k-means++ seeds: enough for a starting model.
+
+    On 1,000 rows scikit-learn's takes twice as long, and importing it adds 0.1 s to every command.
     """
-    _, labels = min((_kmeans(X, n_initial, max_iter, rng) for _ in range(n_starts)), key=lambda run: run[0])
-    return merge_clusters(X, labels, distance, jump)
+    seeds = [int(rng.integers(len(X)))]
+    nearest = np.full(len(X), np.inf)
+    for draw in rng.random(n_clusters - 1):
+        nearest = np.minimum(nearest, np.square(X - X[seeds[-1]]).sum(axis=1))
+        running = nearest.cumsum()
+        if running[-1] == 0:
+            break
+        seeds.append(int(running.searchsorted(draw * running[-1], side="right")))
+    centres, _ = kmeans(X, X[seeds], thresh=1e-3, check_finite=False) if len(seeds) > 1 else (X[seeds], 0)
+    return np.unique(vq(X, centres, check_finite=False)[0], return_inverse=True)[1]
 
 
-def merge_clusters(X: np.ndarray, labels: np.ndarray, distance: str, jump: str) -> MergeLevels:
+def merge_clusters(
+    X: np.ndarray, labels: np.ndarray, distance: str = "bhattacharyya", jump: str = "ratio"
+) -> MergeLevels:
     """Merge the two closest clusters again and again. `labels` uses every number from 0 to its largest."""
     counts = np.bincount(labels).astype(float)
     n_initial, n_features = len(counts), X.shape[1]
@@ -81,15 +94,15 @@ def merge_clusters(X: np.ndarray, labels: np.ndarray, distance: str, jump: str) 
     variances = X.var(axis=0)
     ridge = np.diag(1e-6 * np.where(variances > 0, variances, 1.0))
 
-    owners, mixtures, distances = {n_initial: np.arange(n_initial)}, {}, {}
+    owners, stages, distances = {n_initial: np.arange(n_initial)}, {}, {}
     later, earlier = np.tril_indices(n_initial, -1)  # the pairs among k clusters are the first k(k-1)/2 of these
     for k in range(n_initial, 0, -1):
         covariances = (scatters + imagined * pooled) / (counts + imagined)[:, None, None] + ridge
-        mixtures[k] = Mixture(counts / len(X), means, covariances)
+        stages[k] = Clusters(counts / len(X), means, covariances)
         if k == 1:
             break
         n_pairs = k * (k - 1) // 2
-        gaps = pair_distances(mixtures[k], earlier[:n_pairs], later[:n_pairs], distance)
+        gaps = pair_distances(stages[k], earlier[:n_pairs], later[:n_pairs], distance)
         closest = gaps.argmin()
         i, j, distances[k] = earlier[closest], later[closest], float(gaps[closest])
 
@@ -104,12 +117,12 @@ def merge_clusters(X: np.ndarray, labels: np.ndarray, distance: str, jump: str) 
     if distance == "hellinger":
         # Converted only now: it saturates at 1, where it could no longer tell which pair is closest.
         distances = {k: float(np.sqrt(-np.expm1(-gap))) for k, gap in distances.items()}
-    return MergeLevels(n_initial, _largest_jump(distances, jump), distances, labels, owners, mixtures)
+    return MergeLevels(n_initial, _largest_jump(distances, jump), distances, labels, owners, stages)
 
 
-def pair_distances(mixture: Mixture, first: np.ndarray, second: np.ndarray, distance: str) -> np.ndarray:
+def pair_distances(clusters: Clusters, first: np.ndarray, second: np.ndarray, distance: str) -> np.ndarray:
     """Between the given pairs of components: the Euclidean distance of the means, or else Bhattacharyya's."""
-    _, means, covariances = mixture
+    _, means, covariances = clusters
     steps = means[first] - means[second]
     if distance == "euclidean":
         return np.linalg.norm(steps, axis=1)
@@ -120,12 +133,12 @@ def pair_distances(mixture: Mixture, first: np.ndarray, second: np.ndarray, dist
     return np.maximum(apart + unlike, 0.0)
 
 
-def temporal_groups(X: np.ndarray, mixture: Mixture, n_states: int) -> tuple[np.ndarray, np.ndarray]:
+def temporal_groups(X: np.ndarray, clusters: Clusters, n_states: int) -> tuple[np.ndarray, np.ndarray]:
     """Give components that precede and follow the same components to one state.
 
-    Returns each state's weights (N, k) and the transitions (N, N). The mixture needs at least N components.
+    Returns each state's weights (N, k) and the transitions (N, N). There must be at least N clusters.
     """
-    shares = Mixture(*mixture).responsibilities(X)
+    shares = clusters.responsibilities(X)
     flows = shares[:-1].T @ shares[1:] + _TINY
     if n_states == 1:
         groups = np.zeros(len(flows), dtype=int)
@@ -134,7 +147,7 @@ def temporal_groups(X: np.ndarray, mixture: Mixture, n_states: int) -> tuple[np.
         groups = cut_tree(ward(profiles), n_states)[:, 0]
     inside = groups == np.arange(n_states)[:, None]
     # Outsiders keep a little weight, since EM can never raise a zero.
-    weights = mixture[0] * np.where(inside, 1.0, 0.01)
+    weights = clusters.weights * np.where(inside, 1.0, 0.01)
     return _rows_to_one(weights), _rows_to_one(inside @ flows @ inside.T + 1)
 
 
@@ -150,26 +163,3 @@ def _largest_jump(distances: dict[int, float], jump: str) -> int:
         if k + 1 in distances
     }
     return max(rises, key=rises.__getitem__, default=len(distances) + 1)
-
-
-def _kmeans(X: np.ndarray, n_clusters: int, max_iter: int, rng: np.random.Generator) -> tuple[float, np.ndarray]:
-    """Lloyd's algorithm from k-means++ seeds: the squared error, and labels with no cluster empty."""
-    seeds = [int(rng.integers(len(X)))]
-    nearest = np.full(len(X), np.inf)
-    for draw in rng.random(n_clusters - 1):
-        nearest = np.minimum(nearest, np.square(X - X[seeds[-1]]).sum(axis=1))
-        running = nearest.cumsum()
-        if running[-1] == 0:
-            break
-        seeds.append(int(running.searchsorted(draw * running[-1], side="right")))
-
-    centres, error = X[seeds], np.inf
-    for _ in range(max_iter):
-        labels, gaps = vq(X, centres, check_finite=False)
-        previous, error = error, float(gaps @ gaps)
-        counts = np.bincount(labels)
-        if error >= previous * (1 - 1e-6):
-            break
-        sums = np.column_stack([np.bincount(labels, column) for column in X.T])
-        centres = sums[counts > 0] / counts[counts > 0, None]
-    return error, (np.cumsum(counts > 0) - 1)[labels]

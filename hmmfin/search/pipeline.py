@@ -1,33 +1,64 @@
-"""A whole fit: starts, the search, Baum-Welch to convergence, hmmlearn's refinement, and the choice of a count."""
+"""A whole fit: starts, the search, the choice of a count, and hmmlearn's Baum-Welch on the chosen model."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from hmmfin.engine import Population, Problem, Sequences
+from hmmfin.engine import Population, Problem, Sequences, baum_welch
 from hmmfin.engine.families import Mixture
-from hmmfin.engine.refinement import refine
+from hmmfin.engine.refinement import hmmlearn_can_refine, refine
 from hmmfin.progress import progress
 from hmmfin.search import operators
-from hmmfin.search.base import Brief, Search
-from hmmfin.search.criteria import Judge, Scores, choose
+from hmmfin.search.base import Search, SearchTask
+from hmmfin.search.criteria import Criteria, Scores, choose
+from hmmfin.search.genetic import GeneticSearch
+from hmmfin.search.restarts import FromClusters
 from hmmfin.search.space import Individual, Space
 from hmmfin.search.starts import Starts
 
-MOST_COMPONENTS = 4  # that KGO may choose
+MOST_COMPONENTS = 4  # that KGO may choose, unless it is the criterion
 _SEARCH_ROWS, _PIECE = 30_000, 1000
-_HMMLEARN_PASSES, _OEHS_PASSES = 5, 120
+_OEHS_PASSES = 120
+
+_refitting = ContextVar("refitting", default=False)
+
+
+@contextmanager
+def refitting() -> Iterator[None]:
+    """Inside the block, this thread's fits converge on the engine, without hmmlearn.
+
+    It is for the many small fits of a walk-forward or a classifier, where hmmlearn's passes would be most of the work.
+    """
+    token = _refitting.set(True)
+    try:
+        yield
+    finally:
+        _refitting.reset(token)
 
 
 @dataclass
-class Result:
+class FitResult:
     best: Individual
     survivors: list[Population]  # of the chosen shape, to resume from
     table: dict[int, Scores]
     history: list[dict[str, Any]]
     passes: int
     kgo_clusters: int | None
+    gains: dict[str, float]  # nats that "evolution", the "engine" and "hmmlearn" each added to the best start
+
+
+@dataclass
+class _Candidate:
+    """What the search found for one state count."""
+
+    best: Individual  # at the search's tolerance, on all the rows
+    others: list[Population]
+    gains: dict[str, float]
+    passes_left: int  # for its convergence, should it be chosen
 
 
 @dataclass
@@ -35,71 +66,113 @@ class Pipeline:
     """`states` are the candidate counts; `components` is a mixture's count, or None to let KGO choose."""
 
     space: Space
-    search: Search
+    search: Search | None
     states: range
     components: int | None
     criterion: str
     max_passes: int
     tolerance: float
 
-    def run(self, resume: list[Population] | None = None) -> Result:
-        space, choosing = self.space, len(self.states) > 1
-        scout = replace(space, problem=_thinned(space), penalised=self.search.penalises)
-        starts, judge = Starts(scout), Judge(space)
-        components = range(resume[0].n_components, resume[0].n_components + 1) if resume else self._components(starts)
-        runs = [self.states] if self.search.varies_states else [range(n, n + 1) for n in self.states]
-        found: dict[int, list[Individual]] = {}
-        table, history = {}, []
-        for counts in progress(runs, "Fitting regimes"):
-            budgets = {n: self._shares(n, components[-1], choosing) for n in counts}
-            brief = Brief(starts, counts, components, sum(shares["search"] for shares in budgets.values()))
-            if resume:
-                brief.seeds, brief.resumed = [scout.reopened(model[0]) for model in resume], True
-            elif counts[0] - 1 in found:
-                brief.seeds = [operators.split_state(scout, found[counts[0] - 1][0]) for _ in range(4)]
-            began = scout.passes
-            outcome = self.search.run(brief)
-            spare = (brief.budget - scout.passes + began) // len(counts)
-            history += outcome.logbook
-            for n in counts:
-                survivors = [one for one in outcome.survivors if one.model.n_states == n]
-                best = self._finish(survivors, budgets[n]["polish"] + spare, budgets[n]["hmmlearn"])
-                found[n] = [best, *(one for one in survivors[1:] if one.shape == best.shape)]
-                table[n] = judge.scores(best)
-                if choosing:
-                    table[n]["oehs"] = judge.oehs(best.model, budgets[n]["oehs"])
-        chosen = found[choose(table, self.criterion)]
-        clusters = starts.kgo.n_clusters if choosing or "kgo" in vars(starts) else None
-        return Result(chosen[0], [one.model for one in chosen], table, history, space.passes + scout.passes, clusters)
+    def __post_init__(self) -> None:
+        self._search = self.search or (FromClusters() if self.criterion == "kgo" else GeneticSearch())
+        self.space.tolerance = max(self.space.tolerance, self.tolerance)
+        explored = replace(self.space, problem=_thinned(self.space), penalised=self._search.penalises)
+        self._starts, self._criteria = Starts(explored, as_published=self.criterion == "kgo"), Criteria(self.space)
+        self._candidates: dict[int, _Candidate] = {}
+        self._table: dict[int, Scores] = {}
+        self._history: list[dict[str, Any]] = []
 
-    def _components(self, starts: Starts) -> range:
+    def run(self, resume: list[Population] | None = None) -> FitResult:
+        """`resume` holds the survivors of an earlier fit, to continue from."""
+        components = range(resume[0].n_components, resume[0].n_components + 1) if resume else self._components()
+        runs = [self.states] if self._search.varies_states else [range(n, n + 1) for n in self.states]
+        for counts in progress(runs, "Fitting regimes"):
+            self._explore(counts, components, resume)
+
+        count = choose(self._table, self.criterion)
+        chosen = self._candidates[count]
+        best, finisher = self._converge(chosen)
+        chosen.gains[finisher] += _gain(chosen.best, best)
+        if best is not chosen.best:
+            self._table[count] = self._criteria.scores(best) | {"oehs": self._table[count]["oehs"]}
+        clusters = self._starts.kgo.n_clusters if len(self.states) > 1 or "kgo" in vars(self._starts) else None
+        passes = self.space.passes + self._starts.space.passes
+        return FitResult(best, [best.model, *chosen.others], self._table, self._history, passes, clusters, chosen.gains)
+
+    def _components(self) -> range:
         if not isinstance(self.space.problem.family, Mixture):
             return range(1, 2)
         if self.components is not None:
-            return range(self.components, self.components + 1)
-        most = min(max(starts.kgo.n_clusters, 2), MOST_COMPONENTS)
-        return range(1, MOST_COMPONENTS + 1) if self.search.varies_components else range(most, most + 1)
+            count = self.components
+        elif self._search.varies_components:
+            return range(1, MOST_COMPONENTS + 1)
+        elif self.criterion == "kgo":
+            count = self._starts.kgo.n_clusters
+        else:
+            count = min(max(self._starts.kgo.n_clusters, 2), MOST_COMPONENTS)
+        return range(count, count + 1)
 
-    def _shares(self, n_states: int, n_components: int, choosing: bool) -> dict[str, int]:
-        """One count's budget, divided among the stages. The polish also gets what the search leaves."""
-        budget = self.search.budget_for(n_states, n_components)
-        hmmlearn = min(_HMMLEARN_PASSES, max(1, budget // 10), self.max_passes)
-        polish = min(self.max_passes - hmmlearn, (budget - 1) // 4)
-        oehs = min(_OEHS_PASSES, budget // 8) if choosing else 0
-        return {"search": budget - hmmlearn - polish - oehs, "polish": polish, "hmmlearn": hmmlearn, "oehs": oehs}
+    def _explore(self, counts: range, components: range, resume: list[Population] | None) -> None:
+        """One run of the search, which leaves a candidate and its scores for each of the `counts`."""
+        explored, choosing = self._starts.space, len(self.states) > 1
+        budgets = {n: self._search.budget_for(n, components[-1]) for n in counts}
+        for_oehs = {n: min(_OEHS_PASSES, budget // 8) * choosing for n, budget in budgets.items()}
+        for_finishing = {n: min(self.max_passes, -(-budget // 4)) for n, budget in budgets.items()}
+        budget = sum(budgets[n] - for_oehs[n] - for_finishing[n] for n in counts)
+        task = SearchTask(self._starts, counts, components, budget)
+        if resume:
+            task.seeds, task.resumed = [explored.reopened(model[0]) for model in resume], True
+        elif smaller := self._candidates.get(counts[0] - 1):
+            task.seeds = [operators.split_state(explored, smaller.best) for _ in range(4)]
 
-    def _finish(self, survivors: list[Individual], passes: int, hmmlearn_passes: int) -> Individual:
-        """The best survivor at convergence on all the rows. One that collapses on the way yields to the next."""
-        space, stop, finished = self.space, self.space.passes + passes, list[Individual]()
+        began = explored.passes
+        outcome = self._search.run(task)
+        unspent = (budget - (explored.passes - began)) // len(counts)
+        self._history += outcome.logbook
+        evolved = float(np.nan_to_num(outcome.logbook[-1]["best"] - outcome.logbook[0]["best"]))
+        for n in counts:
+            survivors = [one for one in outcome.survivors if one.model.n_states == n]
+            allowed, began = min(self.max_passes, for_finishing[n] + unspent), self.space.passes
+            best = self._settle(survivors, allowed * 3 // 4)
+            others = [one.model for one in survivors[1:] if one.shape == best.shape]
+            settled = _gain(survivors[0], best) if explored.problem is self.space.problem else 0.0
+            gains = {"evolution": evolved, "engine": settled, "hmmlearn": 0.0}
+            self._candidates[n] = _Candidate(best, others, gains, allowed - (self.space.passes - began))
+            self._table[n] = self._criteria.scores(best)
+            if choosing:
+                self._table[n]["oehs"] = self._criteria.oehs(best.model, for_oehs[n])
+
+    def _settle(self, survivors: list[Individual], passes: int) -> Individual:
+        """The best survivor at the search's tolerance on all the rows. One that collapses yields to the next."""
+        space, stop, settled = self.space, self.space.passes + passes, list[Individual]()
+        on_all_rows = self._starts.space.problem is space.problem
         for survivor in survivors:
-            allowed = min(stop - space.passes, self.max_passes - hmmlearn_passes)
-            if allowed < 1 or (finished and (finished[-1].sound or not survivor.sound)):
+            if settled and (settled[-1].sound or not survivor.sound):
                 break
-            finished += space.evaluate([survivor.model], allowed, self.tolerance)
-        best = max(finished, key=lambda one: one.fitness, default=replace(survivors[0], converged=False))
-        model, spent = refine(space.problem, best.model, hmmlearn_passes, self.tolerance * space.unit)
-        space.passes += spent
-        return replace(best, model=model, objective=float(space.problem.objective(model)[0]))
+            if survivor.converged and on_all_rows:
+                settled.append(survivor)
+            elif space.passes < stop or not (settled or on_all_rows):
+                settled += space.evaluate([survivor.model], max(1, stop - space.passes))
+        return max(settled, key=lambda one: (one.sound, one.objective), default=survivors[0])
+
+    def _converge(self, chosen: _Candidate) -> tuple[Individual, str]:
+        """The chosen model at the fit's own tolerance, and what took it there."""
+        space, best = self.space, chosen.best
+        by_hmmlearn = not _refitting.get() and hmmlearn_can_refine(space.problem, best.model)
+        if not by_hmmlearn and best.converged and self.tolerance >= space.tolerance:
+            return best, "engine"
+        if chosen.passes_left < 1:
+            return replace(best, converged=False), "engine"
+        method = refine if by_hmmlearn else baum_welch
+        (refined,) = space.individuals(
+            method(space.problem, best.model, chosen.passes_left, self.tolerance * space.unit)
+        )
+        # A state that collapses only in the last hundredths of a nat is better left where the search had it.
+        return refined if refined.sound or not best.sound else best, "hmmlearn" if by_hmmlearn else "engine"
+
+
+def _gain(before: Individual, after: Individual) -> float:
+    return after.objective - before.objective if np.isfinite(before.objective) else 0.0
 
 
 def _thinned(space: Space) -> Problem:
@@ -109,9 +182,13 @@ def _thinned(space: Space) -> Problem:
         return space.problem
     heads = np.flatnonzero(data.positions % _PIECE == 0) if not space.topology.ordered else data.bounds[:-1]
     lengths = np.diff(heads, append=len(data.values))
-    kept = np.unique(np.linspace(0, len(heads) - 1, -(-len(heads) * _SEARCH_ROWS // len(data.values))).astype(int))
+    n_kept = -(-len(heads) * _SEARCH_ROWS // len(data.values))
+    kept = np.unique(np.linspace(0, len(heads) - 1, n_kept).astype(int))
     rows = np.concatenate([head + np.arange(length) for head, length in zip(heads[kept], lengths[kept])])
     regressors, inputs = (None if part is None else part[rows] for part in (data.regressors, data.inputs))
     weights = None if data.weights is None else data.weights[data.bounds.searchsorted(heads[kept], "right") - 1]
     thinned = Sequences(data.values[rows], np.append(0, lengths[kept].cumsum()), regressors, inputs, weights)
     return Problem(space.problem.family, thinned)
+
+
+Result = FitResult

@@ -1,8 +1,11 @@
-"""Baum-Welch from many starts: the plain alternative to evolution."""
+"""Searches without evolution: Baum-Welch from many starts, or from KGO's alone."""
+
+from numbers import Integral
 
 from deap import tools
+from sklearn.utils import check_scalar
 
-from hmmfin.search.base import Brief, Outcome, Search, record
+from hmmfin.search.base import Search, SearchOutcome, SearchTask, record
 from hmmfin.search.space import Individual
 
 _BATCH = 8
@@ -32,14 +35,29 @@ class Restarts(Search):
         self.budget = budget
         self.max_passes = max_passes
 
-    def run(self, brief: Brief) -> Outcome:
-        space, logbook = brief.starts.space, tools.Logbook()
+    def run(self, task: SearchTask) -> SearchOutcome:
+        check_scalar(self.max_passes, "max_passes", Integral, min_val=1)
+        space, logbook = task.starts.space, tools.Logbook()
         began, best = space.passes, list[Individual]()
-        while (left := brief.budget - (space.passes - began)) >= (30 if best else 1):
+        while (left := task.budget - (space.passes - began)) >= (30 if best else 1):
             count = min(_BATCH, max(1, left // 30))
-            models = brief.starts.draw(count, brief.states[0], brief.components[-1], varied=bool(best))
-            seeds = brief.seeds[: count // 2] if brief.resumed and not best else []
+            models = task.starts.draw(count, task.states[0], task.components[-1], varied=bool(best))
+            seeds = task.seeds[: count // 2] if task.resumed and not best else []
             batch = space.evaluate([*seeds, models[: count - len(seeds)]], min(self.max_passes, left // count))
             best = tools.selBest(best + batch, _BATCH)
             record(logbook, space.passes - began, best[0], batch)
-        return Outcome(best, logbook)
+        return SearchOutcome(best, logbook)
+
+
+class FromClusters(Search):
+    """The KGO paper's training: Baum-Welch on mixture states that begin as its clusters."""
+
+    budget = None
+
+    def run(self, task: SearchTask) -> SearchOutcome:
+        space, logbook, shape = task.starts.space, tools.Logbook(), (task.states[0], task.components[0])
+        models = task.seeds if task.resumed else task.starts.from_kgo(*shape) or [task.starts.draw(1, *shape)]
+        began = space.passes
+        fitted = tools.selBest(space.evaluate(models, task.budget // len(models)), len(models))
+        record(logbook, space.passes - began, fitted[0], fitted)
+        return SearchOutcome(fitted, logbook)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from deap import base
 
-from hmmfin.engine import Climb, Population, Problem, baum_welch
+from hmmfin.engine import EMResult, Population, Problem, baum_welch
 from hmmfin.engine.families import Family
 from hmmfin.engine.population import normalised
 from hmmfin.search.topology import Topology
@@ -21,7 +21,7 @@ class Fitness(base.Fitness):
     weights = (-1.0, 1.0)
 
 
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Individual:
     """One evaluated model."""
 
@@ -31,6 +31,9 @@ class Individual:
     degenerate: np.ndarray  # by state
     converged: bool
     fitness: Fitness
+
+    def __deepcopy__(self, memo: object) -> "Individual":
+        return self  # DEAP copies whoever enters its hall of fame, but an individual never changes
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -48,6 +51,7 @@ class Space:
     rng: np.random.Generator
     spikes: Family | None = None  # judges collapse, if a state may rest on the problem's own floor
     penalised: bool = False  # fitness then pays BIC's price for each parameter, so that shapes can be compared
+    tolerance: float = 0.01  # nats: close enough to an optimum to tell it from the others
     passes: int = 0
 
     @cached_property
@@ -74,9 +78,7 @@ class Space:
         chain = self.topology.n_parameters(models.n_states, models.slope.shape[-1] if models.driven else 0)
         return chain + self.problem.family.n_parameters(models)
 
-    def evaluate(
-        self, models: Iterable[Population], max_passes: int = 1, tolerance: float = 0.01, rival: float = -np.inf
-    ) -> list[Individual]:
+    def evaluate(self, models: Iterable[Population], max_passes: int = 1, rival: float = -np.inf) -> list[Individual]:
         """Every model after Baum-Welch for at most `max_passes`, of which the first only scores it.
 
         Models of one shape go through the engine together.
@@ -84,21 +86,22 @@ class Space:
         shapes: dict[tuple[int, int], list[Population]] = {}
         for group in models:
             shapes.setdefault(group.shape, []).append(group)
-        limits = max_passes, tolerance * self.unit, rival
-        climbs = (baum_welch(self.problem, Population.join(same), *limits) for same in shapes.values())
-        return [one for climb in climbs for one in self._individuals(climb)]
+        limits = max_passes, self.tolerance * self.unit, rival
+        results = (baum_welch(self.problem, Population.join(same), *limits) for same in shapes.values())
+        return [one for result in results for one in self.individuals(result)]
 
-    def _individuals(self, climb: Climb) -> list[Individual]:
-        models, rows = climb.models, self.problem.data.n_observed
-        self.passes += climb.passes
-        objective = np.where(np.isfinite(climb.objective), climb.objective, -np.inf)
+    def individuals(self, result: EMResult) -> list[Individual]:
+        """The models that EM left, with their fitness. Its passes are counted here."""
+        models, rows = result.models, self.problem.data.n_observed
+        self.passes += result.passes
+        objective = np.where(np.isfinite(result.objective), result.objective, -np.inf)
         family = self.spikes or self.problem.family
-        thin = climb.occupancy < min(_FEWEST_ROWS, rows / (8 * models.n_states))
-        degenerate = thin | family.collapsed(climb.models, climb.occupancy) | np.isinf(objective)[:, None]
+        thin = result.occupancy < min(_FEWEST_ROWS, rows / (8 * models.n_states))
+        degenerate = thin | family.collapsed(result.models, result.occupancy) | np.isinf(objective)[:, None]
         price = self.n_parameters(models) * np.log(max(rows, 1)) / 2 if self.penalised else 0.0
         return [
-            Individual(climb.models[k], value, held, flaws, done, Fitness((int(flaws.sum()), value - price)))
+            Individual(result.models[k], value, held, flaws, done, Fitness((int(flaws.sum()), value - price)))
             for k, (value, held, flaws, done) in enumerate(
-                zip(objective.tolist(), climb.occupancy, degenerate, climb.converged.tolist())
+                zip(objective.tolist(), result.occupancy, degenerate, result.converged.tolist())
             )
         ]

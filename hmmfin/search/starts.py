@@ -9,7 +9,7 @@ from scipy.ndimage import uniform_filter1d
 from hmmfin.engine import Population
 from hmmfin.engine.design import TILE
 from hmmfin.engine.families import Categorical, Gaussian, Mixture
-from hmmfin.search.merging import MergeLevels, merge_levels, temporal_groups
+from hmmfin.search.merging import MergeLevels, merge_clusters, quick_labels, temporal_groups, thorough_labels
 from hmmfin.search.space import Space
 
 _KGO_ROWS = 1000
@@ -17,10 +17,13 @@ _WINDOWS = (1, 5, 10, 20, 40, 80)
 
 
 class Starts:
-    """Varied starting models for one search space, the strongest kinds first."""
+    """Varied starting models for one search space, the strongest kinds first.
 
-    def __init__(self, space: Space) -> None:
-        self.space, self.rng = space, space.rng
+    With `as_published`, KGO sees every row as it is, as in its paper.
+    """
+
+    def __init__(self, space: Space, as_published: bool = False) -> None:
+        self.space, self.rng, self.as_published = space, space.rng, as_published
         self.family, self.design, self.data = space.problem.family, space.problem.design, space.problem.data
 
     def draw(self, count: int, n_states: int, n_components: int = 1, varied: bool = False) -> Population:
@@ -36,27 +39,30 @@ class Starts:
     @cached_property
     def kgo(self) -> MergeLevels:
         """KGO's clusters of evenly spaced rows."""
-        return merge_levels(self._clipped[:: -(-len(self._values) // _KGO_ROWS)], self.rng)
+        if self.as_published:
+            return merge_clusters(self._values, thorough_labels(self._values, self.rng))
+        rows = self._clipped[:: -(-len(self._values) // _KGO_ROWS)]
+        return merge_clusters(rows, quick_labels(rows, self.rng))
 
     @cached_property
     def _clipped(self) -> np.ndarray:
         """For KGO, whose merging would otherwise keep a few crash days as clusters to the last."""
-        return np.clip(self._values, -2, 2)
+        return self._values if self.as_published else np.clip(self._values, -2, 2)
 
     def from_kgo(self, n_states: int, n_components: int) -> list[Population]:
         """Mixture models in which every state has KGO's components: under random weights, and grouped by time."""
         if not isinstance(self.family, Mixture) or not 1 < n_components <= self.kgo.n_initial:
             return []
-        mixture, found = self.kgo.mixture(n_components), []
+        clusters, found = self.kgo.clusters(n_components), []
         choices = [
-            (mixture.weights * self.rng.dirichlet(np.ones(n_components), n_states), 0.8 * np.eye(n_states) + 0.2)
+            (clusters.weights * self.rng.dirichlet(np.ones(n_components), n_states), 0.8 * np.eye(n_states) + 0.2)
         ]
         if n_states <= n_components:
-            choices.append(temporal_groups(self._clipped, mixture, n_states))
+            choices.append(temporal_groups(self._clipped, clusters, n_states))
         for weight, trans in choices:
             model = self._blank(1, n_states, n_components)
             model.weight[0], model.trans[0] = weight, trans
-            model.mean[0, :, :, 0], model.cov[0] = mixture.means, mixture.covariances
+            model.mean[0, :, :, 0], model.cov[0] = clusters.means, clusters.covariances
             found.append(self.space.repaired(model))
         return found
 
@@ -96,7 +102,7 @@ class Starts:
     def _by_clusters(self, n: int) -> np.ndarray:
         if not isinstance(self.family, Gaussian) or n > self.kgo.n_initial:
             return self._at_random(n)
-        return self.kgo.mixture(n).responsibilities(self._clipped).argmax(1)
+        return self.kgo.clusters(n).responsibilities(self._clipped).argmax(1)
 
     def _by_time(self, n: int, disorder: float) -> np.ndarray:
         shares, lengths = np.exp(disorder * self.rng.normal(size=n)), np.diff(self.data.bounds)

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from hmmfin.engine import Population, Problem, Sequences, baum_welch, threads
 from hmmfin.engine.families import Mixture
-from hmmfin.engine.refinement import FamilyHMM
+from hmmfin.engine.refinement import refine
 
 KINDS = ["gaussian", "student", "mixture", "categorical", "poisson"]
 COVARIANCES = ["full", "diag", "tied", "spherical"]
@@ -137,11 +137,11 @@ def test_newton_steps_end_at_a_stationary_point(random_case, kind, driven):
 @pytest.mark.parametrize("kind", KINDS)
 def test_hmmlearns_loop_takes_the_engines_steps(random_case, kind):
     problem, model = varied_problem(random_case, kind, 1, count=1)
-    learner = FamilyHMM(problem, model, 3, -np.inf).fit(np.arange(300)[:, None], np.diff(BOUNDS))
-    for wanted in learner.monitor_.history:
-        objective, model, _ = problem.step(model)
-        assert objective[0] == pytest.approx(wanted, abs=1e-8)
-    assert_allclose(learner.model.values, model.values, atol=1e-8)
+    theirs, ours = (method(problem, model, 8, 1e-9) for method in (refine, baum_welch))
+    assert theirs.passes == ours.passes == 8
+    assert_allclose(theirs.objective, ours.objective, atol=1e-7)
+    assert_allclose(theirs.occupancy, ours.occupancy, atol=1e-6)
+    assert_allclose(theirs.models.values, ours.models.values, atol=1e-7)
 
 
 def test_threads_and_neighbours_change_nothing(random_case):

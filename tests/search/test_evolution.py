@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hmmfin as hf
 from hmmfin.engine import Problem, Sequences
 from hmmfin.engine.families import Mixture
-from hmmfin.search import operators
+from hmmfin.search import operators, refitting
 from hmmfin.search.space import Space
 from hmmfin.search.starts import Starts
 from hmmfin.search.topology import Topology
@@ -83,8 +83,9 @@ def test_the_budget_caps_the_passes(budget, kind, auto):
 def test_the_passes_reported_are_the_passes_made(monkeypatch):
     counted, step = [], Problem.step
     monkeypatch.setattr(Problem, "step", lambda self, models: (counted.append(len(models)), step(self, models))[1])
-    model = hf.RegimeHMM(2).fit(simulate("two", 500)[0])
-    assert 1 <= model.n_passes_ - sum(counted) <= 5  # the rest are hmmlearn's
+    with refitting():
+        model = hf.RegimeHMM(2).fit(simulate("two", 500)[0])
+    assert model.n_passes_ == sum(counted)
 
 
 def test_counts_evolve_in_one_run():

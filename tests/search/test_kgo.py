@@ -9,14 +9,21 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from hmmfin import DataError
 from hmmfin.search.kgo import KGO, pair_accuracy, purity
-from hmmfin.search.merging import Mixture, merge_clusters, merge_levels, pair_distances, temporal_groups
+from hmmfin.search.merging import (
+    Clusters,
+    merge_clusters,
+    pair_distances,
+    quick_labels,
+    temporal_groups,
+    thorough_labels,
+)
 
 POINTS = np.array([0, 1, 2, 3, 4, 5, 20, 21, 22, 23, 40, 41.0])[:, None]
 PAIRS = np.repeat(np.arange(6), 2)
 
 
 def test_bhattacharyya_distance_of_two_normals():
-    mixture = Mixture(np.full(2, 0.5), np.array([[0.0], [2.0]]), np.array([[[1.0]], [[4.0]]]))
+    mixture = Clusters(np.full(2, 0.5), np.array([[0.0], [2.0]]), np.array([[[1.0]], [[4.0]]]))
     assert pair_distances(mixture, [0], [1], "bhattacharyya") == pytest.approx([0.311572], abs=1e-6)
 
 
@@ -42,16 +49,16 @@ def test_every_level_describes_its_own_rows(seed, n_rows, n_features, kind):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(n_rows, n_features))
     X = {"plain": X, "ties": X.round(), "outlier": np.vstack([X, X[:1] + 1e4]), "flat": X * 0}[kind]
-    levels = merge_levels(X, rng)
+    levels = merge_clusters(X, (quick_labels if seed % 2 else thorough_labels)(X, rng))
     assert 1 <= levels.n_clusters <= levels.n_initial <= min(12, len(np.unique(X, axis=0)))
     for k in range(1, levels.n_initial + 1):
-        weights, means, covariances = levels.mixture(k)
+        weights, means, covariances = levels.clusters(k)
         labels = levels.labels(k)
         np.testing.assert_allclose(weights, np.bincount(labels) / len(X))
         np.testing.assert_allclose(means, [X[labels == c].mean(axis=0) for c in range(k)], atol=1e-9)
         assert np.linalg.eigvalsh(covariances).min() > 0
         n_states = min(k, 3)
-        state_weights, transitions = temporal_groups(X, levels.mixture(k), n_states)
+        state_weights, transitions = temporal_groups(X, levels.clusters(k), n_states)
         assert state_weights.shape == (n_states, k)
         np.testing.assert_allclose([state_weights.sum(axis=1), transitions.sum(axis=1)], 1)
 
@@ -59,14 +66,16 @@ def test_every_level_describes_its_own_rows(seed, n_rows, n_features, kind):
 def test_last_level_has_the_covariance_of_all_rows():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(4000, 2)) @ [[1, 0.5], [0, 2]]
-    np.testing.assert_allclose(merge_levels(X, rng).mixture(1).covariances[0], np.cov(X.T), rtol=5e-3)
+    np.testing.assert_allclose(
+        merge_clusters(X, quick_labels(X, rng)).clusters(1).covariances[0], np.cov(X.T), rtol=5e-3
+    )
 
 
 def test_temporal_groups_untangle_interleaved_components():
     rng = np.random.default_rng(1)
     states = np.repeat(rng.integers(3, size=60), 20)
     X = (6.0 * (states + 3 * rng.integers(2, size=1200)) + rng.normal(size=1200))[:, None]
-    mixture = Mixture(np.full(6, 1 / 6), 6.0 * np.arange(6)[:, None], np.ones((6, 1, 1)))
+    mixture = Clusters(np.full(6, 1 / 6), 6.0 * np.arange(6)[:, None], np.ones((6, 1, 1)))
     weights, transitions = temporal_groups(X, mixture, 3)
     assert sorted(np.flatnonzero(row > 0.4).tolist() for row in weights) == [[0, 3], [1, 4], [2, 5]]
     assert transitions.diagonal().min() > 0.9
