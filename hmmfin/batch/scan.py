@@ -15,6 +15,7 @@ from hmmfin.errors import DataError
 from hmmfin.report import tables
 from hmmfin.report.wording import counted, number, percent, probability, small_percent
 from hmmfin.spelling import spell_date
+from hmmfin.spreadsheets import as_csv
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -81,7 +82,7 @@ class Scan:
 
     def to_csv(self, path: str | os.PathLike[str]) -> None:
         """Write `table`, so that no ticker's name is a formula to a spreadsheet."""
-        write_atomically(path, tables.as_csv(self.table))
+        write_atomically(path, as_csv(self.table))
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write one page that works offline: the heat map, the table, links to any reports, and what failed."""

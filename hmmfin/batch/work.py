@@ -89,7 +89,7 @@ def run_backtest(prices: pd.DataFrame, name: str, reports: bool, **options: Any)
     row = _standing(prices, result.regimes, result.model) | {key: float(value) for key, value in figures.items()}
     if not reports:
         return Outcome(row, _turbulence(result.regimes))
-    from hmmfin.report.single import report_on
+    from hmmfin.report.contents import report_on
 
     return Outcome(row, _turbulence(result.regimes), report=report_on(result, name).html())
 

@@ -4,8 +4,8 @@ import click
 
 from hmmfin import __version__
 from hmmfin.cli.console import Commands
-from hmmfin.cli.scan import scan
-from hmmfin.cli.single import forecast, regimes, report
+from hmmfin.cli.history_commands import forecast, regimes, report
+from hmmfin.cli.scan_command import scan
 
 __all__ = ["main"]
 

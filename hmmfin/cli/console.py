@@ -59,7 +59,7 @@ def note(message: str) -> None:
 
 def print_table(table: Any) -> None:
     """As CSV in UTF-8, whatever the terminal's encoding."""
-    from hmmfin.report.tables import as_csv
+    from hmmfin.spreadsheets import as_csv
 
     click.echo(as_csv(table).encode(errors="replace"), nl=False)
 

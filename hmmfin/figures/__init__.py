@@ -1,12 +1,13 @@
 """Plotly figures of plain pandas objects, in one style."""
 
+from hmmfin.figures import diagnostic_panels as diagnostics  # noqa: F401
 from hmmfin.figures.comparisons import bounds_chart, closes_chart, dot_chart
 from hmmfin.figures.fan import fan_chart
-from hmmfin.figures.performance import equity_chart, years_chart
-from hmmfin.figures.regimes import regime_chart, regime_heatmap
-from hmmfin.figures.scores import breach_chart, calibration_chart, gain_chart
-from hmmfin.figures.search import fitness_chart, selection_chart
+from hmmfin.figures.forecast_charts import breach_chart, calibration_chart, gain_chart
+from hmmfin.figures.regime_charts import regime_chart, regime_heatmap
+from hmmfin.figures.search_charts import fitness_chart, selection_chart
 from hmmfin.figures.style import regime_colours
+from hmmfin.figures.trading_charts import equity_chart, years_chart
 
 __all__ = [
     "bounds_chart",

@@ -1,5 +1,5 @@
 """Pages worth sending: one HTML file each, which works offline, reads on a phone and prints."""
 
-from hmmfin.report.single import write_backtest, write_report
+from hmmfin.report.contents import write_backtest, write_report
 
 __all__ = ["write_backtest", "write_report"]

@@ -1,13 +1,9 @@
-import csv
 import html
-import io
 import re
 
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import stats
 
 import hmmfin as hf
@@ -15,7 +11,6 @@ from hmmfin.backtesting.performance import SharpeInterval
 from hmmfin.forecasting import EWMA
 from hmmfin.report import write_report
 from hmmfin.report.answers import forecast_answer, strategy_answer
-from hmmfin.report.tables import as_csv
 
 
 def words(path):
@@ -117,13 +112,3 @@ def test_the_strategys_verdict_follows_its_interval(low, high, verdict):
     columns = ["annual_return", "max_drawdown", "sharpe", "exposure", "turnover"]
     performance = pd.DataFrame(0.5, ["strategy", "buy_and_hold", "moving_average", "constant_hindsight"], columns)
     assert verdict in strategy_answer(performance, SharpeInterval(0.2, low, high), pd.Timestamp("2020"))
-
-
-@given(st.text(alphabet='=+-@ \t\r\n;,"aé1', min_size=1))
-def test_no_name_is_a_formula_in_csv(name):
-    text = as_csv(pd.DataFrame({name: [-1.5], "word": [name]}, pd.Index([name], name="ticker")))
-    heading, row = csv.reader(io.StringIO(text, newline=""))
-    assert row[1] == "-1.5"
-    for cell in (heading[1], row[0], row[2]):
-        assert not cell.lstrip().startswith(tuple("=+-@"))
-        assert cell.replace("'", "").split() == name.split()

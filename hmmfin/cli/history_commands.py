@@ -37,7 +37,7 @@ def report(output: Path, csv: Path | None, title: str | None, **given: Any) -> N
     notes = warnings_told()
     from hmmfin.atomic import write_atomically
     from hmmfin.backtesting.result import TABLES
-    from hmmfin.report.single import build_report
+    from hmmfin.report.contents import build_report
 
     if csv and csv.exists():
         check_outputs([csv / f"{name}.csv" for name in TABLES], [given["file"]])
