@@ -7,8 +7,8 @@ import pandas as pd
 
 from hmmfin.errors import DataError
 from hmmfin.prices.checks import Finding, find_faults, listing, warn
-from hmmfin.prices.columns import FIELDS
-from hmmfin.prices.histories import Histories, Options, Splitter, only_history
+from hmmfin.prices.reading.columns import FIELDS
+from hmmfin.prices.reading.histories import Histories, Options, Splitter, only_history
 
 
 def _split(prices: Any) -> tuple[Histories, list[Finding]]:

@@ -13,7 +13,7 @@ from hmmfin.errors import DataError
 from hmmfin.prices.bars import DAY
 from hmmfin.prices.boundary import adjust
 from hmmfin.prices.checks import Finding, find_faults, label, warn
-from hmmfin.prices.columns import FIELDS
+from hmmfin.prices.reading.columns import FIELDS
 from hmmfin.prices.yahoo import INTERVALS, fetch, is_intraday
 
 _FRESH_FOR = pd.Timedelta(hours=1)

@@ -7,9 +7,9 @@ import pandas as pd
 
 from hmmfin.errors import DataError
 from hmmfin.prices.boundary import adjust
-from hmmfin.prices.cells import Source, read_tables
 from hmmfin.prices.checks import Finding, find_faults, warn
-from hmmfin.prices.histories import Histories, Options, Splitter, only_history
+from hmmfin.prices.reading.cells import Source, read_tables
+from hmmfin.prices.reading.histories import Histories, Options, Splitter, only_history
 from hmmfin.progress import progress
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from hmmfin import DataError, DataWarning, read_many, read_prices, sample_prices
-from hmmfin.prices import cells
+from hmmfin.prices.reading import cells
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
-from hmmfin.prices.clocks import CLOCK
-from hmmfin.prices.dates import UNIX_TIME, as_text, is_date
-from hmmfin.prices.numbers import is_number
-from hmmfin.prices.vocabulary import role_of
+from hmmfin.prices.reading.clocks import CLOCK
+from hmmfin.prices.reading.dates import UNIX_TIME, as_text, is_date
+from hmmfin.prices.reading.numbers import is_number
+from hmmfin.prices.reading.vocabulary import role_of
 
 FIELDS = ("Open", "High", "Low", "Close", "Adj Close", "Volume")
 _INITIALS = {"o": "Open", "h": "High", "l": "Low", "c": "Close", "v": "Volume", "t": "Date"}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hmmfin.prices.vocabulary import month_of, plain
+from hmmfin.prices.reading.vocabulary import month_of, plain
 
 ORDERS = ("ymd", "dmy", "mdy")
 _ISO = re.compile(r"(\d{4})-(\d\d)-(\d\d)")

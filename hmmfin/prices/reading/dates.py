@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
-from hmmfin.prices.clocks import CLOCK, read_clocks, with_offsets
-from hmmfin.prices.days import ORDERS, read_day, readings
+from hmmfin.prices.reading.clocks import CLOCK, read_clocks, with_offsets
+from hmmfin.prices.reading.days import ORDERS, read_day, readings
 
 UNIX_TIME = re.compile(r"-?\d{9,19}")
 _COUNT = re.compile(r"-?\d{5,19}(?:[.,]\d+)?|\d\.\d+[eE]\+?\d\d")

@@ -10,9 +10,9 @@ import pandas as pd
 
 from hmmfin.errors import DataError
 from hmmfin.prices.checks import LEFT_OUT, Finding, label, listing, on_dates
-from hmmfin.prices.columns import FIELDS, Columns, Fields
-from hmmfin.prices.dates import as_text, parse_dates
-from hmmfin.prices.numbers import MISSING, parse_numbers, proven_marks
+from hmmfin.prices.reading.columns import FIELDS, Columns, Fields
+from hmmfin.prices.reading.dates import as_text, parse_dates
+from hmmfin.prices.reading.numbers import MISSING, parse_numbers, proven_marks
 
 Histories = dict[str, pd.DataFrame | DataError]
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from hmmfin.prices.dates import is_date
-from hmmfin.prices.numbers import MISSING, is_number
-from hmmfin.prices.vocabulary import role_of
+from hmmfin.prices.reading.dates import is_date
+from hmmfin.prices.reading.numbers import MISSING, is_number
+from hmmfin.prices.reading.vocabulary import role_of
 
 SEARCHED_ROWS = 200
 _SEARCHED_CELLS = 100

@@ -15,10 +15,10 @@ import pandas as pd
 
 from hmmfin.errors import DataError
 from hmmfin.prices.checks import LEFT_OUT, Finding
-from hmmfin.prices.dates import UNIX_TIME, as_text
-from hmmfin.prices.header import SEARCHED_ROWS, Header, date_place, find_header
-from hmmfin.prices.numbers import MISSING, proven_marks
-from hmmfin.prices.vocabulary import role_of
+from hmmfin.prices.reading.dates import UNIX_TIME, as_text
+from hmmfin.prices.reading.header import SEARCHED_ROWS, Header, date_place, find_header
+from hmmfin.prices.reading.numbers import MISSING, proven_marks
+from hmmfin.prices.reading.vocabulary import role_of
 from hmmfin.progress import progress
 
 Source = str | os.PathLike[str] | IO[Any]
