@@ -2,14 +2,13 @@
 
 import inspect
 import re
-import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hmmfin.errors import DataError, DataWarning
+from hmmfin.errors import DataError, held_warnings
 from hmmfin.features import closes, ranges
 from hmmfin.prices import as_prices
 
@@ -71,8 +70,7 @@ def build(prices: Any, names: str | Sequence[str] = ("log_return",)) -> pd.DataF
     if not wanted:
         raise DataError(f"Name at least one feature from {', '.join(NAMES)}.")
     bars = as_prices(prices)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DataWarning)  # The line above has reported on these prices.
+    with held_warnings():  # The line above has reported on these prices.
         return pd.concat([_compute(bars, name) for name in wanted], axis=1)
 
 

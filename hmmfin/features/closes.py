@@ -1,19 +1,28 @@
 """Features that need only closes."""
 
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
-from hmmfin.prices import as_prices
+from hmmfin.prices import Basket, Prices, as_basket, as_prices, is_basket
 
 
-def log_returns(prices: Any) -> pd.Series:
+def log_returns(prices: Prices | Basket) -> pd.Series | pd.DataFrame:
     """Log returns of the (adjusted) close, as decimals, without the first row.
 
     Doubtful prices raise a `DataWarning`, and a price that is not positive a `DataError`.
+
+    Parameters
+    ----------
+    prices : DataFrame, Series or dict
+        One history, as for `hmmfin.prices.as_prices`, or a basket, as for `hmmfin.prices.as_basket`.
+
+    Returns
+    -------
+    Series or DataFrame
+        For a basket, a column for each asset, on their common dates.
 
     Examples
     --------
@@ -21,10 +30,12 @@ def log_returns(prices: Any) -> pd.Series:
     >>> log_returns(sample_prices()).head(2).round(4).tolist()
     [0.0135, 0.0219]
     """
+    if is_basket(prices):
+        return pd.DataFrame({asset: returns_of(bars) for asset, bars in as_basket(prices).items()})
     return returns_of(as_prices(prices))
 
 
-def simple_returns(prices: Any) -> pd.Series:
+def simple_returns(prices: Prices) -> pd.Series:
     """The close over the one before, less 1.
 
     Examples
@@ -33,10 +44,10 @@ def simple_returns(prices: Any) -> pd.Series:
     >>> simple_returns(sample_prices()).head(2).round(4).tolist()
     [0.0136, 0.0221]
     """
-    return np.expm1(log_returns(prices)).rename("simple_return")
+    return np.expm1(returns_of(as_prices(prices))).rename("simple_return")
 
 
-def realised_volatility(prices: Any, window: int = 21) -> pd.Series:
+def realised_volatility(prices: Prices, window: int = 21) -> pd.Series:
     """The root mean square of the last `window` log returns.
 
     Examples
@@ -45,10 +56,10 @@ def realised_volatility(prices: Any, window: int = 21) -> pd.Series:
     >>> print(realised_volatility(sample_prices()).idxmax().date())
     2008-10-28
     """
-    return root_mean(log_returns(prices) ** 2, window).rename("realised_volatility")
+    return root_mean(returns_of(as_prices(prices)) ** 2, window).rename("realised_volatility")
 
 
-def ewma_volatility(prices: Any, window: int = 32) -> pd.Series:
+def ewma_volatility(prices: Prices, window: int = 32) -> pd.Series:
     """Volatility from squared log returns whose weights fall by `1 - 2 / (window + 1)` a bar.
 
     The default is RiskMetrics' daily decay of 0.94.
@@ -59,11 +70,11 @@ def ewma_volatility(prices: Any, window: int = 32) -> pd.Series:
     >>> print(ewma_volatility(sample_prices()).max().round(2))
     0.05
     """
-    squares = log_returns(prices) ** 2
+    squares = returns_of(as_prices(prices)) ** 2
     return np.sqrt(squares.ewm(span=counted(window), min_periods=window).mean()).rename("ewma_volatility")
 
 
-def downside_deviation(prices: Any, window: int = 21) -> pd.Series:
+def downside_deviation(prices: Prices, window: int = 21) -> pd.Series:
     """The root mean square of the last `window` log returns, counting gains as zero.
 
     Examples
@@ -72,10 +83,10 @@ def downside_deviation(prices: Any, window: int = 21) -> pd.Series:
     >>> print(downside_deviation(sample_prices()).idxmax().year)
     2008
     """
-    return root_mean(log_returns(prices).clip(upper=0) ** 2, window).rename("downside_deviation")
+    return root_mean(returns_of(as_prices(prices)).clip(upper=0) ** 2, window).rename("downside_deviation")
 
 
-def momentum(prices: Any, window: int = 63) -> pd.Series:
+def momentum(prices: Prices, window: int = 63) -> pd.Series:
     """The log return over the last `window` bars.
 
     Examples
@@ -87,7 +98,7 @@ def momentum(prices: Any, window: int = 63) -> pd.Series:
     return np.log(as_prices(prices)["Close"]).diff(counted(window)).iloc[1:].rename("momentum")
 
 
-def drawdown(prices: Any) -> pd.Series:
+def drawdown(prices: Prices) -> pd.Series:
     """The fall from the highest close so far: 0 at a peak, -0.5 at half of it.
 
     Examples
@@ -100,7 +111,7 @@ def drawdown(prices: Any) -> pd.Series:
     return (close / close.cummax() - 1).iloc[1:].rename("drawdown")
 
 
-def direction(prices: Any) -> pd.Series:
+def direction(prices: Prices) -> pd.Series:
     """The symbol 1 where the close rose and 0 where it did not, for a categorical model.
 
     Examples
@@ -109,10 +120,10 @@ def direction(prices: Any) -> pd.Series:
     >>> direction(sample_prices()).head(4).tolist()
     [1, 1, 0, 1]
     """
-    return (log_returns(prices) > 0).astype(int).rename("direction")
+    return (returns_of(as_prices(prices)) > 0).astype(int).rename("direction")
 
 
-def quantile_symbols(prices: Any, n_symbols: int = 5) -> pd.Series:
+def quantile_symbols(prices: Prices, n_symbols: int = 5) -> pd.Series:
     """Each return's quantile among the returns so far, as a symbol from 0 (lowest) to `n_symbols - 1`.
 
     The first symbol comes once there are four returns for each. To learn the quantiles once, on
@@ -124,7 +135,7 @@ def quantile_symbols(prices: Any, n_symbols: int = 5) -> pd.Series:
     >>> print(quantile_symbols(sample_prices())["2008-10-15"])
     0.0
     """
-    so_far = log_returns(prices).expanding(4 * counted(n_symbols))
+    so_far = returns_of(as_prices(prices)).expanding(4 * counted(n_symbols))
     return ((so_far.rank(method="min") - 1) * n_symbols // so_far.count()).rename("quantile_symbols")
 
 

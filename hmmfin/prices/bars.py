@@ -5,13 +5,31 @@ import pandas as pd
 
 from hmmfin.errors import DataError
 
+FIELDS = ("Open", "High", "Low", "Close", "Adj Close", "Volume")
 DAY = pd.Timedelta(days=1)
 LONGEST_HOLIDAY = 13 * DAY  # Taiwan's exchange shuts this long for the lunar new year.
 ROUNDING = 1e-6  # Vendors pass prices through float32.
+_RECENT = 20  # Bars that say what a usual range is.
+_SMALLEST_WICK = 0.002  # Below this, a few ticks of a quiet market would count as stray.
 
 
 def bars_per_year(index: pd.DatetimeIndex) -> float:
     """Count the bars in a year of this index, leaving out gaps longer than a holiday.
+
+    Parameters
+    ----------
+    index : DatetimeIndex
+        The dates of a history.
+
+    Returns
+    -------
+    float
+        About 252 for daily stocks, 365 for markets that never close, 52 for weeks and 12 for months.
+
+    Raises
+    ------
+    DataError
+        If the dates are too few to tell: fewer than two, or some hours of one weekday.
 
     Examples
     --------
@@ -34,34 +52,87 @@ def bars_per_year(index: pd.DatetimeIndex) -> float:
     if weeks >= 4:
         steps = steps[times[:-1] < times[0] + weeks * 7 * DAY]
         return float(round(365.25 / steps[steps <= LONGEST_HOLIDAY / DAY].mean()))
-    fullest_day = times.normalize().value_counts().max()
-    return float(fullest_day * (365 if {5, 6} <= set(times.day_of_week) else 252))
+    weekend = {5, 6} & set(times.day_of_week)
+    never_closes = usual < 0.75 and steps.max() < usual + 1.5 / 24
+    if not never_closes:
+        return float(times.normalize().value_counts().max() * (365 if len(weekend) == 2 else 252))
+    if weekend or steps.sum() + usual >= 0.75:
+        return float(round(365.25 / steps.mean()))
+    raise DataError(
+        "Some hours of one weekday do not show how long the market is open in a year. "
+        "Give a longer history, or state the number with bars_per_year=."
+    )
 
 
 def sound_bars(prices: pd.DataFrame) -> pd.Series:
-    """Mark the bars whose high and low are usable: apart, and enclosing the open and the close.
+    """Mark the bars whose high and low are usable: apart, enclosing the open and the close, and neither of them stray.
 
-    Each row is judged on its own values. `prices` is a frame as `as_prices` returns it.
+    Parameters
+    ----------
+    prices : DataFrame
+        As `as_prices` returns it.
+
+    Returns
+    -------
+    Series of bool
+        Each bar is judged on itself and the 21 before it.
 
     Examples
     --------
     >>> sound_bars(pd.DataFrame({"High": [11, 10, 9], "Low": [9, 10, 8], "Close": [10, 10, 10]})).tolist()
     [True, False, False]
     """
-    open_, high, low, close = _fields(prices)
-    return pd.Series((high > low) & ~_inconsistent(open_, high, low, close), prices.index)
+    _, high, low, _ = bar_fields(prices)
+    return pd.Series((high > low) & ~inconsistent_bars(prices) & ~stray_extremes(prices), prices.index)
 
 
-def inconsistent_bars(prices: pd.DataFrame) -> pd.Series:
+def inconsistent_bars(prices: pd.DataFrame) -> np.ndarray:
     """Mark the bars that cannot have traded so."""
-    return pd.Series(_inconsistent(*_fields(prices)), prices.index)
+    open_, high, low, close = bar_fields(prices)
+    slack = ROUNDING * np.abs(close)
+    outside = (np.fmax(open_, close) > high + slack) | (np.fmin(open_, close) < low - slack)
+    return outside | ((np.fmin(open_, low) <= 0) & (close > 0))
+
+
+def stray_extremes(prices: pd.DataFrame) -> np.ndarray:
+    """Mark the bars whose high or low lies far from everything else, as after a wrong digit.
+
+    A real panic moves the open or the close too, or follows wide bars. So a wick is stray only if it is over 5 times
+    the rest of its bar, counted from the last close, and over 4 times the usual range.
+    """
+    open_, high, low, close = (np.log(np.where(field > 0, field, np.nan)) for field in bar_fields(prices))
+    previous = np.append(np.nan, close)[:-1]
+    top, bottom = np.fmax(np.fmax(open_, close), previous), np.fmin(np.fmin(open_, close), previous)
+    above, below, body = np.maximum(high - top, 0), np.maximum(bottom - low, 0), top - bottom
+    wick, other_wick = np.maximum(above, below), np.minimum(above, below)
+    rows = np.flatnonzero(wick > np.maximum(5 * body, _SMALLEST_WICK))
+    usual = _usual_range(body + np.nan_to_num(above + below), rows)
+    stray = np.zeros(len(close), dtype=bool)
+    stray[rows] = wick[rows] > np.maximum(4 * usual, 5 * (body[rows] + np.minimum(other_wick[rows], usual)))
+    return stray
+
+
+def _usual_range(ranges: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """The upper tercile of the ranges before each row. It is near their mean, but a few bad bars do not move it."""
+    moved = np.append(np.full(_RECENT, np.nan), np.where(ranges > 0, ranges, np.nan))
+    recent = np.sort(moved[rows[:, None] + np.arange(_RECENT)], axis=1)
+    count = np.isfinite(recent).sum(axis=1)
+    # With next to no history, only what would be wild in any market stands out.
+    return np.where(count >= 3, recent[np.arange(len(rows)), 2 * count // 3], 0.1)
 
 
 def informative_opens(prices: pd.DataFrame) -> pd.Series:
-    """Mark the bars whose open is a price of its own.
+    """Mark the bars whose open is a price of its own: old index data and round-the-clock markets repeat a close.
 
-    Old index data and round-the-clock markets repeat a close as the open. An open counts when at most
-    half of the last 20 did so, which takes no later row. `prices` is a frame as `as_prices` returns it.
+    Parameters
+    ----------
+    prices : DataFrame
+        As `as_prices` returns it.
+
+    Returns
+    -------
+    Series of bool
+        True where at most half of the last 20 opens repeat a close, which takes no later row.
 
     Examples
     --------
@@ -70,19 +141,21 @@ def informative_opens(prices: pd.DataFrame) -> pd.Series:
     >>> bool(opens["2003"].any()), bool(opens["2017"].all())
     (False, True)
     """
-    open_, high, low, close = _fields(prices)
+    open_, _, _, close = bar_fields(prices)
     previous = np.append(np.nan, close)[:-1]
     copied = np.fmin(np.abs(open_ - previous), np.abs(open_ - close)) <= ROUNDING * np.abs(close)
-    usually_copied = pd.Series(copied, prices.index).rolling(20, min_periods=1).mean() > 0.5
-    return ~usually_copied & ~(np.isnan(open_) | _inconsistent(open_, high, low, close))
+    usually_copied = 2 * trailing_sum(copied, _RECENT) > np.minimum(np.arange(len(close)) + 1, _RECENT)
+    return pd.Series(~(usually_copied | np.isnan(open_) | inconsistent_bars(prices)), prices.index)
 
 
-def _fields(prices: pd.DataFrame) -> list[np.ndarray]:
+def bar_fields(prices: pd.DataFrame) -> list[np.ndarray]:
+    """The open, high, low and close, NaN where a column is absent."""
     absent = np.full(len(prices), np.nan)
-    return [prices[name].to_numpy(float) if name in prices else absent for name in ("Open", "High", "Low", "Close")]
+    return [prices[name].to_numpy(float) if name in prices else absent for name in FIELDS[:4]]
 
 
-def _inconsistent(open_: np.ndarray, high: np.ndarray, low: np.ndarray, close: np.ndarray) -> np.ndarray:
-    slack = ROUNDING * np.abs(close)
-    outside = (np.fmax(open_, close) > high + slack) | (np.fmin(open_, close) < low - slack)
-    return outside | ((np.fmin(open_, low) <= 0) & (close > 0))
+def trailing_sum(values: np.ndarray, window: int) -> np.ndarray:
+    """The sum of each value and those before it, `window` in all or as many as there are."""
+    totals = np.cumsum(values)
+    totals[window:] -= totals[:-window].copy()
+    return totals

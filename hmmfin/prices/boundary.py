@@ -1,17 +1,23 @@
 """The one way in for prices, whatever shape they come in."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Hashable, Mapping
+from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
-from hmmfin.prices.checks import Finding, find_faults, listing, warn
-from hmmfin.prices.reading.columns import FIELDS
+from hmmfin.prices.bars import FIELDS
+from hmmfin.prices.checks import Finding, Screened, listing, warn_of
 from hmmfin.prices.reading.histories import Histories, Options, Splitter, only_history
 
+Prices: TypeAlias = pd.DataFrame | pd.Series
+# Keys are tickers, but a mapping's key type admits no subtypes.
+Basket: TypeAlias = Mapping[Any, Prices | DataError] | pd.DataFrame
 
-def _split(prices: Any) -> tuple[Histories, list[Finding]]:
+
+def histories_of(prices: object) -> tuple[Histories, list[Finding]]:
+    """Each ticker's history under the standard column names, not yet adjusted, and a word on each row left out."""
     if isinstance(prices, DataError):
         raise prices
     if isinstance(prices, pd.Series):
@@ -21,21 +27,36 @@ def _split(prices: Any) -> tuple[Histories, list[Finding]]:
             f"Prices must be a DataFrame or a Series with dates, not a {type(prices).__name__}. "
             "read_prices reads a file, and download_prices a ticker."
         )
-    if isinstance(prices.index, pd.PeriodIndex):
-        prices = prices.to_timestamp()
-    if not isinstance(prices.index, pd.DatetimeIndex | pd.RangeIndex):
-        prices = prices.reset_index(allow_duplicates=True)
-    splitter = Splitter(prices, Options())
-    return splitter.histories(), splitter.notes
+    if _is_tidy(prices):
+        return {"": prices.copy()}, []
+    table = prices.to_timestamp() if isinstance(prices.index, pd.PeriodIndex) else prices
+    if not isinstance(table.index, pd.DatetimeIndex | pd.RangeIndex):
+        table = table.reset_index(allow_duplicates=True)
+    splitter = Splitter(table, Options())
+    histories = splitter.histories()
+    for history in histories.values():
+        if isinstance(history, pd.DataFrame):
+            history.attrs = prices.attrs
+    return histories, splitter.notes
 
 
-def tidy(prices: Any) -> tuple[pd.DataFrame, list[Finding]]:
-    """One history under the standard column names, not yet adjusted, and a word on each row left out."""
-    histories, notes = _split(prices)
+def _is_tidy(prices: pd.DataFrame) -> bool:
+    """Whether the parser would change nothing."""
+    names, index = list(prices.columns), prices.index
+    if "Close" not in names or names != [name for name in FIELDS if name in names]:
+        return False
+    if not (isinstance(index, pd.DatetimeIndex) and len(index) and index.is_monotonic_increasing and index.is_unique):
+        return False
+    return set(prices.dtypes) == {np.dtype(float)} and bool(np.isfinite(prices.to_numpy()).all())
+
+
+def tidy(prices: object) -> tuple[pd.DataFrame, list[Finding]]:
+    """The same for prices that must be one history."""
+    histories, notes = histories_of(prices)
     return only_history(histories), notes
 
 
-def split_tickers(prices: Any) -> dict[Any, Any]:
+def split_tickers(prices: Basket | Prices) -> dict[Hashable, Prices | DataError]:
     """Take many tickers' prices apart, in their order.
 
     Parameters
@@ -58,8 +79,8 @@ def split_tickers(prices: Any) -> dict[Any, Any]:
     """
     if isinstance(prices, Mapping):
         return dict(prices)
-    histories, notes = _split(prices)
-    warn(notes)
+    histories, notes = histories_of(prices)
+    warn_of(notes)
     lone = str(prices.name or "prices") if isinstance(prices, pd.Series) else "prices"
     return {ticker or lone: history for ticker, history in histories.items()}
 
@@ -74,7 +95,7 @@ def adjust(prices: pd.DataFrame) -> pd.DataFrame:
     return adjusted[[name for name in FIELDS if name in adjusted and name != "Adj Close"]]
 
 
-def as_prices(prices: Any, *, check: bool = True) -> pd.DataFrame:
+def as_prices(prices: Prices, *, check: bool = True) -> pd.DataFrame:
     """Bring prices into the form that the rest of the package computes on.
 
     Parameters
@@ -88,7 +109,8 @@ def as_prices(prices: Any, *, check: bool = True) -> pd.DataFrame:
     -------
     DataFrame
         A positive `Close`, and whichever of `Open, High, Low, Volume` exist, as floats on ascending dates.
-        Prices are adjusted where the input has an `Adj Close`. Rows without a close are left out.
+        Prices are adjusted where the input has an `Adj Close`. Rows without a close, and interpolated ones, are left
+        out. A bad tick has the close before it and no range, once the bar that comes back is there to reveal it.
 
     Examples
     --------
@@ -98,25 +120,65 @@ def as_prices(prices: Any, *, check: bool = True) -> pd.DataFrame:
     """
     usable, findings = usable_prices(prices, check)
     if check:
-        warn(findings)
+        warn_of(findings)
     return usable
 
 
-def usable_prices(prices: Any, check: bool = True) -> tuple[pd.DataFrame, list[Finding]]:
+def usable_prices(prices: object, check: bool = True) -> tuple[pd.DataFrame, list[Finding]]:
     """What `as_prices` returns, and what it would warn of."""
     history, notes = tidy(prices)
     adjusted = adjust(history)
-    close = adjusted["Close"]
+    close = adjusted["Close"].to_numpy()
     if (close <= 0).any():
         raise DataError(
-            f"The close is zero or negative on {listing(close.index[close <= 0])}, so it has no log return. "
+            f"The close is zero or negative on {listing(adjusted.index[close <= 0])}, so it has no log return. "
             "Correct or remove those rows. Returns and interest rates go to RegimeHMM.fit as they are."
         )
-    return adjusted[close.notna()], [*notes, *find_faults(adjusted)] if check else []
+    screened = Screened(adjusted)
+    return screened.usable, [*notes, *screened.findings()] if check else []
 
 
-def check_prices(prices: Any) -> pd.DataFrame:
-    """List what looks wrong in a price history. Nothing is repaired.
+def reported_ticks(prices: Prices) -> pd.DataFrame:
+    """The rows that `as_prices` mends as bad ticks, as they were reported.
+
+    Parameters
+    ----------
+    prices : DataFrame or Series
+        The prices as given, since those that `as_prices` returns have no ticks left.
+
+    Returns
+    -------
+    DataFrame
+        Adjusted, with the columns of `as_prices`. A tick is one to three rows, and nobody knew it for one until the
+        bar after its last.
+    """
+    return Screened(adjust(tidy(prices)[0])).ticks
+
+
+def quoted_closes(prices: Prices) -> pd.Series:
+    """The closes as the source quotes them, before `Adj Close` takes their place.
+
+    Parameters
+    ----------
+    prices : DataFrame or Series
+        The prices as given.
+
+    Returns
+    -------
+    Series
+        On ascending dates.
+    """
+    history = tidy(prices)[0]
+    return history["Close" if "Close" in history else "Adj Close"]
+
+
+def check_prices(prices: Prices) -> pd.DataFrame:
+    """List what looks wrong in a price history, and what is done about it.
+
+    Parameters
+    ----------
+    prices : DataFrame or Series
+        As for `as_prices`.
 
     Returns
     -------
@@ -132,5 +194,5 @@ def check_prices(prices: Any) -> pd.DataFrame:
     0  suspect move 2000-09-29
     """
     history, notes = tidy(prices)
-    findings = pd.DataFrame([*notes, *find_faults(adjust(history))], columns=Finding._fields)
+    findings = pd.DataFrame([*notes, *Screened(adjust(history)).findings()], columns=Finding._fields)
     return findings[["kind", "first", "last", "bars", "message"]].sort_values("first", kind="stable", ignore_index=True)

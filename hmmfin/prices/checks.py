@@ -1,6 +1,5 @@
-"""The one check of prices. It describes what looks wrong and changes nothing."""
+"""The one check of prices: what looks wrong, in words, and the prices without what no market made."""
 
-import warnings
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
@@ -8,14 +7,16 @@ import numpy as np
 import pandas as pd
 
 from hmmfin import errors
-from hmmfin.errors import DataWarning
-from hmmfin.prices.bars import DAY, LONGEST_HOLIDAY, inconsistent_bars, informative_opens
+from hmmfin.prices.bars import DAY, LONGEST_HOLIDAY, bar_fields, inconsistent_bars, informative_opens, stray_extremes
+from hmmfin.prices.closes import interpolated_rows, true_runs, usual_move_before, without_ticks
+from hmmfin.spelling import spell_date
 
 LEFT_OUT = "rows left out"
+REAL_MOVES = "real_moves"  # The key in a frame's `attrs` for the dates whose jump the user has vouched for.
 _LISTED = 3  # Dates that a message spells out.
 _STALE_SHARE, _STALE_RUN = 0.05, 10
 _SPLIT_SIZED = np.log(1.45)  # A 3-for-2 split, give or take a day's move.
-_told: set[int] = set()
+_SPLIT_RATIOS = np.array([1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100, 1000])
 
 
 class Finding(NamedTuple):
@@ -26,51 +27,10 @@ class Finding(NamedTuple):
     bars: int = 1
 
 
-def label(date: object) -> str:
-    """A date as a message shows it."""
-    return str(date.tz_localize(None) if isinstance(date, pd.Timestamp) else date).removesuffix(" 00:00:00")
-
-
 def listing(dates: pd.Index) -> str:
     """The first few dates, and how many more there are."""
-    more = f" and {len(dates) - _LISTED:,} more up to {label(dates[-1])}" if len(dates) > _LISTED else ""
-    return ", ".join(map(label, dates[:_LISTED])) + more
-
-
-def find_faults(prices: pd.DataFrame) -> list[Finding]:
-    """Everything doubtful in adjusted, ascending prices."""
-    priced = prices.dropna(subset="Close") if prices["Close"].hasnans else prices
-    found = [*_bad_closes(prices), *_suspect_moves(priced["Close"]), *_stale_closes(priced["Close"])]
-    return [*found, *_gaps(priced.index), *_bad_bars(priced)]
-
-
-def warn(findings: Iterable[Finding]) -> None:
-    """Raise one DataWarning for all findings, at the line of the user's code that led here."""
-    by_kind: dict[str, list[str]] = {}
-    for finding in findings:
-        by_kind.setdefault(finding.kind, []).append(finding.message)
-    # Copied opens are usual in index data and leave returns as they are, so they are for the report alone.
-    by_kind.pop("copied opens", None)
-    lines = []
-    for messages in by_kind.values():
-        lines += messages[:_LISTED]
-        if len(messages) > _LISTED:
-            lines.append(f"There are {len(messages) - _LISTED:,} more like these.")
-    if lines and not _is_repeat(message := " ".join(lines)):
-        errors.warn(message)
-
-
-def _is_repeat(message: str) -> bool:
-    """Whether it has been shown under Python's default filters. Any filter that the user sets for it decides instead.
-
-    Python's own memory of warnings is wiped by every `catch_warnings`, which pandas and scikit-learn enter often.
-    """
-    for _, text, category, module, _ in warnings.filters:
-        if issubclass(DataWarning, category) and not module and (not text or text.match(message)):
-            return False
-    repeat = hash(message) in _told
-    _told.add(hash(message))
-    return repeat
+    more = f" and {len(dates) - _LISTED:,} more up to {spell_date(dates[-1])}" if len(dates) > _LISTED else ""
+    return ", ".join(map(spell_date, dates[:_LISTED])) + more
 
 
 def on_dates(kind: str, dates: pd.Index, message: str) -> Iterator[Finding]:
@@ -79,75 +39,140 @@ def on_dates(kind: str, dates: pd.Index, message: str) -> Iterator[Finding]:
         yield Finding(kind, message.replace("{dates}", listing(dates)), dates.min(), dates.max(), len(dates))
 
 
-def _marked(kind: str, marks: pd.Series, message: str) -> Iterator[Finding]:
-    return on_dates(kind, marks.index[marks.to_numpy()], message)
+def sentences(findings: Iterable[Finding]) -> list[str]:
+    """The first few messages of each kind, and how many more there are."""
+    by_kind: dict[str, list[str]] = {}
+    for finding in findings:
+        by_kind.setdefault(finding.kind, []).append(finding.message)
+    lines = []
+    for messages in by_kind.values():
+        lines += messages[:_LISTED]
+        if len(messages) > _LISTED:
+            lines.append(f"There are {len(messages) - _LISTED:,} more like these.")
+    return lines
 
 
-def _bad_closes(prices: pd.DataFrame) -> Iterator[Finding]:
-    close = prices["Close"]
-    yield from _marked("not positive", close <= 0, "The close is zero or negative on {dates}: it has no log return.")
-    yield from _marked(LEFT_OUT, close.isna(), "Rows without the close that the others have were left out: {dates}.")
+def warn_of(findings: Iterable[Finding]) -> None:
+    """Raise one DataWarning for all findings."""
+    # Copied opens are usual in index data and leave returns as they are, so they are for the report alone.
+    if lines := sentences(finding for finding in findings if finding.kind != "copied opens"):
+        errors.warn(" ".join(lines))
 
 
-def _suspect_moves(close: pd.Series) -> Iterator[Finding]:
-    close = close if close.min() > 0 else close[close > 0]
-    moves = np.diff(np.log(close.to_numpy()))
-    large = np.flatnonzero(np.abs(moves) > 0.05)
-    if not len(large):
-        return
-    around = np.pad(np.abs(moves), 30, mode="reflect")[large[:, None] + np.arange(61)]
-    usual = np.median(around, axis=1) / 0.6745
-    size, following = np.abs(moves[large]), np.append(moves, 0)[large + 1]
-    undone = (np.abs(moves[large] + following) < 0.1 * size) & (size > 12 * usual)
-    jumped = ((size > _SPLIT_SIZED) & (size > 8 * usual)) | (size > np.log(5))
-    suspect = (undone | jumped) & ~np.isin(large - 1, large[undone])
-    for row, spike in zip(large[suspect], undone[suspect]):
-        date, before, after = close.index[row + 1], close.iloc[row], close.iloc[row + 1]
-        cause = "and straight back, like a bad tick" if spike else "like an unapplied split or a change of units"
-        message = f"On {label(date)} the close goes from {before:.6g} to {after:.6g} ({after / before - 1:+.0%}), "
-        yield Finding("suspect move", f"{message}{cause}. It is kept: correct it unless it is real.", date, date)
+class Screened:
+    """Adjusted, ascending prices, parted into what is used and what is not.
+
+    Attributes
+    ----------
+    usable : DataFrame
+        The rows with a positive close that is not interpolated, with bad ticks mended.
+    ticks : DataFrame
+        The bad ticks, as they were.
+    """
+
+    def __init__(self, prices: pd.DataFrame) -> None:
+        self._given = prices
+        priced = _rows(prices, prices["Close"].to_numpy() > 0)
+        interpolated = interpolated_rows(priced)
+        self._interpolated = priced.index[interpolated]
+        traded = _rows(priced, ~interpolated)
+        self.usable, self._is_tick = without_ticks(traded)
+        self.ticks = traded[self._is_tick]
+
+    def findings(self) -> list[Finding]:
+        """Everything doubtful."""
+        usable = self.usable
+        found = [*self._unused_closes(), *self._bad_ticks(), *_jumps(usable), *_stale_closes(usable, self._is_tick)]
+        return [*found, *_gaps(usable.index), *_bad_bars(usable)]
+
+    def _unused_closes(self) -> Iterator[Finding]:
+        dates, close = self._given.index, self._given["Close"].to_numpy()
+        message = "The close is zero or negative on {dates}: it has no log return."
+        yield from on_dates("not positive", dates[close <= 0], message)
+        message = "Rows without the close that the others have were left out: {dates}."
+        yield from on_dates(LEFT_OUT, dates[np.isnan(close)], message)
+        message = "Closes lie on a straight line, like an interpolated gap, and are left out: {dates}."
+        yield from on_dates("interpolated", self._interpolated, message)
+
+    def _bad_ticks(self) -> Iterator[Finding]:
+        for first, stop in true_runs(self._is_tick, 1):
+            dates = self.usable.index[first:stop]
+            move = _spell_move(self.usable["Close"].iloc[first], self.ticks.loc[dates[0], "Close"])
+            message = f"On {{dates}} the close goes {move} and straight back, like a bad tick."
+            yield from on_dates("suspect move", dates, f"{message} The close before it is used in its place.")
 
 
-def _stale_closes(close: pd.Series) -> Iterator[Finding]:
-    unchanged = close.diff() == 0
+def _rows(prices: pd.DataFrame, kept: np.ndarray) -> pd.DataFrame:
+    return prices if kept.all() else prices[kept]
+
+
+def _spell_move(before: float, after: float) -> str:
+    return f"from {before:.6g} to {after:.6g} ({after / before - 1:+.0%})"
+
+
+def _jumps(prices: pd.DataFrame) -> Iterator[Finding]:
+    """Moves of a split's size. A split falls between two bars, so a move that a bar traded through is none."""
+    _, high, low, close = bar_fields(prices)
+    moves = np.diff(np.log(close), prepend=np.nan)
+    for row in np.flatnonzero(np.abs(moves) > _SPLIT_SIZED):
+        date, size = prices.index[row], abs(moves[row])
+        usual = usual_move_before(close, int(row))
+        halfway = np.sqrt(close[row - 1] * close[row])
+        traded = low[row] <= min(halfway, close[row]) and high[row] >= max(halfway, close[row])
+        if traded or size < min(8 * usual, np.log(5)) or spell_date(date) in prices.attrs.get(REAL_MOVES, ()):
+            continue
+        message = f"On {spell_date(date)} the close goes {_spell_move(close[row - 1], close[row])}"
+        yield Finding("suspect move", message + _split_advice(spell_date(date), moves[row], usual), date, date)
+
+
+def _split_advice(date: str, move: float, usual: float) -> str:
+    misses = np.abs(np.log(_SPLIT_RATIOS) - abs(move))
+    # The day's own move blurs the ratio, but real crashes are too common near 3-for-2 to allow much for it.
+    split_like = misses.min() < min(max(3 * usual, 0.05), abs(move) / 10)
+    size = _SPLIT_RATIOS[misses.argmin()] if split_like else np.exp(abs(move))
+    ratio = f"{size if move < 0 else 1 / size:.6g}"
+    option = f"adjust_splits(prices, {{{date!r}: {ratio}}}) or --split {date.replace(' ', 'T')}={ratio}"
+    cause = "like an unapplied split or a change of units" if split_like else "far beyond its usual moves"
+    return f", {cause}. It counts as a real move. If it is not, {option} takes it out; a ratio of 1 says it is real."
+
+
+def _stale_closes(prices: pd.DataFrame, mended: np.ndarray) -> Iterator[Finding]:
+    unchanged = (np.diff(prices["Close"].to_numpy(), prepend=np.nan) == 0) & ~mended
     count = int(unchanged.sum())
     if count < _STALE_RUN:
         return
-    share = count / (len(close) - 1)
+    share = count / (len(prices) - 1)
     if share < _STALE_SHARE:
-        edges = np.flatnonzero(np.diff(unchanged.to_numpy(), prepend=False, append=False)).reshape(-1, 2)
-        for start, stop in edges[edges[:, 1] - edges[:, 0] >= _STALE_RUN]:
-            first, last = close.index[start], close.index[stop - 1]
-            message = f"The close is unchanged for {stop - start} bars, from {label(first)} to {label(last)}."
+        for start, stop in true_runs(unchanged, _STALE_RUN):
+            first, last = prices.index[start], prices.index[stop - 1]
+            message = f"The close is unchanged for {stop - start} bars, from {spell_date(first)} to {spell_date(last)}."
             yield Finding("stale prices", message, first, last, stop - start)
     else:
         message = f"{share:.0%} of closes are unchanged from the bar before ({{dates}}): stale or coarse prices."
-        yield from _marked("stale prices", unchanged, message)
+        yield from on_dates("stale prices", prices.index[unchanged], message)
 
 
-def _gaps(dates: pd.Index) -> Iterator[Finding]:
-    if len(dates) < 3:
+def _gaps(dates: pd.DatetimeIndex) -> Iterator[Finding]:
+    days = np.diff(dates.tz_localize(None).to_numpy()) / DAY.to_timedelta64()
+    longest = LONGEST_HOLIDAY / DAY + 0.5
+    if len(days) < 2 or days.max() <= longest:
         return
-    steps = dates[1:] - dates[:-1]
-    longest = LONGEST_HOLIDAY + DAY / 2
-    if steps.max() <= longest:
-        return
-    for row in np.flatnonzero(steps > max(longest, 2.5 * steps.median())):
+    for row in np.flatnonzero(days > max(longest, 2.5 * np.median(days))):
         first, last = dates[row], dates[row + 1]
-        message = f"There is a gap of {steps[row].days} days from {label(first)} to {label(last)}; one return spans it."
-        yield Finding("gap", message, first, last)
+        span = f"{int(days[row])} days from {spell_date(first)} to {spell_date(last)}"
+        yield Finding("gap", f"There is a gap of {span}; one return spans it.", first, last)
 
 
 def _bad_bars(prices: pd.DataFrame) -> Iterator[Finding]:
+    dates, (open_, high, low, _) = prices.index, bar_fields(prices)
     inconsistent = inconsistent_bars(prices)
     message = "Open, high, low and close are inconsistent on {dates}; only the close is used there."
-    yield from _marked("inconsistent bars", inconsistent, message)
-    if {"High", "Low"} <= set(prices):
-        flat = prices["High"] == prices["Low"]
-        if flat.sum() >= 5:  # An odd bar with a single trade is no fault.
-            yield from _marked("flat bars", flat, "Bars are flat (high equals low) on {dates}; closes are used there.")
-    if "Open" in prices:
-        copied = ~informative_opens(prices) & prices["Open"].notna() & ~inconsistent
-        if copied.sum() >= 20:
-            message = "The open mostly repeats a close on {dates}; overnight gaps are unknown there."
-            yield from _marked("copied opens", copied, message)
+    yield from on_dates("inconsistent bars", dates[inconsistent], message)
+    message = "The high or low is far from all other prices on {dates}, like a typing error; the close is used there."
+    yield from on_dates("stray high or low", dates[stray_extremes(prices) & ~inconsistent], message)
+    if (flat := high == low).sum() >= 5:  # An odd bar with a single trade is no fault.
+        message = "Bars are flat (high equals low) on {dates}; closes are used there."
+        yield from on_dates("flat bars", dates[flat], message)
+    if (copied := ~(informative_opens(prices).to_numpy() | np.isnan(open_) | inconsistent)).sum() >= 20:
+        message = "The open mostly repeats a close on {dates}; overnight gaps are unknown there."
+        yield from on_dates("copied opens", dates[copied], message)

@@ -10,11 +10,12 @@ from platformdirs import user_cache_path
 
 from hmmfin.atomic import write_atomically
 from hmmfin.errors import DataError
-from hmmfin.prices.bars import DAY
+from hmmfin.prices.bars import DAY, FIELDS
 from hmmfin.prices.boundary import adjust
-from hmmfin.prices.checks import Finding, find_faults, label, warn
-from hmmfin.prices.reading.columns import FIELDS
+from hmmfin.prices.calendars import as_moment
+from hmmfin.prices.checks import Finding, Screened, warn_of
 from hmmfin.prices.yahoo import INTERVALS, fetch, is_intraday
+from hmmfin.spelling import spell_date
 
 _FRESH_FOR = pd.Timedelta(hours=1)
 
@@ -51,9 +52,9 @@ def download_prices(
         raise DataError(f"download_prices takes one ticker, such as 'SPY', not {ticker!r}.")
     if interval not in INTERVALS:
         raise DataError(f"There is no interval {interval!r}. Choose from {', '.join(INTERVALS)}.")
-    ticker, start, end = ticker.strip().upper(), _moment(start, "start"), _moment(end, "end")
+    ticker, start, end = ticker.strip().upper(), start and as_moment(start, "start"), end and as_moment(end, "end")
     if start and end and start.date() > end.date():
-        raise DataError(f"start ({label(start)}) is after end ({label(end)}).")
+        raise DataError(f"start ({spell_date(start)}) is after end ({spell_date(end)}).")
     try:
         bars, notes = _cached_or_fetched(ticker, interval, start, end, refresh)
     except DataError as error:
@@ -61,25 +62,15 @@ def download_prices(
     times = bars.index
     prices = bars[(times >= _in_zone(start, times, times.min())) & (times < _in_zone(end, times, times.max() + DAY))]
     if prices.empty:
-        span = f"; its history runs from {label(times[0])} to {label(times[-1])}" if len(times) else ""
+        span = f"; its history runs from {spell_date(times[0])} to {spell_date(times[-1])}" if len(times) else ""
         raise DataError(" ".join([f"{ticker} has no finished bar in the dates asked for{span}.", *notes]))
     prices = (prices if is_intraday(interval) else prices.tz_localize(None)).rename_axis("Date")
-    warn([*(Finding("cache", note) for note in notes), *find_faults(adjust(prices))])
+    warn_of([*(Finding("cache", note) for note in notes), *Screened(adjust(prices)).findings()])
     return prices
 
 
 def _now() -> pd.Timestamp:
     return pd.Timestamp.now("UTC")
-
-
-def _moment(value: Any, name: str) -> pd.Timestamp | None:
-    try:
-        moment = pd.Timestamp(str(value)) if value is not None else None
-    except (ValueError, OverflowError):
-        moment = pd.NaT
-    if moment is pd.NaT:
-        raise DataError(f"{name} must be a date such as '2020-01-31', not {value!r}.")
-    return moment
 
 
 def _in_zone(moment: pd.Timestamp | None, times: pd.DatetimeIndex, default: pd.Timestamp) -> pd.Timestamp:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from hmmfin.errors import DataError
 from hmmfin.prices.boundary import adjust
-from hmmfin.prices.checks import Finding, find_faults, warn
+from hmmfin.prices.checks import Finding, Screened, warn_of
 from hmmfin.prices.reading.cells import Source, read_tables
 from hmmfin.prices.reading.histories import Histories, Options, Splitter, only_history
 from hmmfin.progress import progress
@@ -60,7 +60,7 @@ def read_prices(
         prices = only_history(histories)
     except DataError as error:
         raise _naming(path, error) from error.__cause__
-    warn([*notes, *find_faults(adjust(prices))])
+    warn_of([*notes, *Screened(adjust(prices)).findings()])
     return prices
 
 
@@ -111,7 +111,7 @@ def read_many(
             key = name.stem if not ticker or (files and len(histories) == 1) else ticker
             found[f"{key} ({name.name})" if key in found else key] = history
     errors = {ticker: error for ticker, error in found.items() if isinstance(error, DataError)}
-    warn([*(Finding("not read", f"{ticker} was not read. {error}") for ticker, error in errors.items()), *notes])
+    warn_of([*(Finding("not read", f"{ticker} was not read. {error}") for ticker, error in errors.items()), *notes])
     return found
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from hmmfin.errors import DataError
-from hmmfin.prices.reading.columns import FIELDS
+from hmmfin.prices.bars import FIELDS
 
 INTERVALS = {
     **{f"{minutes}m": pd.DateOffset(minutes=minutes) for minutes in (1, 2, 5, 15, 30, 60, 90)},

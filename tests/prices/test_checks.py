@@ -1,5 +1,3 @@
-import warnings
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,11 +6,6 @@ from hmmfin import DataError, DataWarning, check_prices, log_returns, sample_pri
 from hmmfin.prices import as_prices, bars_per_year, informative_opens, sound_bars, split_tickers
 
 pytestmark = pytest.mark.filterwarnings("error")
-
-
-@pytest.fixture
-def prices():
-    return as_prices(sample_prices("ibm")).loc["2004":"2006"].copy()
 
 
 @pytest.mark.parametrize("name", ["sp500", "nasdaq", "ibm", "goog"])
@@ -94,13 +87,12 @@ def freeze(prices, dates):
 
 
 FAULTS = {
-    "a close 100 times too large": (lambda prices: scale(prices, "2005-03-01", 100), "suspect move"),
-    "a tick 20% off": (lambda prices: scale(prices, "2005-03-01", 0.8), "suspect move"),
     "a 2-for-1 split": (lambda prices: scale(prices, slice("2005-03-01", None), 1 / 2), "suspect move"),
     "a 3-for-2 split": (lambda prices: scale(prices, slice("2005-03-01", None), 2 / 3), "suspect move"),
     "a frozen month": (lambda prices: freeze(prices, "2005-03"), "stale prices"),
     "a missing month": (lambda prices: prices.drop(prices.loc["2005-03-02":"2005-03-31"].index), "gap"),
     "a high under the low": (lambda prices: scale(prices, ("2005-03-01", "High"), 0.5), "inconsistent bars"),
+    "a low a tenth too small": (lambda prices: scale(prices, ("2005-03-01", "Low"), 0.9), "stray high or low"),
     "an open of zero": (lambda prices: scale(prices, ("2005-03-01", "Open"), 0), "inconsistent bars"),
     "flat bars": (
         lambda prices: prices.mask(prices.notna() & (prices.index >= "2005-03")[:, None], prices["Close"], axis=0),
@@ -128,19 +120,6 @@ def test_stale_prices_are_reported_with_their_share(prices):
 def test_a_real_crash_is_kept():
     with pytest.warns(DataWarning, match="2000-09-29"):
         assert np.expm1(log_returns(sample_prices("aapl"))["2000-09-29"]) == pytest.approx(-0.52, abs=0.005)
-
-
-def test_the_same_findings_are_shown_once_unless_a_filter_asks_for_more(prices):
-    spoilt = scale(prices, "2005-06-01", 77)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.resetwarnings()
-        as_prices(spoilt)
-        log_returns(spoilt)
-        assert len(caught) == 1
-        log_returns(spoilt * 2)
-        assert len(caught) == 2
-    with pytest.raises(DataWarning, match="2005-06-01"):
-        log_returns(spoilt)
 
 
 def test_a_missing_adjusted_close_is_not_filled_with_the_traded_one():
@@ -175,12 +154,19 @@ def sessions(spacing, days):
         (pd.date_range("2020-01-01", periods=10, freq="YE"), 1),
         (pd.date_range("2020-01-01", periods=9000, freq="h", tz="Europe/Paris"), 8766),
         (pd.date_range("2020-01-01", periods=9000, freq="min"), 525_960),
+        (pd.date_range("2025-02-01", periods=300, freq="min", tz="UTC"), 525_960),
+        (pd.date_range("2025-02-03 11:00", periods=30, freq="h"), 8766),
         (sessions(1, 3), 390 * 252),
         (sessions(30, 60), 13 * 261),
     ],
 )
 def test_bars_per_year(index, right):
     assert bars_per_year(index) == pytest.approx(right, rel=0.005)
+
+
+def test_some_hours_of_a_weekday_are_not_annualised():
+    with pytest.raises(DataError, match="bars_per_year="):
+        bars_per_year(pd.date_range("2025-02-03 10:00", periods=300, freq="min"))
 
 
 @pytest.mark.parametrize(

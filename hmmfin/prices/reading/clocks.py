@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from hmmfin.prices.bars import DAY
+from hmmfin.prices.calendars import trading_days
 
 CLOCK = re.compile(
     r"T?(?P<hour>[01]?\d|2[0-4]):(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d{1,9})?))?"
@@ -43,22 +43,8 @@ def with_offsets(local: pd.DatetimeIndex, offsets: np.ndarray) -> pd.DatetimeInd
     distinct = pd.unique(offsets[local.notna()])
     if np.isnan(distinct).all():
         return local
-    if (days := _as_days(local, in_utc=not distinct.any())) is not None:
+    if (days := trading_days(local if distinct.any() else local.tz_localize("UTC"))) is not None:
         return days
     if len(distinct) == 1:
         return local.tz_localize(datetime.timezone(datetime.timedelta(seconds=distinct[0])))
     return (local - (offsets * 1e6).astype("timedelta64[us]")).tz_localize("UTC")
-
-
-def _as_days(local: pd.DatetimeIndex, in_utc: bool) -> pd.DatetimeIndex | None:
-    times = local.dropna()
-    if (times == times.normalize()).all():
-        return local
-    steps = np.diff(np.sort(times))
-    if not steps.any() or steps[steps.astype(bool)].min() < 0.75 * DAY:
-        return None
-    # In UTC the Monday bar of currencies and eastern exchanges starts on Sunday; summer time moves midnight to 23:00.
-    evenings = set(times[times.hour >= 12].day_of_week)
-    starts_early = (in_utc and 6 in evenings and not evenings & {4, 5}) or set(times.hour) == {23, 0}
-    days = local.round("D") if starts_early else local.normalize()
-    return days if days.nunique() == times.nunique() else None

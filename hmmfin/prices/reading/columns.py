@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
+from hmmfin.prices.bars import FIELDS
 from hmmfin.prices.reading.clocks import CLOCK
 from hmmfin.prices.reading.dates import UNIX_TIME, as_text, is_date
 from hmmfin.prices.reading.numbers import is_number
 from hmmfin.prices.reading.vocabulary import role_of
 
-FIELDS = ("Open", "High", "Low", "Close", "Adj Close", "Volume")
 _INITIALS = {"o": "Open", "h": "High", "l": "Low", "c": "Close", "v": "Volume", "t": "Date"}
 _COLUMN_OPTION = "Name the column of closes with read_prices(..., column=...) (--column)."
 

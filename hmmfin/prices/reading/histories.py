@@ -9,10 +9,12 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
-from hmmfin.prices.checks import LEFT_OUT, Finding, label, listing, on_dates
-from hmmfin.prices.reading.columns import FIELDS, Columns, Fields
+from hmmfin.prices.bars import FIELDS
+from hmmfin.prices.checks import LEFT_OUT, Finding, listing, on_dates
+from hmmfin.prices.reading.columns import Columns, Fields
 from hmmfin.prices.reading.dates import as_text, parse_dates
 from hmmfin.prices.reading.numbers import MISSING, parse_numbers, proven_marks
+from hmmfin.spelling import spell_date
 
 Histories = dict[str, pd.DataFrame | DataError]
 
@@ -182,7 +184,7 @@ class Splitter:
         if undated.any() and (
             lost := [r for r in rows[undated] if re.search(r"\d", str(self.table.iat[r, close_place]))]
         ):
-            message = f"{prefix}Prices without a date were left out, in row {listing(self.table.index[lost])}."
+            message = f"{prefix}Prices without a date were left out, in {listing(self.table.index[lost])}."
             self.notes.append(Finding(LEFT_OUT, message, bars=len(lost)))
         rows = rows[~undated]
         closes = {name: self._field(fields[name], rows) for name in ("Close", "Adj Close") if fields.get(name)}
@@ -217,7 +219,7 @@ class Splitter:
             if len(clashes := np.flatnonzero(repeated & (close.diff().abs() > 0))):
                 first, second = close.iloc[clashes[0] - 1 : clashes[0] + 1]
                 raise DataError(
-                    f"There are two different closes for {label(close.index[clashes[0]])}: {first:.10g} and "
+                    f"There are two different closes for {spell_date(close.index[clashes[0]])}: {first:.10g} and "
                     f"{second:.10g}. Remove one, or tell them apart with a Time or Ticker column."
                 )
         message = prefix + "Rows that repeat a date and its close were left out: {dates}."

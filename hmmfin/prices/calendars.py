@@ -1,0 +1,50 @@
+"""Dates from different sources: which are days, and when two of them mean the same."""
+
+import datetime
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from hmmfin.errors import DataError
+from hmmfin.prices.bars import DAY
+
+Moment: TypeAlias = str | int | datetime.date
+
+
+def as_moment(value: Moment, name: str) -> pd.Timestamp:
+    """A date that the user wrote, or an error under the argument's name."""
+    try:
+        moment = pd.Timestamp(str(value))
+    except (ValueError, OverflowError):
+        moment = pd.NaT
+    if moment is pd.NaT:
+        raise DataError(f"{name} must be a date such as '2020-01-31', not {value!r}.")
+    return moment
+
+
+def trading_days(index: pd.DatetimeIndex) -> pd.DatetimeIndex | None:
+    """The plain date of each daily or longer bar, whatever its time and zone. None for shorter bars."""
+    local = index.tz_localize(None)
+    times = local.dropna()
+    if (times == times.normalize()).all():
+        return local
+    steps = np.diff(np.sort(times))
+    if not steps.any() or steps[steps.astype(bool)].min() < 0.75 * DAY:
+        return None
+    # In UTC the Monday bar of currencies and eastern exchanges starts on Sunday; summer time moves midnight to 23:00.
+    evenings = set(times[times.hour >= 12].day_of_week)
+    on_sunday = str(index.tz) == "UTC" and 6 in evenings and not evenings & {4, 5}
+    days = local.round("D") if on_sunday or set(times.hour) == {23, 0} else local.normalize()
+    return days if days.nunique() == times.nunique() else None
+
+
+def usual_step(index: pd.DatetimeIndex) -> pd.Timedelta:
+    """The median time between ascending dates, or a day if there is only one."""
+    return (index[1:] - index[:-1]).median() if len(index) > 1 else DAY
+
+
+def spell_clock(index: pd.DatetimeIndex) -> str:
+    """What kind of dates these are, for a message."""
+    kind = "intraday times" if trading_days(index) is None else "daily dates"
+    return f"{kind} without a time zone" if index.tz is None else f"{kind} in {index.tz}"

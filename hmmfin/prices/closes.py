@@ -1,0 +1,92 @@
+"""Closes that no market made: bad ticks, and gaps filled by interpolation. Each function takes positive closes."""
+
+import numpy as np
+import pandas as pd
+
+from hmmfin.prices.bars import bar_fields, trailing_sum
+
+TAIL_BARS = 70  # The last bars of a history that are enough to judge its next bar as the whole would.
+_SMALLEST_TICK = 0.02
+_SMALLEST_LONG_TICK = np.log(1.8)  # Over two or three bars markets do fall and recover, but not by a change of units.
+_LONGEST_TICK = 3
+_EXACT_STEPS, _ROUGH_STEPS = 12, 10  # Even steps in a row that chance does not explain.
+
+
+def usual_moves(close: np.ndarray) -> np.ndarray:
+    """Before each bar, the mean size of the log returns that are not zero: over 20 bars or 60, whichever is more."""
+    sizes = np.abs(np.diff(np.log(close), prepend=np.log(close[:1])))
+    counts = [trailing_sum(sizes > 0, window) for window in (20, 60)]
+    means = [trailing_sum(sizes, window) / np.maximum(count, 1) for window, count in zip((20, 60), counts)]
+    # With next to no history, take the market to be a wild one.
+    usual = np.maximum(np.maximum(*means), np.where(counts[1] < 5, 0.03, 0))
+    return np.append(0.03, usual)[:-1]
+
+
+def usual_move_before(close: np.ndarray, row: int) -> float:
+    """The same for one bar."""
+    return usual_moves(close[max(row - TAIL_BARS, 0) : row + 1])[-1]
+
+
+def without_ticks(prices: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    """The prices with each bad tick given the close before it and no range, and a mark on those rows."""
+    _, high, low, close = bar_fields(prices)
+    mended, ticks = close.copy(), np.zeros(len(close), dtype=bool)
+    # One tick makes the moves after it look usual, so the search goes on until it finds no more.
+    while runs := [(first, stop) for first, stop in _tick_runs(mended, high, low) if not ticks[first:stop].all()]:
+        for first, stop in runs:
+            mended[first:stop], ticks[first:stop] = mended[first - 1], True
+    if ticks.any():
+        ranges = {name: prices[name].mask(ticks) for name in ("Open", "High", "Low") if name in prices}
+        prices = prices.assign(**ranges, Close=mended)
+    return prices, ticks
+
+
+def _tick_runs(close: np.ndarray, high: np.ndarray, low: np.ndarray) -> list[tuple[int, int]]:
+    """The first row of each tick, and the row that comes back and so reveals it. No later row has a say."""
+    level = np.log(close)
+    leaps = np.flatnonzero(np.abs(np.diff(level)) > _SMALLEST_TICK) + 1
+    usual = usual_moves(close)[leaps]
+    ahead = np.append(level, np.full(_LONGEST_TICK, np.nan))[leaps[:, None] + np.arange(_LONGEST_TICK + 1)]
+    distances = np.abs(ahead - level[leaps - 1, None])
+    # A close far outside its own high and low needs less proof.
+    outside = np.maximum(close[leaps] - high[leaps], low[leaps] - close[leaps]) / close[leaps - 1]
+    disowned = (outside > 4 * usual) & (distances[:, 1] < distances[:, 0] / 2)
+    lengths = disowned.astype(int)
+    for length in range(1, _LONGEST_TICK + 1):
+        away, left_over = distances[:, :length].min(axis=1), distances[:, length]
+        comes_back = (away > 12 * usual + 5 * left_over) & ((length == 1) | (away > _SMALLEST_LONG_TICK))
+        lengths[comes_back & (lengths == 0)] = length
+    runs = [(0, 0)]
+    for first, length in zip(leaps[lengths > 0], lengths[lengths > 0]):
+        if first > runs[-1][1]:  # The way back from one tick is not the start of another.
+            runs.append((first, first + length))
+    return runs[1:]
+
+
+def interpolated_rows(prices: pd.DataFrame) -> np.ndarray:
+    """Mark the closes that go on along a straight line, by the bar or by the clock, in a history that was not one.
+
+    A row is judged on itself and earlier ones, so the first few of a line pass. Rounded steps are only roughly even,
+    as a real trend's can be, so they must also be far smaller than the moves before them.
+    """
+    close = prices["Close"].to_numpy()
+    steps = np.diff(close, prepend=np.nan)
+    marks = np.zeros(len(close), dtype=bool)
+    for slopes in (steps, steps / np.diff(prices.index.asi8, prepend=prices.index.asi8[:1] - 1)):
+        ratios = slopes / np.append(np.nan, np.where(slopes == 0, np.nan, slopes))[:-1]
+        exact, rough = np.abs(ratios - 1) < 1e-3, (ratios > 0.49) & (ratios < 2.01)  # One cent, then two.
+        lines = [(first, first + _EXACT_STEPS, stop) for first, stop in true_runs(exact, _EXACT_STEPS)]
+        for first, stop in true_runs(rough, _ROUGH_STEPS):
+            usual = usual_move_before(close, first - 1)
+            if np.abs(steps[first : first + _ROUGH_STEPS]).mean() < close[first] * usual / 4:
+                lines.append((first, first + _ROUGH_STEPS, stop))
+        for first, proven, stop in lines:
+            if first > 20 and rough[:first].mean() < 0.5:
+                marks[proven - 1 : stop] = True
+    return marks
+
+
+def true_runs(marks: np.ndarray, shortest: int) -> np.ndarray:
+    """The first row, and the row after the last, of each stretch of marks that is at least so long."""
+    edges = np.flatnonzero(np.diff(marks, prepend=False, append=False)).reshape(-1, 2)
+    return edges[edges[:, 1] - edges[:, 0] >= shortest]
