@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -96,6 +96,19 @@ class Population:
         """These states in this order. After dropping or repeating one, probabilities need normalising."""
         parts = {name: part[:, order] if part.ndim > 1 else part for name, part in self.parts().items()}
         return self.of(**parts | {name: parts[name][:, :, order] for name in ("trans", "slope") if name in parts})
+
+    def along(self, name: str, where: Any, change: Any) -> np.ndarray:
+        """A row of `values` that is zero but for this change to one part."""
+        direction = type(self)(np.zeros((1, self.values.shape[1])), self.layout)
+        getattr(direction, name)[0, ...][where] = change
+        return direction.values[0]
+
+    def along_simplex(self, name: str, held: np.ndarray) -> Iterator[np.ndarray]:
+        """For each probability of one model that is not `held`, its growth at the cost of the largest in its row."""
+        for *row, cell in np.argwhere(~held):
+            chances = getattr(self, name)[0, *row]
+            if cell != (largest := chances.argmax()):
+                yield self.along(name, (*row, [cell, largest]), [chances[cell], -chances[cell]])
 
 
 def normalised(weights: np.ndarray, allowed: np.ndarray | float = 1.0) -> np.ndarray:

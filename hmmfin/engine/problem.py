@@ -7,11 +7,12 @@ import numpy as np
 
 from hmmfin.engine import recursions
 from hmmfin.engine.blocks import Arrays, Workspace, over_blocks
+from hmmfin.engine.expansion import Expanded
 from hmmfin.engine.families import Family
 from hmmfin.engine.lanes import LOG_ZERO
-from hmmfin.engine.population import Population, logarithm, normalised
+from hmmfin.engine.population import Population, logarithm
 from hmmfin.engine.sequences import Sequences
-from hmmfin.engine.transitions import SLOPE_PRECISION, Drivers
+from hmmfin.engine.transitions import Chain, Driven
 
 _BY_SEQUENCE = {"first", "flows"}  # the other statistics come by pattern
 _ones = lru_cache(maxsize=2)(np.ones)
@@ -26,7 +27,7 @@ class Problem:
     def __init__(self, family: Family, data: Sequences, memo: dict[Population, Any] | None = None) -> None:
         self.family, self.data, self.memo = family, data, memo or {}
         self.design = family.encode(data)
-        self.drivers = None if data.inputs is None else Drivers(data.inputs)
+        self.chain = chain_for(family, data.inputs)
         self.work = Workspace()
 
     def log_likelihood(self, models: Population) -> np.ndarray:
@@ -38,35 +39,46 @@ class Problem:
         return self.data.weigh(self.log_likelihood(models).T)[0] + self.log_prior(models)
 
     def log_prior(self, models: Population) -> np.ndarray | float:
-        prior = self.family.log_prior(models)
-        return prior - SLOPE_PRECISION / 2 * (models.slope**2).sum((1, 2, 3)) if models.driven else prior
+        return self.family.log_prior(models) + self.chain.log_prior(models)
 
     def filtered(self, model: Population) -> np.ndarray:
         """(rows, states): each row's state probabilities given the rows up to it."""
-        weights = self._run(model, "filtered")["alpha"][0]
-        if needs_logs(model):
+        found = self._run(model, "filtered")
+        weights = found["alpha"][0] if "alpha" in found else found["log_alpha"][0]
+        if "alpha" not in found:
             weights = np.exp(weights - weights.max(1, keepdims=True))
+        weights = self.chain.fold(weights)
         total = weights[:, 0].copy()
         for column in weights.T[1:]:  # many times faster than a sum along a short axis
             total += column
         return weights / total[:, None]
 
+    def carried(self, model: Population, log_start: np.ndarray | None = None) -> np.ndarray:
+        """The last row's filtered log probabilities by hidden state, from the model's start or from `log_start`.
+
+        A state whose probability has underflowed is still there, and may be the only one to explain a later row.
+        """
+        found = self._run(model, "filtered", **{} if log_start is None else {"log_start": log_start[None]})
+        weights = logarithm(found["alpha"][0, -1]) if "alpha" in found else found["log_alpha"][0, -1]
+        return weights - np.logaddexp.reduce(weights)
+
     def smoothed(self, model: Population) -> np.ndarray:
         """(rows, states): each row's state probabilities given its whole sequence."""
-        return np.minimum(self._run(model, "smoothed")["alpha"][0], 1.0)
+        return np.minimum(self.chain.fold(self._run(model, "smoothed")["alpha"][0]), 1.0)
 
     def log_densities(self, model: Population) -> np.ndarray:
-        """(rows, states): each row's log density under each state; 0 for a missing row."""
+        """(rows, hidden states): each row's log density under each; 0 for a missing row."""
         return self._run(model, "density")["density"][0].copy()
 
     def viterbi(self, model: Population) -> tuple[np.ndarray, np.ndarray]:
         """The likeliest path of states, and each sequence's log-probability jointly with it."""
-        found, n, rows = self._run(model, "density"), model.n_states, len(self.data.values)
-        log_moves = logarithm(found["moves"].reshape(-1, n, n) * (model.trans > 0)).ravel()
+        found, hidden = self._run(model, "density"), self.chain.unfold(model)
+        n, rows = hidden.n_states, len(self.data.values)
+        log_moves = logarithm(found["moves"].reshape(-1, n, n) * (hidden.trans > 0)).ravel()
         origin, path, joint = np.empty((rows, n), np.uint8), np.empty(rows, np.int64), np.empty(self.data.n_sequences)
-        run = recursions.viterbi(_compiled_states(n, 1), model.driven)
-        run(logarithm(model.start[0]), log_moves, self.data.bounds, found["density"].ravel(), origin, path, joint)
-        return path, _finite_or_impossible(joint)
+        run = recursions.viterbi(_compiled_states(n, 1), self.chain.n_inputs > 0)
+        run(logarithm(hidden.start[0]), log_moves, self.data.bounds, found["density"].ravel(), origin, path, joint)
+        return self.chain.regimes(model.n_states)[path] if self.chain.memory else path, _finite_or_impossible(joint)
 
     def statistics(self, models: Population, by_sequence: bool = False) -> Arrays:
         """The E-step, with the model as first axis; `by_sequence`, with the sequences of one model there instead.
@@ -90,48 +102,38 @@ class Problem:
     def gradient(self, models: Population, by_sequence: bool = False) -> Arrays:
         """The log-likelihood's derivative by every parameter, each entry taken as free; 0 for what is forbidden."""
         stats = self.statistics(models, by_sequence)
-        found = self.family.gradient(models, stats, self.design)
-        found["start"] = stats["first"] / np.maximum(models.start, 1e-300)
-        if not models.driven:
-            return found | {"trans": stats["flows"]}
-        logits = stats["logits"].reshape(-1, *models.trans.shape[1:], 1 + models.slope.shape[-1])
-        logits = logits * (models.trans > 0)[..., None]
-        return found | {"trans": logits[..., 0] / np.maximum(models.trans, 1e-300), "slope": logits[..., 1:]}
+        return self.family.gradient(models, stats, self.design) | self.chain.gradient(models, stats)
 
     def step(self, models: Population) -> tuple[np.ndarray, Population, np.ndarray]:
         """One EM iteration: the models' objectives, their successors, and the rows that each of their states holds."""
         stats = self.statistics(models)
-        parts = self.family.maximise(models, stats, self.design)
-        parts["start"] = normalised(stats["first"], models.start)
-        if self.drivers is None:
-            parts["trans"] = normalised(stats["flows"] * models.trans, models.trans)
-        else:
-            parts |= self.drivers.maximise(models, stats)
+        parts = self.family.maximise(models, stats, self.design) | self.chain.maximise(models, stats)
         occupancy = stats["sums"][..., 0].reshape(len(models), self.design.n_patterns, models.n_states, -1).sum((1, 3))
         return stats["objective"] + self.log_prior(models), models.successors(parts), occupancy
 
-    def _run(self, models: Population, wanted: str) -> Arrays:
+    def _run(self, models: Population, wanted: str, **other_tables: np.ndarray) -> Arrays:
         if models in self.memo and self.design.observed is None:
             tables, *structure = self.memo[models] = self.memo[models] or self._prepared(models)
         else:
             tables, *structure = self._prepared(models)
-        return over_blocks(partial(self._block, wanted, *structure), tables, self.design.n_rows, models.n_states)
+        task, n_hidden = partial(self._block, wanted, *structure), tables["log_start"].shape[1]
+        return over_blocks(task, tables | other_tables, self.design.n_rows, n_hidden)
 
     def _prepared(self, models: Population) -> tuple[Arrays, np.ndarray, bool]:
-        tables = self.family.tables(models, self.design)
-        tables["log_start"] = logarithm(models.start)
-        tables["moves"] = Drivers.coefficients(models) if models.driven else models.trans
-        return tables, models.trans.max(0) > 0, needs_logs(models)
+        hidden = self.chain.unfold(models)
+        tables = self.family.tables(hidden, self.design)
+        tables["log_start"], tables["moves"] = logarithm(hidden.start), self.chain.table(hidden)
+        return tables, hidden.trans.max(0) > 0, needs_logs(hidden)
 
     def _block(self, wanted: str, allowed: np.ndarray, in_logs: bool, block: Arrays) -> Arrays:
         """One block of lanes, taken as far as is wanted."""
         (n, width), rows, bounds, work = block["log_start"].shape, self.design.n_rows, self.data.bounds, self.work
         density = self.family.log_density(block, self.design, work)
-        moves = block["moves"] if self.drivers is None else self.drivers.moves(block["moves"], n, work)
+        moves, driven = self.chain.moves(block["moves"], n, work), self.chain.n_inputs > 0
         if wanted == "density":
-            return {"density": density[:rows], "moves": moves if self.drivers is None else moves[:rows]}
+            return {"density": density[:rows], "moves": moves[:rows] if driven else moves}
 
-        variant = _compiled_states(n, width), width, in_logs, self.drivers is not None
+        variant = _compiled_states(n, width), width, in_logs, driven
         forward_only = wanted in ("loglik", "filtered")
         alpha, loglik = (
             density if forward_only else work.buffer("alpha", *density.shape),
@@ -139,10 +141,10 @@ class Problem:
         )
         recursions.forward(*variant)(block["log_start"], moves, allowed, bounds, density, alpha, loglik)
         if forward_only:
-            return {"loglik": loglik} if wanted == "loglik" else {"alpha": alpha[:rows]}
+            return {"loglik": loglik} if wanted == "loglik" else {"log_alpha" if in_logs else "alpha": alpha[:rows]}
 
         weights = self.data.weigh(loglik)[1] if wanted == "statistics" and self.data.weighted else _ones(loglik.shape)
-        flows = work.buffer("flows", *(moves.shape if self.drivers else (len(loglik), n * n, width)))
+        flows = work.buffer("flows", *(moves.shape if driven else (len(loglik), n, n, width)))
         first = np.empty((len(loglik), n, width))
         recursions.backward(*variant)(weights, moves, allowed, bounds, density, alpha, first, flows)
         if wanted == "smoothed":
@@ -151,9 +153,14 @@ class Problem:
         apart = bounds if wanted == "by sequence" else None
         stats = self.family.statistics(alpha, self.design if apart is None else self.design.by_sequence(apart), work)
         stats["loglik"], stats["first"] = loglik, first
-        return stats | (
-            self.drivers.statistics(work, apart) if self.drivers else {"flows": flows.reshape(-1, n, n, width)}
-        )
+        return stats | self.chain.statistics(flows, work, apart)
+
+
+def chain_for(family: Family, inputs: np.ndarray | None) -> Chain:
+    """The kind of chain that a family and the inputs of its transitions call for."""
+    if family.memory:
+        return Expanded(family.memory)
+    return Chain() if inputs is None else Driven(inputs)
 
 
 def _compiled_states(n_states: int, width: int) -> int:

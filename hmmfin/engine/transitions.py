@@ -1,78 +1,202 @@
-"""The Markov chain: fixed transitions, or ones driven by inputs.
+"""The Markov chain: fixed transitions, or ones driven by inputs. `Chain` is all that the rest asks of either.
 
-Driven, the move from i to j at row t has probability proportional to `trans[i, j] * exp(slope[i, j] @ inputs[t])`:
-a multinomial logit whose intercepts are `log(trans)`, with the slopes of staying held at zero.
+A zero in `trans` forbids a move, so a masked chain is a fixed one. Driven, the move from i to j at row t has
+probability proportional to `trans[i, j] * exp(slope[i, j] @ inputs[t])`: a multinomial logit whose intercepts are
+`log(trans)`, with the slopes of staying held at zero.
 """
+
+from collections.abc import Iterator
 
 import numpy as np
 
 from hmmfin.engine.blocks import Arrays, Workspace
 from hmmfin.engine.design import Design, pair_products, softmax
-from hmmfin.engine.population import Population, logarithm, normalised
+from hmmfin.engine.population import SMALLEST_PROBABILITY, Population, logarithm, normalised
 from hmmfin.engine.recursions import SAFE
 
 SLOPE_PRECISION = 0.01  # of a normal prior on slopes of standardised inputs; keeps them finite when a move is rare
 _LARGEST_STEP = 2.0  # in a logit, at inputs two deviations out
 
 
-class Drivers:
-    """The inputs of driven transitions, encoded for the logits and for their Newton step."""
+class Chain:
+    """Fixed transitions."""
+
+    plain = True  # whether it is a textbook chain, such as hmmlearn runs
+    n_inputs = 0  # with any, the transitions differ from row to row
+    memory = 0  # earlier regimes that a hidden state records
+
+    def blank(self, count: int, n_states: int) -> Arrays:
+        """Parameters that have seen no data, before they are normalised."""
+        return {"start": np.ones((count, n_states)), "trans": np.ones((count, n_states, n_states))}
+
+    def repair(self, models: Population) -> None:
+        """Make whatever it has beside `start` and `trans` valid, in place."""
+
+    def unfold(self, models: Population) -> Population:
+        """The same models with a state for each hidden state, which is what the recursions run on."""
+        return models
+
+    def fold(self, weights: np.ndarray) -> np.ndarray:
+        """Sums by regime of weights whose last axis is the hidden states."""
+        return weights
+
+    def regimes(self, n_states: int) -> np.ndarray:
+        """The regime of each hidden state."""
+        return np.arange(n_states)
+
+    def table(self, hidden: Population) -> np.ndarray:
+        """What `moves` needs, with the model as first axis."""
+        return hidden.trans
+
+    def moves(self, table: np.ndarray, n_states: int, work: Workspace) -> np.ndarray:
+        """The transition probabilities of one block of lanes, as the recursions take them."""
+        return table
+
+    def statistics(self, flows: np.ndarray, work: Workspace, apart: np.ndarray | None) -> Arrays:
+        """Sums of what `backward` left, for each sequence if their bounds are given as `apart`."""
+        return {"flows": flows}
+
+    def maximise(self, models: Population, stats: Arrays) -> Arrays:
+        """The M-step."""
+        trans = normalised(stats["flows"] * models.trans, models.trans)
+        return {"start": normalised(stats["first"], models.start), "trans": trans}
+
+    def gradient(self, models: Population, stats: Arrays) -> Arrays:
+        """The log-likelihood's derivative by each parameter, with every entry taken as free."""
+        return {"start": stats["first"] / np.maximum(models.start, 1e-300), "trans": stats["flows"]}
+
+    def log_prior(self, models: Population) -> np.ndarray | float:
+        """What the M-step maximises beside the log-likelihood."""
+        return 0.0
+
+    def add_prior(self, gradient: Population, models: Population) -> None:
+        """Add the derivative of `log_prior`, in place."""
+
+    def matrices(self, model: Population) -> np.ndarray:
+        """One model's transition matrices (rows or 1, states, states); row t's is the move into t."""
+        return model.trans
+
+    def average(self, model: Population, posterior: np.ndarray) -> np.ndarray:
+        """One model's transition matrix, averaged over the rows that each state holds."""
+        return model.trans[0]
+
+    def durations(self, model: Population, path: np.ndarray) -> np.ndarray:
+        """How many rows one model's states last, given their likeliest path."""
+        with np.errstate(divide="ignore"):
+            return 1 / (1 - model.trans[0].diagonal())
+
+    def held(self, model: Population, rare: np.ndarray) -> np.ndarray:
+        """The moves that are on the boundary, given those that are too `rare` to estimate."""
+        return rare
+
+    def directions(self, model: Population, held: np.ndarray) -> Iterator[np.ndarray]:
+        """A basis of the changes to the moves that are not `held`."""
+        return model.along_simplex("trans", held)
+
+
+class Driven(Chain):
+    """Transitions driven by `inputs` (rows, inputs), which are encoded for the logits and for their Newton step."""
+
+    plain = False
 
     def __init__(self, inputs: np.ndarray) -> None:
-        size = 1 + inputs.shape[1]
-        self.pairs = np.array(np.triu_indices(size))
+        self.n_inputs = inputs.shape[1]
+        self.pairs = np.array(np.triu_indices(1 + self.n_inputs))
         self.quadratic = Design.of(pair_products(inputs.T, self.pairs))
-        self.linear = Design.of(self.quadratic.features[:size])
+        self.linear = Design.of(self.quadratic.features[: 1 + self.n_inputs])
 
-    @staticmethod
-    def coefficients(models: Population) -> np.ndarray:
-        logits = np.concatenate([logarithm(models.trans)[..., None], models.slope], axis=-1)
-        return logits.reshape(len(models), 1, models.n_states**2, -1)
+    def blank(self, count: int, n_states: int) -> Arrays:
+        return super().blank(count, n_states) | {"slope": np.zeros((count, n_states, n_states, self.n_inputs))}
 
-    def moves(self, coefficients: np.ndarray, n_states: int, work: Workspace) -> np.ndarray:
-        """Transition probabilities (rows, states x states, lanes) for one block."""
-        moves, width = self.linear.project(coefficients, work, "moves"), coefficients.shape[-1]
+    def repair(self, models: Population) -> None:
+        models.slope[...] -= np.einsum("piik->pik", models.slope)[:, :, None].copy()
+
+    def table(self, hidden: Population) -> np.ndarray:
+        logits = np.concatenate([logarithm(hidden.trans)[..., None], hidden.slope], axis=-1)
+        return logits.reshape(len(hidden), 1, hidden.n_states**2, -1)
+
+    def moves(self, table: np.ndarray, n_states: int, work: Workspace) -> np.ndarray:
+        moves, width = self.linear.project(table, work, "moves"), table.shape[-1]
         groups = self.linear.n_rows * n_states
         softmax(width)(moves, groups, n_states, SAFE, work.buffer("totals", groups, width))
         return moves
 
-    def statistics(self, work: Workspace, apart: np.ndarray | None) -> Arrays:
-        """Sums of what `backward` left, for each sequence if their bounds are given as `apart`."""
+    def statistics(self, flows: np.ndarray, work: Workspace, apart: np.ndarray | None) -> Arrays:
         linear, quadratic = (d if apart is None else d.by_sequence(apart) for d in (self.linear, self.quadratic))
         return {
-            "logits": linear.accumulate(work["flows"], work, "logits"),
+            "logits": linear.accumulate(flows, work, "logits"),
             "curvature": quadratic.accumulate(work["moves"], work, "curvature"),
         }
 
     def maximise(self, models: Population, stats: Arrays) -> Arrays:
         """One Newton step on each move's logit. Twice these blocks bound the whole Hessian, so they ascend together."""
-        size, shape = len(self.linear.features), models.trans.shape
+        size, shape = 1 + self.n_inputs, models.trans.shape
         free = (models.trans > 0) & ~np.eye(models.n_states, dtype=bool)
         gradient = stats["logits"].reshape(*shape, size).copy()
         gradient[..., 1:] -= SLOPE_PRECISION * models.slope
         curvature = np.empty((*shape, size, size))
         curvature[..., *self.pairs] = curvature[..., *self.pairs[::-1]] = stats["curvature"].reshape(*shape, -1)
-        curvature += np.diag([1e-9] + [SLOPE_PRECISION] * (size - 1))
+        curvature += np.diag([1e-9] + [SLOPE_PRECISION] * self.n_inputs)
         step = np.linalg.solve(curvature, gradient[..., None])[..., 0] * free[..., None]
         reach = np.abs(step[..., :1]) + 2 * np.linalg.norm(step[..., 1:], axis=-1, keepdims=True)
         step /= np.maximum(reach / _LARGEST_STEP, 1.0)
-        trans = normalised(models.trans * np.exp(step[..., 0]), models.trans > 0)
-        return {"trans": trans, "slope": models.slope + step[..., 1:]}
+        return {
+            "start": normalised(stats["first"], models.start),
+            "trans": normalised(models.trans * np.exp(step[..., 0]), models.trans > 0),
+            "slope": models.slope + step[..., 1:],
+        }
+
+    def gradient(self, models: Population, stats: Arrays) -> Arrays:
+        logits = stats["logits"].reshape(-1, *models.trans.shape[1:], 1 + self.n_inputs) * (models.trans > 0)[..., None]
+        flows = logits[..., 0] / np.maximum(models.trans, 1e-300)
+        return super().gradient(models, stats | {"flows": flows}) | {"slope": logits[..., 1:]}
+
+    def log_prior(self, models: Population) -> np.ndarray:
+        return -SLOPE_PRECISION / 2 * (models.slope**2).sum((1, 2, 3))
+
+    def add_prior(self, gradient: Population, models: Population) -> None:
+        gradient.slope[...] -= SLOPE_PRECISION * models.slope
+
+    def matrices(self, model: Population) -> np.ndarray:
+        n = model.n_states
+        moves = self.moves(self.table(model)[0, ..., None], n, Workspace())
+        return moves[: self.linear.n_rows].reshape(-1, n, n) * (model.trans[0] > 0)
+
+    def average(self, model: Population, posterior: np.ndarray) -> np.ndarray:
+        visits = posterior[:-1] + 1e-12
+        return np.einsum("ti,tij->ij", visits, self.matrices(model)[1:]) / visits.sum(0)[:, None]
+
+    def durations(self, model: Population, path: np.ndarray) -> np.ndarray:
+        rows, stays = np.bincount(path), np.bincount(path, np.diff(path, prepend=-1) != 0)
+        return rows[rows > 0] / stays[rows > 0]
+
+    def held(self, model: Population, rare: np.ndarray) -> np.ndarray:
+        # A move that happens only at extreme inputs has its intercept on the engine's floor.
+        return rare | (model.trans[0] < 10 * SMALLEST_PROBABILITY)
+
+    def directions(self, model: Population, held: np.ndarray) -> Iterator[np.ndarray]:
+        yield from super().directions(model, held)
+        for origin, target in np.argwhere(~held & ~np.eye(model.n_states, dtype=bool)):
+            yield from (model.along("slope", (origin, target, k), 1.0) for k in range(self.n_inputs))
 
 
 def matrices(model: Population, inputs: np.ndarray) -> np.ndarray:
     """One driven model's transition matrices (rows, states, states) at `inputs` (rows, inputs)."""
-    n = model.n_states
-    moves = Drivers(inputs).moves(Drivers.coefficients(model)[0, ..., None], n, Workspace())
-    return moves[: len(inputs)].reshape(-1, n, n) * (model.trans[0] > 0)
+    return Driven(inputs).matrices(model)
 
 
 def is_irreducible(trans: np.ndarray) -> bool:
     """Whether every state leads to every other."""
-    return bool(np.linalg.matrix_power((trans > 0) + np.eye(len(trans)), len(trans)).all())
+    return bool(trans.all() or np.linalg.matrix_power((trans > 0) + np.eye(len(trans)), len(trans)).all())
 
 
 def stationary(trans: np.ndarray) -> np.ndarray:
     """The long-run distribution of an irreducible chain (or of each of several)."""
     n = trans.shape[-1]
     return normalised(np.linalg.solve(np.swapaxes(np.eye(n) - trans + 1, -1, -2), np.ones(n)))
+
+
+def through_start(trans: np.ndarray, by_start: np.ndarray) -> np.ndarray:
+    """The derivative by `trans` of whatever has the derivative `by_start` by the long-run distribution."""
+    through = np.linalg.solve(np.eye(trans.shape[-1]) - trans + 1, by_start[..., None])
+    return stationary(trans)[..., None] * through.mT

@@ -1,22 +1,35 @@
 """Categorical emissions: one column of symbols 0, 1, ..., with probabilities `symbols` (states, symbols)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from hmmfin.engine.blocks import Arrays
 from hmmfin.engine.design import TILE, Design, blank_features
-from hmmfin.engine.families.base import Draws, Family, draw
+from hmmfin.engine.families.base import FEWEST_EVENTS, Discrete, Draws, Quantity, Specification, draw
 from hmmfin.engine.population import Population, logarithm, normalised
 from hmmfin.engine.sequences import Sequences
 
 
 @dataclass(frozen=True)
-class Categorical(Family):
+class Categorical(Discrete):
     """`pseudo_count` is added to every symbol's count in every state, so that none is impossible."""
 
     n_symbols: int
     pseudo_count: float = 0.1
+
+    title = "categorical"
+    support = "symbols"
+    ranges = {"symbols": (0, 1)}
+    reported = {"symbols": Quantity("probability of {symbol}", "probability", summary="P({symbol})")}
+    positive = ("symbols",)
+    hmmlearn_class = "CategoricalHMM"
+
+    @classmethod
+    def build(cls, wanted: Specification) -> Self:
+        return cls(wanted.n_symbols)
 
     def encode(self, data: Sequences) -> Design:
         symbols = data.values[:, 0]
@@ -55,3 +68,24 @@ class Categorical(Family):
 
     def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> Draws:
         return draw(model.symbols[0], states, rng)[:, None], np.zeros_like(states)
+
+    def steps(self, model: Population, column: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        chances = model.symbols[0].T
+        under, over = chances.cumsum(0) - chances, chances[::-1].cumsum(0)[::-1] - chances
+        return under[values], chances[values], over[values]
+
+    def outcomes(self, model: Population, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return np.arange(self.n_symbols), model.symbols[0]
+
+    def held(self, model: Population, rows: np.ndarray) -> Arrays:
+        return {"symbols": model.symbols[0] * rows < FEWEST_EVENTS}
+
+    def directions(self, model: Population, held: Arrays) -> Iterator[np.ndarray]:
+        return model.along_simplex("symbols", held["symbols"])
+
+    def to_hmmlearn(self, model: Population) -> dict[str, Any]:
+        return {"emissionprob_": model.symbols[0], "n_features": self.n_symbols}
+
+    @classmethod
+    def from_hmmlearn(cls, other: Any) -> Arrays:
+        return {"symbols": np.array(other.emissionprob_, dtype=float)}

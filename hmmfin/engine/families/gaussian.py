@@ -4,18 +4,31 @@ Parameters: `mean` (states, components, 1 + regressors, columns), the intercept 
 (states, components, columns, columns). There is one component, except in a mixture.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from hmmfin.engine.blocks import Arrays
 from hmmfin.engine.design import TILE, Design, pair_products
-from hmmfin.engine.families.base import Draws, Family
+from hmmfin.engine.expansion import Expanded, unchanged
+from hmmfin.engine.families.base import HUGE, Draws, Family, Quantity, Specification
+from hmmfin.engine.families.restrictions import Restrictions
 from hmmfin.engine.population import Population
 from hmmfin.engine.sequences import Sequences
 
 _NO_MASS = 1e-100
+
+
+class Components(NamedTuple):
+    """Each state's distribution as a mixture of Student-t regressions, which is what forecasts are made of."""
+
+    weights: np.ndarray  # (states, components)
+    mean: np.ndarray  # (states, components, 1 + regressors, columns)
+    scale: np.ndarray  # (states, components, columns, columns)
+    dof: float  # infinite for normal components
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +38,18 @@ class Gaussian(Family):
     covariance: str
     floor: np.ndarray
     n_regressors: int = 0
+    restrictions: Restrictions | None = None
+
+    title = "Gaussian"
+    support = "real"
+    ranges = {"mean": (-HUGE, HUGE), "cov": (-HUGE, HUGE)}
+    reported: ClassVar[dict[str, Quantity]] = {}
+    hmmlearn_class: ClassVar[str | None] = "GaussianHMM"
+    _tied_axis: ClassVar[int] = 1  # of `cov`, along which covariance="tied" shares it
+
+    @classmethod
+    def build(cls, wanted: Specification) -> Self:
+        return cls(wanted.covariance, wanted.floor, wanted.n_regressors, wanted.restrictions)
 
     @cached_property
     def _diagonal(self) -> bool:
@@ -106,10 +131,11 @@ class Gaussian(Family):
         return {"coefficients": -0.5 * distance.reshape(*distance.shape[:2], -1, self.n_features)}
 
     def _products(self, models: Population, sums: np.ndarray, design: Design, mass: np.ndarray | None) -> np.ndarray:
-        """Each component's expected cross products of (1, regressors, values), with missing values filled in."""
-        products = sums.reshape(*sums.shape[:2], models.n_states, -1, self.n_features)[..., self._feature_of]
+        """Each hidden component's expected cross products of (1, regressors, values), missing values filled in."""
+        products = sums.reshape(*sums.shape[:2], -1, models.n_components, self.n_features)[..., self._feature_of]
         if design.observed is None:
             return products[:, 0]
+        models = self._hidden(models)
         size, cov = 1 + self.n_regressors, models.cov[:, None]
         gain = cov @ self._precision(models.cov, design.observed)[0]
         fill = np.tile(np.eye(products.shape[-1]), (*gain.shape[:-2], 1, 1))
@@ -119,19 +145,37 @@ class Gaussian(Family):
         filled[..., size:, size:] += mass[..., None, None] * (cov - gain @ cov)
         return filled.sum(1)
 
+    def _hidden(self, models: Population) -> Population:
+        return Expanded(self.memory).unfold(models) if self.memory else models
+
+    def _by_regime(self, models: Population, sums: np.ndarray) -> np.ndarray:
+        """Sums whose second axis is the hidden states, added up within each regime."""
+        return sums.reshape(len(sums), models.n_states, -1, *sums.shape[2:]).sum(2) if self.memory else sums
+
     def estimate(self, models: Population, sums: np.ndarray, design: Design, mass: np.ndarray | None = None) -> Arrays:
-        products, size = self._products(models, sums, design, mass), 1 + self.n_regressors
-        cross, weight = products[..., :size, size:], products[..., :1, :1] + _NO_MASS
+        if self.memory and sums.shape[2] == models.n_states:  # sums by regime count as rows long in that regime
+            by_regime, sums = sums, np.zeros((*sums.shape[:2], models.n_states ** (1 + self.memory), self.n_features))
+            sums[:, :, unchanged(models.n_states, self.memory)] = by_regime
+        products = self._products(models, sums, design, mass)
+        return self._regress(models, products, products[..., :1, :1] + _NO_MASS)
+
+    def _regress(self, models: Population, products: np.ndarray, weight: np.ndarray) -> Arrays:
+        """The regressions that fit the cross products best, and their residuals' scatter over `weight`."""
+        size = 1 + self.n_regressors
+        if self.restrictions:
+            precision = self._precision(models.cov, None)[0][:, 0].repeat(products.shape[1] // models.n_states, axis=1)
+            mean = self.restrictions.fit(models.mean, products, precision)
+            scatter = _residuals(products, self.restrictions.hidden(mean))[1]
+            return {
+                "mean": mean,
+                "cov": self._constrained(*(self._by_regime(models, one) for one in (scatter, weight))),
+            }
+        cross = products[..., :size, size:]
         if size == 1:
-            mean = cross / weight
+            mean = cross / (products[..., :1, :1] + _NO_MASS)
         else:
             mean = np.linalg.solve(products[..., :size, :size] + 1e-12 * weight * np.eye(size), cross)
-        scatter = products[..., size:, size:] - cross.mT @ mean
-        return {"mean": mean, "cov": self._constrained(scatter, weight)}
-
-    @property
-    def _tied_axis(self) -> int:
-        return 1
+        return {"mean": mean, "cov": self._constrained(products[..., size:, size:] - cross.mT @ mean, weight)}
 
     def _constrained(self, scatter: np.ndarray, weight: np.ndarray | float = 1.0) -> np.ndarray:
         """The likeliest covariances of this type above the floor."""
@@ -158,17 +202,28 @@ class Gaussian(Family):
         inverse_root = np.linalg.inv(np.linalg.cholesky(self.floor))
         return inverse_root @ cov @ inverse_root.T
 
-    def gradient(self, models: Population, stats: Arrays, design: Design, mass: np.ndarray | None = None) -> Arrays:
-        products, size = self._products(models, stats["sums"], design, mass), 1 + self.n_regressors
-        mean, precision = models.mean, self._precision(models.cov, None)[0][:, 0]
-        cross = products[..., :size, size:] - products[..., :size, :size] @ mean
-        scatter = products[..., size:, size:] - mean.mT @ cross - products[..., size:, :size] @ mean
+    def gradient(self, models: Population, stats: Arrays, design: Design) -> Arrays:
+        return self._regression_gradient(models, stats["sums"], design, None)
+
+    def _regression_gradient(
+        self, models: Population, sums: np.ndarray, design: Design, mass: np.ndarray | None
+    ) -> Arrays:
+        hidden, products = self._hidden(models), self._products(models, sums, design, mass)
+        precision = self._precision(hidden.cov, None)[0][:, 0]
+        cross, scatter = _residuals(products, hidden.mean)
         rows = products[..., :1, :1] if mass is None else mass.sum(1)[..., None, None]
-        by_cov = (precision @ scatter @ precision - rows * precision) / 2
-        return {"mean": cross @ precision, "cov": by_cov * self._identity if self._diagonal else by_cov}
+        by_mean = cross @ precision
+        by_cov = self._by_regime(models, (precision @ scatter @ precision - rows * precision) / 2)
+        if self.restrictions and self.memory:
+            shape = models.mean.shape[1:]
+            changes = self.restrictions.changes(models.mean, np.eye(models.mean[0].size).reshape(-1, *shape))
+            by_mean = (changes * by_mean[:, None]).sum((2, 3, 4, 5)).reshape(-1, *shape)
+        return {"mean": by_mean, "cov": by_cov * self._identity if self._diagonal else by_cov}
 
     def repair(self, models: Population) -> None:
         models.cov[...] = self._constrained(models.cov)
+        if self.restrictions:
+            models.mean[...] = self.restrictions.nearest(models.mean)
 
     def collapsed(self, models: Population, occupancy: np.ndarray) -> np.ndarray:
         if self._diagonal:
@@ -190,7 +245,8 @@ class Gaussian(Family):
         columns, shape = len(self.floor), models.cov.shape
         each = {"diag": columns, "spherical": 1}.get(self.covariance, columns * (columns + 1) // 2)
         matrices = shape[1] * shape[2] // (shape[self._tied_axis] if self.covariance == "tied" else 1)
-        return models.mean[0].size + each * matrices
+        coefficients = len(self.restrictions.basis(models.mean.shape[1:])) if self.restrictions else models.mean[0].size
+        return coefficients + each * matrices
 
     def moments(self, model: Population) -> tuple[np.ndarray, np.ndarray]:
         return model.mean[0, :, 0, 0], model.cov[0, :, 0]
@@ -204,3 +260,83 @@ class Gaussian(Family):
 
     def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> Draws:
         return model.mean[0, states, 0, 0] + self._deviations(model.cov, states, rng), np.zeros_like(states)
+
+    def components(self, model: Population) -> Components:
+        """One model's states, in the form that forecasts and diagnostics take."""
+        return Components(np.ones((model.n_states, 1)), model.mean[0], model.cov[0], np.inf)
+
+    def spread(self, cov: np.ndarray, prefix: str = "") -> Arrays:
+        """Covariances as volatilities and, where the family has any, correlations."""
+        deviation = np.sqrt(cov.diagonal(0, -2, -1))
+        if self._diagonal:
+            return {f"{prefix}volatility": deviation}
+        correlation = cov / deviation[..., None] / deviation[..., None, :]
+        above = np.where(np.tri(len(self.floor), dtype=bool), np.nan, correlation)
+        return {f"{prefix}volatility": deviation, f"{prefix}correlation": above}
+
+    def faults(self, model: Population) -> Iterator[str]:
+        for name, matrices in (("floor", self.floor), ("cov", model.cov)):
+            if not _positive_definite(matrices):
+                yield f"{name} must be symmetric and positive definite"
+        if self._diagonal and model.cov[..., self._identity == 0].any():
+            yield "cov must be diagonal"
+        if self.restrictions and not np.allclose(self.restrictions.nearest(model.mean), model.mean):
+            yield "A shared coefficient must be the same in every state"
+
+    def held(self, model: Population, rows: np.ndarray) -> Arrays:
+        return dict.fromkeys(("volatility", "correlation"), Gaussian.collapsed(self, model, rows.T)[0])
+
+    def directions(self, model: Population, held: Arrays) -> Iterator[np.ndarray]:
+        roots, identity = np.linalg.cholesky(model.cov[0]), self._identity
+        if self.restrictions:
+            size = roots.diagonal(0, -2, -1).min((0, 1))
+            yield from (model.along("mean", ..., one * size) for one in self.restrictions.basis(model.mean.shape[1:]))
+        else:
+            for state, component, term, column in np.ndindex(model.mean.shape[1:]):
+                yield model.along("mean", (state, component, term), roots[state, component, :, column])
+
+        patterns = [identity] if self.covariance == "spherical" else list(map(np.diag, identity))
+        for left, right in () if self._diagonal else zip(*np.triu_indices_from(identity, 1)):
+            patterns.append(np.outer(identity[left], identity[right]) + np.outer(identity[right], identity[left]))
+        for place in np.argwhere(~held["volatility"][:, None].repeat(model.n_components, 1)).tolist():
+            root = roots[*place]
+            if self.covariance == "tied":
+                if place[self._tied_axis - 1]:
+                    continue
+                place[self._tied_axis - 1] = slice(None)
+            yield from (model.along("cov", tuple(place), root @ pattern @ root.T) for pattern in patterns)
+
+    def to_hmmlearn(self, model: Population) -> dict[str, Any]:
+        mean, cov = model.mean[0, :, :, 0], model.cov[0]
+        if not self.has_components:
+            mean, cov = mean[:, 0], cov[:, 0]
+        tied = cov[..., 0, :, :]
+        compact = {"full": cov, "tied": tied, "diag": cov.diagonal(0, -2, -1), "spherical": cov[..., 0, 0]}
+        shape = {"n_features": len(self.floor), "covariance_type": self.covariance}
+        return shape | {"means_": mean, "covars_": compact[self.covariance].copy()}
+
+    @classmethod
+    def from_hmmlearn(cls, other: Any) -> Arrays:
+        mean = np.array(other.means_, dtype=float)
+        mean, columns = mean.reshape(len(mean), -1, mean.shape[-1]), mean.shape[-1]
+        # GaussianHMM's public covars_ needs n_features, which is unset until a model has met data.
+        cov = np.array(other.covars_ if cls.has_components else other._covars_, dtype=float)
+        if other.covariance_type in ("diag", "spherical"):
+            cov = cov.reshape(*mean.shape[:2], -1, 1) * np.eye(columns)
+        cov = cov.reshape(-1, 1 if other.covariance_type == "tied" else mean.shape[1], columns, columns)
+        return {"mean": mean[:, :, None], "cov": np.broadcast_to(cov, (*mean.shape, columns))}
+
+
+def _residuals(products: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The residuals' cross products with (1, regressors), and with themselves."""
+    size = mean.shape[-2]
+    cross = products[..., :size, size:] - products[..., :size, :size] @ mean
+    return cross, products[..., size:, size:] - mean.mT @ cross - products[..., size:, :size] @ mean
+
+
+def _positive_definite(matrices: np.ndarray) -> bool:
+    variances = matrices.diagonal(0, -2, -1)
+    if variances.min() <= HUGE**-2:
+        return False
+    scaled = matrices / np.sqrt(variances[..., None] * variances[..., None, :])
+    return bool(np.allclose(scaled, scaled.mT) and np.linalg.eigvalsh(scaled).min() > 1e-15)

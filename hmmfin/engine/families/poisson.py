@@ -1,13 +1,15 @@
 """Poisson emissions: columns of counts, independent within a state, with means `rate` (states, columns)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import gammaln
 
 from hmmfin.engine.blocks import Arrays
 from hmmfin.engine.design import TILE, Design, blank_features
-from hmmfin.engine.families.base import Draws, Family
+from hmmfin.engine.families.base import FEWEST_EVENTS, Discrete, Draws, Quantity, Specification
 from hmmfin.engine.population import Population
 from hmmfin.engine.sequences import Sequences
 
@@ -15,8 +17,19 @@ SMALLEST_RATE = 1e-8
 
 
 @dataclass(frozen=True)
-class Poisson(Family):
+class Poisson(Discrete):
     n_columns: int
+
+    title = "Poisson"
+    support = "counts"
+    ranges = {"rate": (0, 1e15)}
+    reported = {"rate": Quantity("rate of {column}", "positive", summary="rate of {column}")}
+    positive = ("rate",)
+    hmmlearn_class = "PoissonHMM"
+
+    @classmethod
+    def build(cls, wanted: Specification) -> Self:
+        return cls(wanted.n_columns)
 
     def encode(self, data: Sequences) -> Design:
         present, counts = ~np.isnan(data.values.T), np.nan_to_num(data.values.T)
@@ -55,3 +68,29 @@ class Poisson(Family):
 
     def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> Draws:
         return rng.poisson(model.rate[0, states]), np.zeros_like(states)
+
+    def steps(self, model: Population, column: int, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        from scipy.stats import poisson
+
+        counts, rates = values[:, None], model.rate[0, :, column]
+        return poisson.cdf(counts - 1, rates), poisson.pmf(counts, rates), poisson.sf(counts, rates)
+
+    def outcomes(self, model: Population, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        from scipy.stats import poisson
+
+        rates = model.rate[0] @ columns
+        counts = np.arange(int(poisson.ppf(1e-12, rates.min())), int(poisson.isf(1e-12, rates.max())) + 1)
+        return counts, poisson.pmf(counts, rates[:, None])
+
+    def held(self, model: Population, rows: np.ndarray) -> Arrays:
+        return {"rate": model.rate[0] * rows < FEWEST_EVENTS}
+
+    def directions(self, model: Population, held: Arrays) -> Iterator[np.ndarray]:
+        return (model.along("rate", tuple(at), model.rate[0, *at]) for at in np.argwhere(~held["rate"]))
+
+    def to_hmmlearn(self, model: Population) -> dict[str, Any]:
+        return {"lambdas_": model.rate[0], "n_features": self.n_columns}
+
+    @classmethod
+    def from_hmmlearn(cls, other: Any) -> Arrays:
+        return {"rate": np.array(other.lambdas_, dtype=float)}

@@ -3,6 +3,7 @@
 Were each state given its own degrees of freedom, the calm one would get the fattest tails and claim every crash.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from scipy.special import digamma, gammaln, zeta
 from hmmfin.engine.blocks import Arrays, Workspace
 from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.design import Design
-from hmmfin.engine.families.base import Draws
-from hmmfin.engine.families.gaussian import Gaussian
+from hmmfin.engine.families.base import Draws, Quantity
+from hmmfin.engine.families.gaussian import Components, Gaussian
 from hmmfin.engine.lanes import MANY, log, splat, view
 from hmmfin.engine.population import Population
 
@@ -64,6 +65,11 @@ def _discount(width: int) -> Kernel:
 
 
 class Student(Gaussian):
+    title = "Student-t"
+    ranges = Gaussian.ranges | {"dof": (2.000001, 1e6)}
+    reported = {"dof": Quantity("degrees of freedom", "dof", shared=True)}
+    hmmlearn_class = None
+
     def blank(self, count: int, n_states: int, n_components: int) -> Arrays:
         return super().blank(count, n_states, n_components) | {"dof": np.full(count, 8.0)}
 
@@ -107,16 +113,13 @@ class Student(Gaussian):
     def maximise(self, models: Population, stats: Arrays, design: Design) -> Arrays:
         # Dividing the scatter by the summed precisions (parameter expansion) converges faster than by the mass.
         sums, mass = self._weighted(models, stats, design)
-        # The degrees of freedom take a Newton step in their inverse, where the likelihood is close to quadratic.
         dof, (first, second) = models.dof, self._by_dof(models, stats, design)
-        curvature = np.maximum(-(dof**4) * second - 2 * dof**3 * first, 0.5 * mass.sum((1, 2, 3)) + 1e-9)
-        step = np.minimum(np.maximum(-(dof**2) * first / curvature, -_LARGEST_STEP), 2 * _LARGEST_STEP)
-        inverse = np.minimum(np.maximum(1 / dof + step, 1 / DOF_RANGE[1]), 1 / DOF_RANGE[0])
-        return self.estimate(models, sums, design, mass) | {"dof": 1 / inverse}
+        curvature = np.maximum(-(dof**4) * second - 2 * dof**3 * first, 0.5 * mass.sum((1, 2, 3)))
+        return self.estimate(models, sums, design, mass) | {"dof": stepped_dof(dof, first, curvature)}
 
-    def gradient(self, models: Population, stats: Arrays, design: Design, mass: np.ndarray | None = None) -> Arrays:
+    def gradient(self, models: Population, stats: Arrays, design: Design) -> Arrays:
         sums, mass = self._weighted(models, stats, design)
-        return super().gradient(models, {"sums": sums}, design, mass) | {"dof": self._by_dof(models, stats, design)[0]}
+        return self._regression_gradient(models, sums, design, mass) | {"dof": self._by_dof(models, stats, design)[0]}
 
     def repair(self, models: Population) -> None:
         super().repair(models)
@@ -132,3 +135,24 @@ class Student(Gaussian):
     def sample(self, model: Population, states: np.ndarray, rng: np.random.Generator) -> Draws:
         spread = np.sqrt(model.dof[0] / rng.chisquare(model.dof[0], (len(states), 1)))
         return model.mean[0, states, 0, 0] + spread * self._deviations(model.cov, states, rng), np.zeros_like(states)
+
+    def components(self, model: Population) -> Components:
+        return super().components(model)._replace(dof=float(model.dof[0]))
+
+    def held(self, model: Population, rows: np.ndarray) -> Arrays:
+        inside = 1.001 * DOF_RANGE[0] < model.dof[0] < 0.999 * DOF_RANGE[1]
+        return super().held(model, rows) | {"dof": np.array(not inside)}
+
+    def directions(self, model: Population, held: Arrays) -> Iterator[np.ndarray]:
+        if not held["dof"]:
+            yield model.along("dof", (), model.dof[0])
+        yield from super().directions(model, held)
+
+    def bend(self, model: Population, directions: Population) -> np.ndarray:
+        return 2 * directions.dof / model.dof  # in 1 / dof, the likelihood stays concave as the tails thin
+
+
+def stepped_dof(dof: np.ndarray, slope: np.ndarray, curvature: np.ndarray) -> np.ndarray:
+    """After a Newton step in 1 / dof, where the likelihood is nearly quadratic. `slope` is its derivative by dof."""
+    step = np.minimum(np.maximum(-(dof**2) * slope / (curvature + 1e-9), -_LARGEST_STEP), 2 * _LARGEST_STEP)
+    return 1 / np.minimum(np.maximum(1 / dof + step, 1 / DOF_RANGE[1]), 1 / DOF_RANGE[0])

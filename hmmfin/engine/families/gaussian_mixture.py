@@ -1,14 +1,15 @@
 """Gaussian-mixture emissions: several components in each state, and their `weight` (states, components)."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, Self
 
 import numpy as np
 
 from hmmfin.engine.blocks import Arrays, Workspace
 from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.design import TILE, Design, softmax
-from hmmfin.engine.families.base import Draws, draw
-from hmmfin.engine.families.gaussian import Gaussian
+from hmmfin.engine.families.base import FEWEST_EVENTS, Draws, Quantity, Specification, draw
+from hmmfin.engine.families.gaussian import Components, Gaussian
 from hmmfin.engine.lanes import view
 from hmmfin.engine.population import Population, logarithm, normalised
 
@@ -28,10 +29,25 @@ def _share_out(width: int) -> Kernel:
     return run
 
 
-class Mixture(Gaussian):
-    @property
-    def _tied_axis(self) -> int:
-        return 2  # as in hmmlearn, a state's components share a covariance
+class GaussianMixture(Gaussian):
+    title = "Gaussian-mixture"
+    ranges = Gaussian.ranges | {"weight": (0, 1)}
+    reported = {
+        "weight": Quantity("component {component}: weight", "probability"),
+        "component_coefficient": Quantity("component {component}: {term} for {column}", "any"),
+        "component_volatility": Quantity("component {component}: volatility of {column}", "positive"),
+        "component_correlation": Quantity("component {component}: correlation of {column} and {other}", "correlation"),
+    }
+    positive = ("weight",)
+    has_components = True
+    hmmlearn_class = "GMMHMM"
+    _tied_axis = 2  # as in hmmlearn, a state's components share a covariance
+
+    @classmethod
+    def build(cls, wanted: Specification) -> Self:
+        if wanted.restrictions and wanted.restrictions.memory:
+            raise ValueError("ar_form='mean-adjusted' needs emission='gaussian' or 'student', not 'mixture'.")
+        return super().build(wanted)
 
     def blank(self, count: int, n_states: int, n_components: int) -> Arrays:
         weight = np.full((count, n_states, n_components), 1 / n_components)
@@ -59,7 +75,7 @@ class Mixture(Gaussian):
         weight = normalised(sums[..., 0].sum(1).reshape(models.weight.shape))
         return super().estimate(models, sums, design) | {"weight": weight}
 
-    def gradient(self, models: Population, stats: Arrays, design: Design, mass: np.ndarray | None = None) -> Arrays:
+    def gradient(self, models: Population, stats: Arrays, design: Design) -> Arrays:
         rows = stats["sums"][..., 0].sum(1).reshape(-1, *models.weight.shape[1:])
         return super().gradient(models, stats, design) | {"weight": rows / np.maximum(models.weight, 1e-300)}
 
@@ -84,3 +100,26 @@ class Mixture(Gaussian):
         components = draw(model.weight[0], states, rng)
         deviations = self._deviations(model.cov, states * model.n_components + components, rng)
         return model.mean[0, states, components, 0] + deviations, components
+
+    def components(self, model: Population) -> Components:
+        return super().components(model)._replace(weights=model.weight[0])
+
+    def quantities(self, model: Population) -> Arrays:
+        by_component = {"component_coefficient": model.mean[0]} | self.spread(model.cov[0], "component_")
+        return super().quantities(model) | by_component
+
+    def held(self, model: Population, rows: np.ndarray) -> Arrays:
+        at_floor = super().held(model, rows)
+        by_component = {f"component_{name}": marked for name, marked in at_floor.items()}
+        return at_floor | by_component | {"weight": model.weight[0] * rows < FEWEST_EVENTS}
+
+    def directions(self, model: Population, held: Arrays) -> Iterator[np.ndarray]:
+        yield from model.along_simplex("weight", held["weight"])
+        yield from super().directions(model, held)
+
+    def to_hmmlearn(self, model: Population) -> dict[str, Any]:
+        return super().to_hmmlearn(model) | {"n_mix": model.n_components, "weights_": model.weight[0]}
+
+    @classmethod
+    def from_hmmlearn(cls, other: Any) -> Arrays:
+        return super().from_hmmlearn(other) | {"weight": np.array(other.weights_, dtype=float)}
