@@ -16,6 +16,7 @@ MAX_BYTES = 100_000_000
 KINDS = {
     "RegimeHMM": "hmmfin.model",
     "ScaledPool": "hmmfin.forecasting",
+    "LivePool": "hmmfin.forecasting",
     "MarketRegimes": "hmmfin.regimes",
     "JumpModel": "hmmfin.regimes",
     "LiveRegimes": "hmmfin.regimes",

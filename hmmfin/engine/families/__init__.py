@@ -27,6 +27,7 @@ __all__ = [
     "GaussianMixture",
     "Mixture",
     "Poisson",
+    "SkewedStudent",
     "Specification",
     "Student",
 ]

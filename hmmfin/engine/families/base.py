@@ -13,6 +13,7 @@ from hmmfin.engine.population import Population
 from hmmfin.engine.sequences import Sequences
 
 Draws = tuple[np.ndarray, np.ndarray]
+Ranges = dict[str, tuple[float, float]]
 HUGE = 1e30  # in standardised units; products of a few such numbers are still finite
 FEWEST_EVENTS = 0.5  # expected in the training rows; a rarer event's probability is on its way to zero
 
@@ -45,7 +46,7 @@ class Family(ABC):
 
     title: ClassVar[str]
     support: ClassVar[Literal["real", "counts", "symbols"]]
-    ranges: ClassVar[dict[str, tuple[float, float]]]  # of every parameter; (0, 1) marks rows of probabilities
+    ranges: ClassVar[Ranges]  # of every parameter; (0, 1) marks rows of probabilities
     reported: ClassVar[dict[str, Quantity]]  # what `quantities` gives
     positive: ClassVar[tuple[str, ...]] = ()  # parameters that EM cannot revive from zero
     has_components: ClassVar[bool] = False  # whether a state may have several

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from hmmfin.engine.blocks import Arrays
 from hmmfin.engine.design import TILE, Design, blank_features
-from hmmfin.engine.families.base import FEWEST_EVENTS, Discrete, Draws, Quantity, Specification, draw
+from hmmfin.engine.families.base import FEWEST_EVENTS, Discrete, Draws, Quantity, Ranges, Specification, draw
 from hmmfin.engine.population import Population, logarithm, normalised
 from hmmfin.engine.sequences import Sequences
 
@@ -22,8 +22,10 @@ class Categorical(Discrete):
 
     title = "categorical"
     support = "symbols"
-    ranges = {"symbols": (0, 1)}
-    reported = {"symbols": Quantity("probability of {symbol}", "probability", summary="P({symbol})")}
+    ranges: ClassVar[Ranges] = {"symbols": (0, 1)}
+    reported: ClassVar[dict[str, Quantity]] = {
+        "symbols": Quantity("probability of {symbol}", "probability", summary="P({symbol})")
+    }
     positive = ("symbols",)
     hmmlearn_class = "CategoricalHMM"
 

@@ -14,7 +14,7 @@ import numpy as np
 from hmmfin.engine.blocks import Arrays
 from hmmfin.engine.design import TILE, Design, pair_products
 from hmmfin.engine.expansion import Expanded, unchanged
-from hmmfin.engine.families.base import HUGE, Draws, Family, Quantity, Specification
+from hmmfin.engine.families.base import HUGE, Draws, Family, Quantity, Ranges, Specification
 from hmmfin.engine.families.restrictions import Restrictions
 from hmmfin.engine.population import Population
 from hmmfin.engine.sequences import Sequences
@@ -42,7 +42,7 @@ class Gaussian(Family):
 
     title = "Gaussian"
     support = "real"
-    ranges = {"mean": (-HUGE, HUGE), "cov": (-HUGE, HUGE)}
+    ranges: ClassVar[Ranges] = {"mean": (-HUGE, HUGE), "cov": (-HUGE, HUGE)}
     reported: ClassVar[dict[str, Quantity]] = {}
     hmmlearn_class: ClassVar[str | None] = "GaussianHMM"
     _tied_axis: ClassVar[int] = 1  # of `cov`, along which covariance="tied" shares it
@@ -165,11 +165,8 @@ class Gaussian(Family):
         if self.restrictions:
             precision = self._precision(models.cov, None)[0][:, 0].repeat(products.shape[1] // models.n_states, axis=1)
             mean = self.restrictions.fit(models.mean, products, precision)
-            scatter = _residuals(products, self.restrictions.hidden(mean))[1]
-            return {
-                "mean": mean,
-                "cov": self._constrained(*(self._by_regime(models, one) for one in (scatter, weight))),
-            }
+            scatter = self._by_regime(models, _residuals(products, self.restrictions.hidden(mean))[1])
+            return {"mean": mean, "cov": self._constrained(scatter, self._by_regime(models, weight))}
         cross = products[..., :size, size:]
         if size == 1:
             mean = cross / (products[..., :1, :1] + _NO_MASS)

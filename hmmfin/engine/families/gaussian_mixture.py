@@ -1,7 +1,7 @@
 """Gaussian-mixture emissions: several components in each state, and their `weight` (states, components)."""
 
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -32,7 +32,7 @@ def _share_out(width: int) -> Kernel:
 class GaussianMixture(Gaussian):
     title = "Gaussian-mixture"
     ranges = Gaussian.ranges | {"weight": (0, 1)}
-    reported = {
+    reported: ClassVar[dict[str, Quantity]] = {
         "weight": Quantity("component {component}: weight", "probability"),
         "component_coefficient": Quantity("component {component}: {term} for {column}", "any"),
         "component_volatility": Quantity("component {component}: volatility of {column}", "positive"),

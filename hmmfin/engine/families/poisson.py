@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import gammaln
 
 from hmmfin.engine.blocks import Arrays
 from hmmfin.engine.design import TILE, Design, blank_features
-from hmmfin.engine.families.base import FEWEST_EVENTS, Discrete, Draws, Quantity, Specification
+from hmmfin.engine.families.base import FEWEST_EVENTS, Discrete, Draws, Quantity, Ranges, Specification
 from hmmfin.engine.population import Population
 from hmmfin.engine.sequences import Sequences
 
@@ -22,8 +22,10 @@ class Poisson(Discrete):
 
     title = "Poisson"
     support = "counts"
-    ranges = {"rate": (0, 1e15)}
-    reported = {"rate": Quantity("rate of {column}", "positive", summary="rate of {column}")}
+    ranges: ClassVar[Ranges] = {"rate": (0, 1e15)}
+    reported: ClassVar[dict[str, Quantity]] = {
+        "rate": Quantity("rate of {column}", "positive", summary="rate of {column}")
+    }
     positive = ("rate",)
     hmmlearn_class = "PoissonHMM"
 

@@ -126,7 +126,7 @@ class SkewedStudent(Student):
     def components(self, model: Population) -> Components:
         """A Student-t at each node of a quadrature over the lean. More skew makes them narrower, so it takes more."""
         dof, skew, cov = float(model.dof[0]), model.skew[0], model.cov[0]
-        nodes, weights = special.roots_legendre(14 + int(5 * np.abs(skew).max()))
+        nodes, weights = special.roots_legendre(int((1 + 2 / dof) * (12 + 5 * np.abs(skew).max())))
         lean = np.sinh((nodes + 1) / 2 * np.arcsinh(-special.stdtrit(dof, _NEGLECTED_LEAN)))
         weights = weights * np.exp(_log_student(lean, dof)) * np.sqrt(1 + lean**2)
         weights /= weights.sum()

@@ -4,7 +4,7 @@ Were each state given its own degrees of freedom, the calm one would get the fat
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import digamma, gammaln, zeta
@@ -67,7 +67,7 @@ def _discount(width: int) -> Kernel:
 class Student(Gaussian):
     title = "Student-t"
     ranges = Gaussian.ranges | {"dof": (2.000001, 1e6)}
-    reported = {"dof": Quantity("degrees of freedom", "dof", shared=True)}
+    reported: ClassVar[dict[str, Quantity]] = {"dof": Quantity("degrees of freedom", "dof", shared=True)}
     hmmlearn_class = None
 
     def blank(self, count: int, n_states: int, n_components: int) -> Arrays:
