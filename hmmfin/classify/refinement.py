@@ -40,12 +40,13 @@ def minimise_errors(
     # An error counts as its class's prior over its class's size, which for empirical priors is the plain error rate.
     costs = (np.exp(log_priors) / np.bincount(codes))[codes]
 
-    def losses(chromosomes: list[Chromosome]) -> list[list[float]]:
+    def evaluate(chromosomes: list[Chromosome]) -> list[loop.Scored[Chromosome]]:
         """Each one's error, and a smooth version of it that breaks ties."""
         by_class = [Population.join(genes) for genes in zip(*chromosomes)]
         scores = np.array([problem.log_likelihood(genes) for problem, genes in zip(problems, by_class)]) + shifts
         deficits = np.where(own, -np.inf, scores).max(axis=0) - np.where(own, scores, 0).sum(axis=0)
-        return np.column_stack([((deficits >= 0) @ costs).round(12), expit(deficits) @ costs]).tolist()
+        errors, smooth = ((deficits >= 0) @ costs).round(12), expit(deficits) @ costs
+        return list(map(loop.Scored, chromosomes, errors.tolist(), smooth.tolist()))
 
     def mate(first: Chromosome, second: Chromosome) -> Chromosome:
         """Each class's model from one parent or the other."""
@@ -55,7 +56,7 @@ def minimise_errors(
         mutants = (multiply_genes(genes, _MUTATION_RATE, _MUTATION_VARIANCE, rng) for genes in chromosome)
         return [space.repaired(mutant) for space, mutant in zip(spaces, mutants)]
 
-    toolbox = loop.minimising(losses, _SIZE, rng)
+    toolbox = loop.minimising(evaluate, _SIZE, rng)
     toolbox.register("mate", mate)
     toolbox.register("mutate", mutate)
     lineage = islice(loop.generations(toolbox, [[model.fitted_.model for model in models]]), 1 + generations)
@@ -63,4 +64,4 @@ def minimise_errors(
 
     for model, genes in zip(models, leaders[-1].genes):
         model.fitted_ = replace(model.fitted_, model=genes, transitions=genes.trans[0])
-    return [leader.fitness.values[0] for leader in leaders]
+    return [leader.loss for leader in leaders]

@@ -189,3 +189,22 @@ def viterbi(states: int, driven: bool) -> Kernel:
             path[first] = state
 
     return run
+
+
+def compiled_states(n_states: int, width: int) -> int:
+    """The state count if it earns kernels of its own, which are up to twice as fast but take seconds to compile."""
+    return n_states if 2 <= n_states <= (3 if width == 1 else 16) else 0
+
+
+def best_paths(
+    log_start: np.ndarray, log_moves: np.ndarray, bounds: np.ndarray, scores: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Viterbi's path through `scores` (rows, states), and each sequence's total along it.
+
+    `log_moves` is (states, states), or that for every row. `scores` becomes, in place, the total of the best path
+    that ends in each state at each row.
+    """
+    path, totals = np.empty(len(scores), np.int64), np.empty(len(bounds) - 1)
+    run = viterbi(compiled_states(len(log_start), 1), log_moves.size > len(log_start) ** 2)
+    run(log_start, log_moves.ravel(), bounds, scores.reshape(-1), np.empty(scores.shape, np.uint8), path, totals)
+    return path, totals

@@ -9,7 +9,7 @@ from sklearn.utils import check_scalar
 from hmmfin.engine import Population, Problem, Sequences, baum_welch
 from hmmfin.engine.families import Gaussian
 from hmmfin.papers.matching import LikelihoodMatching
-from hmmfin.search.loop import generations, minimising
+from hmmfin.search.loop import Scored, generations, minimising
 
 _BAUM_WELCH_PASSES = 10
 _MUTATION_RATE, _MUTATION_SIZE = 0.2, 0.3
@@ -80,7 +80,10 @@ class FusionForecaster(LikelihoodMatching):
             likelihoods = self._window_likelihoods(self.family_, self._train(genes, values[:-n_checked]), values)
             return 100 * np.abs(np.expm1(self._errors(likelihoods, close, n_checked))).mean()
 
-        toolbox = minimising(lambda chromosomes: [(mape(genes), 0) for genes in chromosomes], self.population_size, rng)
+        def evaluate(chromosomes: list[np.ndarray]) -> list[Scored[np.ndarray]]:
+            return [Scored(genes, float(mape(genes))) for genes in chromosomes]
+
+        toolbox = minimising(evaluate, self.population_size, rng)
         toolbox.register("mate", _uniform_crossover, rng=rng)
         toolbox.register("mutate", _gaussian_mutation, rng=rng)
 
@@ -90,7 +93,7 @@ class FusionForecaster(LikelihoodMatching):
             founders = list(rng.normal(0, 0.5, (self.population_size, size + 1 + self.n_states, size)))
             n_generations = self.generations
         lineage = list(islice(generations(toolbox, founders), 1 + n_generations))
-        self.history_ = [population[0].fitness.values[0] for population in lineage]
+        self.history_ = [population[0].loss for population in lineage]
         self.genes_ = lineage[-1][0].genes
         self._keep_for_refit([one.genes for one in lineage[-1]], size)
         self.hmm_ = self._train(self.genes_, self._transform(self.genes_, observed))

@@ -6,6 +6,7 @@ shared among threads. The draws here come from a generator of the search's own.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -33,29 +34,26 @@ def tournament(population: list[Member], k: int, rng: np.random.Generator) -> li
     return [population[winner] for winner in rng.integers(len(population), size=(k, 2)).min(axis=1)]
 
 
-class Loss(base.Fitness):
-    """An error to make small, and a second that breaks ties."""
-
+class _Losses(base.Fitness):
     weights = (-1.0, -1.0)
 
 
 @dataclass(frozen=True, eq=False)
 class Scored(Generic[Genes]):
     genes: Genes
-    fitness: Loss
+    loss: float
+    tie_break: float = 0.0
+
+    @cached_property
+    def fitness(self) -> base.Fitness:
+        return _Losses((self.loss, self.tie_break))
 
 
-def minimising(
-    losses: Callable[[list[Any]], Sequence[Sequence[float]]], size: int, rng: np.random.Generator
-) -> base.Toolbox:
-    """A toolbox that lacks only `mate` and `mutate`: tournaments, and survival of the `size` lowest `losses`.
+def minimising(evaluate: Callable[[list[Any]], list[Any]], size: int, rng: np.random.Generator) -> base.Toolbox:
+    """A toolbox that lacks only `mate` and `mutate`: tournaments, and survival of the `size` lowest losses.
 
-    `losses` scores a list of chromosomes.
+    `evaluate` turns a list of chromosomes into one of `Scored`.
     """
-
-    def evaluate(chromosomes: list[Genes]) -> list[Scored[Genes]]:
-        return [Scored(genes, Loss(tuple(loss))) for genes, loss in zip(chromosomes, losses(chromosomes))]
-
     toolbox = base.Toolbox()
     toolbox.register("evaluate", evaluate)
     toolbox.register("select", lambda population: [one.genes for one in tournament(population, 2 * size, rng)])

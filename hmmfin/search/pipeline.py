@@ -76,6 +76,8 @@ class Pipeline:
     def __post_init__(self) -> None:
         self._search = self.search or (FromClusters() if self.criterion == "kgo" else GeneticSearch())
         self.space.tolerance = max(self.space.tolerance, self.tolerance)
+        # KGO gives every state every cluster, so most states end with components that they do not use.
+        self.space.thin_states_only = self.criterion == "kgo"
         explored = replace(self.space, problem=_thinned(self.space), penalised=self._search.penalises)
         self._starts, self._criteria = Starts(explored, as_published=self.criterion == "kgo"), Criteria(self.space)
         self._candidates: dict[int, _Candidate] = {}

@@ -50,6 +50,7 @@ class Space:
     topology: Topology
     rng: np.random.Generator
     spikes: Family | None = None  # judges collapse, if a state may rest on the problem's own floor
+    thin_states_only: bool = False  # whether nothing else makes a model degenerate
     penalised: bool = False  # fitness then pays BIC's price for each parameter, so that shapes can be compared
     tolerance: float = 0.01  # nats: close enough to an optimum to tell it from the others
     passes: int = 0
@@ -97,7 +98,9 @@ class Space:
         objective = np.where(np.isfinite(result.objective), result.objective, -np.inf)
         family = self.spikes or self.problem.family
         thin = result.occupancy < min(_FEWEST_ROWS, rows / (8 * models.n_states))
-        degenerate = thin | family.collapsed(result.models, result.occupancy) | np.isinf(objective)[:, None]
+        degenerate = thin | np.isinf(objective)[:, None]
+        if not self.thin_states_only:
+            degenerate |= family.collapsed(models, result.occupancy)
         price = self.n_parameters(models) * np.log(max(rows, 1)) / 2 if self.penalised else 0.0
         return [
             Individual(result.models[k], value, held, flaws, done, Fitness((int(flaws.sum()), value - price)))
