@@ -4,6 +4,8 @@ from collections.abc import Callable
 
 from hmmfin.forecasting.base import Forecaster
 from hmmfin.forecasting.baselines import EWMA, HAR, GJRGarch, NoChange
+from hmmfin.forecasting.next_close.fusion import FusionForecaster
+from hmmfin.forecasting.next_close.matching import LikelihoodMatching
 from hmmfin.forecasting.one_model import RegimeForecaster
 from hmmfin.forecasting.pool import ScaledPool
 
@@ -20,7 +22,9 @@ __all__ = [
     "EWMA",
     "HAR",
     "Forecaster",
+    "FusionForecaster",
     "GJRGarch",
+    "LikelihoodMatching",
     "NoChange",
     "RegimeForecaster",
     "ScaledPool",

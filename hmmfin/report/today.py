@@ -14,9 +14,9 @@ from hmmfin.errors import held_warnings
 from hmmfin.features.catalogue import led_by_returns
 from hmmfin.features.closes import returns_of
 from hmmfin.forecasting import Forecaster, RegimeForecaster, ScaledPool
+from hmmfin.forecasting.next_close.matching import LikelihoodMatching
 from hmmfin.model import RegimeHMM
 from hmmfin.model.inputs.training import CONTINUOUS
-from hmmfin.papers.matching import LikelihoodMatching
 from hmmfin.predictive import Forecast
 from hmmfin.prices import bars_per_year
 

@@ -17,6 +17,7 @@ from hmmfin.model import RegimeHMM
 from hmmfin.predictive import Outlook
 from hmmfin.predictive.mixture import unit_variance
 from hmmfin.prices import sound_bars
+from hmmfin.search import refitting
 from hmmfin.search.warm import WarmStart
 
 _DAYS_AT_ONCE, _ERROR_DF = 128, 5.0
@@ -110,7 +111,7 @@ class LikelihoodMatching(WarmStart, Forecaster):
         self.model_ = self._resumed() or RegimeHMM(
             self.n_states, emission="gaussian", point_mass=False, warm_start=True, random_state=self.random_state
         )
-        with held_warnings():  # The method does mean to model levels.
+        with held_warnings(), refitting():  # The method does mean to model levels.
             self.model_.fit(observed)
         self._keep_for_refit(self.model_)
 

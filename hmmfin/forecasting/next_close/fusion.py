@@ -8,7 +8,7 @@ from sklearn.utils import check_scalar
 
 from hmmfin.engine import Population, Problem, Sequences, baum_welch
 from hmmfin.engine.families import Gaussian
-from hmmfin.papers.matching import LikelihoodMatching
+from hmmfin.forecasting.next_close.matching import LikelihoodMatching
 from hmmfin.search.loop import Scored, generations, minimising
 
 _BAUM_WELCH_PASSES = 10

@@ -1,0 +1,1 @@
+"""Two published forecasts of the next close: likelihood matching, and its fusion with a neural transform."""
