@@ -11,7 +11,7 @@ from hmmfin.errors import DataError, warn
 from hmmfin.spelling import spell_date
 from hmmfin.storage.fields import numbers, require
 
-_DAY = 86_400.0
+_SECOND, _DAY = np.timedelta64(1, "s"), 86_400.0
 _UNITS = {"year": 365.25 * _DAY, "month": 30.44 * _DAY, "week": 7 * _DAY, "day": _DAY, "hour": 3600, "minute": 60}
 _RECENT = 256  # rows that the bar's length and the stretches are taken from
 _FEWEST_STEPS = 5  # that show a bar's length in spite of weekends
@@ -43,12 +43,12 @@ class SeriesMemory:
         """From the rows' labels and one column that later revisions leave alone: returns, not adjusted prices."""
         if not isinstance(index, pd.DatetimeIndex) or len(index) <= _FEWEST_STEPS:
             return cls()
-        times = _seconds(index[-_RECENT:])
-        steps = np.diff(times)
-        bar = float(np.median(steps))
-        if not np.mean(np.abs(steps - bar) < 0.25 * bar) > 0.5:
+        every_step = _steps(index.values)
+        steps = every_step[-_RECENT:]
+        bar, closure = _middle(steps), float(every_step.max())
+        if 2 * np.count_nonzero(np.abs(steps - bar) < 0.25 * bar) <= len(steps):
             return cls()
-        closure = float(np.diff(index.values).max() / np.timedelta64(1, "s"))
+        times = _seconds(index)[-_RECENT:]
         length = len(times) // _STRETCHES
         if values is None or length < _SHORTEST_STRETCH:
             return cls(bar, closure)
@@ -60,10 +60,10 @@ class SeriesMemory:
         """Refuse bars of another length. If the model is from a file, warn of other values on its own dates."""
         if self.bar is None or not isinstance(index, pd.DatetimeIndex) or len(index) <= _FEWEST_STEPS:
             return
-        bar = float(np.median(np.diff(_seconds(index[-_RECENT:]))))
+        bar = _middle(_steps(index.values[-_RECENT:]))
         if not self.bar / _OTHER_BARS < bar < self.bar * _OTHER_BARS:
             raise self._other_bars(bar)
-        if self.saved and values is not None and self._differs(_seconds(index), values):
+        if self.saved and values is not None and not self.matches(index, values):
             last = spell_date(pd.Timestamp(self.stretches[-1][1], unit="s"))
             warn(
                 f"The saved model was fitted on another series: up to {last} its values were not these. Load this "
@@ -97,15 +97,18 @@ class SeriesMemory:
         require(all(abs(last) < 9e9 for _, last, _ in stretches), "stretches must end at dates")
         return cls(bar, closure, tuple(stretches), saved=True)
 
-    def _differs(self, times: np.ndarray, values: np.ndarray) -> bool:
-        """Whether most of the remembered stretches that these rows cover have another size."""
-        slack, verdicts = min(self.bar or 0, _DAY), []  # a daily bar may be stamped at any hour of its day
+    def matches(self, index: pd.Index, values: np.ndarray) -> bool:
+        """False if most of the remembered stretches that these rows cover have another size."""
+        if self.bar is None or not isinstance(index, pd.DatetimeIndex):
+            return True
+        times, verdicts = _seconds(index), []
+        slack = min(self.bar, _DAY)  # a daily bar may be stamped at any hour of its day
         for first, last, size in self.stretches:
             inside = (times >= first - first % slack) & (times < last - last % slack + slack)
             if times[0] < first + slack and times[-1] > last - slack and inside.any():
                 found = np.abs(np.nan_to_num(values[inside])).mean()
                 verdicts.append(abs(found - size) > _OTHER_SIZE * size)
-        return 2 * sum(verdicts) > len(verdicts)
+        return 2 * sum(verdicts) <= len(verdicts)
 
     def _other_bars(self, seconds: float) -> DataError:
         fitted, given = _spell_length(self.bar or 0), _spell_length(seconds)
@@ -116,7 +119,15 @@ class SeriesMemory:
 
 def _seconds(index: pd.DatetimeIndex) -> np.ndarray:
     """Since 1970, on the dates' own clock."""
-    return index.tz_localize(None).values.astype("datetime64[us]").astype(np.int64) / 1e6
+    return ((index.tz_localize(None) if index.tz else index).values - np.datetime64(0, "s")) / _SECOND
+
+
+def _steps(times: np.ndarray) -> np.ndarray:
+    return (times[1:] - times[:-1]) / _SECOND
+
+
+def _middle(values: np.ndarray) -> float:
+    return float(np.sort(values)[len(values) // 2])
 
 
 def _spell_length(seconds: float) -> str:

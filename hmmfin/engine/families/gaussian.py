@@ -295,13 +295,11 @@ class Gaussian(Family):
         patterns = [identity] if self.covariance == "spherical" else list(map(np.diag, identity))
         for left, right in () if self._diagonal else zip(*np.triu_indices_from(identity, 1)):
             patterns.append(np.outer(identity[left], identity[right]) + np.outer(identity[right], identity[left]))
-        for place in np.argwhere(~held["volatility"][:, None].repeat(model.n_components, 1)).tolist():
-            root = roots[*place]
-            if self.covariance == "tied":
-                if place[self._tied_axis - 1]:
-                    continue
-                place[self._tied_axis - 1] = slice(None)
-            yield from (model.along("cov", tuple(place), root @ pattern @ root.T) for pattern in patterns)
+        for place in np.argwhere(~held["volatility"][:, None].repeat(model.n_components, 1)):
+            tied = [axis == self._tied_axis and self.covariance == "tied" for axis in (1, 2)]
+            if not place[tied].any():  # the first of those that share a covariance stands for them all
+                root, sharers = roots[*place], tuple(slice(None) if whole else at for at, whole in zip(place, tied))
+                yield from (model.along("cov", sharers, root @ pattern @ root.T) for pattern in patterns)
 
     def to_hmmlearn(self, model: Population) -> dict[str, Any]:
         mean, cov = model.mean[0, :, :, 0], model.cov[0]
