@@ -71,18 +71,20 @@ def interpolated_rows(prices: pd.DataFrame) -> np.ndarray:
     """
     close = prices["Close"].to_numpy()
     steps = np.diff(close, prepend=np.nan)
+    moved = np.flatnonzero(steps != 0)  # Rounding turns a slow line into a staircase.
     marks = np.zeros(len(close), dtype=bool)
     for slopes in (steps, steps / np.diff(prices.index.asi8, prepend=prices.index.asi8[:1] - 1)):
-        ratios = slopes / np.append(np.nan, np.where(slopes == 0, np.nan, slopes))[:-1]
+        ratios = np.full(len(close), np.nan)
+        ratios[moved[1:]] = slopes[moved[1:]] / slopes[moved[:-1]]
         exact, rough = np.abs(ratios - 1) < 1e-3, (ratios > 0.49) & (ratios < 2.01)  # One cent, then two.
-        lines = [(first, first + _EXACT_STEPS, stop) for first, stop in true_runs(exact, _EXACT_STEPS)]
-        for first, stop in true_runs(rough, _ROUGH_STEPS):
-            usual = usual_move_before(close, first - 1)
-            if np.abs(steps[first : first + _ROUGH_STEPS]).mean() < close[first] * usual / 4:
-                lines.append((first, first + _ROUGH_STEPS, stop))
+        lines = [(first, first + _EXACT_STEPS - 1, stop) for first, stop in true_runs(exact, _EXACT_STEPS)]
+        for start, end in true_runs(rough[moved], _ROUGH_STEPS):
+            rows = moved[start : start + _ROUGH_STEPS]
+            if np.abs(steps[rows] / close[rows]).mean() < usual_move_before(close, moved[start - 1]) / 4:
+                lines.append((rows[0], rows[-1], moved[end] if end < len(moved) else len(close)))
         for first, proven, stop in lines:
             if first > 20 and rough[:first].mean() < 0.5:
-                marks[proven - 1 : stop] = True
+                marks[proven:stop] = True
     return marks
 
 

@@ -119,7 +119,7 @@ def test_an_interpolated_gap_is_found_and_hides_no_regime(fill):
     filled = fill(close)
     assert "interpolated" in set(check_prices(filled)["kind"])
     kept = as_prices(filled, check=False)
-    assert 105 <= len(filled) - len(kept) <= 120
+    assert 95 <= len(filled) - len(kept) <= 120
     assert set(filled.index.difference(kept.index)) <= set(filled.index[500:621])
     pd.testing.assert_frame_equal(as_prices(filled[:560], check=False), kept[: filled.index[559]], check_freq=False)
     assert RegimeHMM().fit(np.log(kept["Close"]).diff().dropna()).n_states_ >= 2
