@@ -10,7 +10,7 @@ from hmmlearn import hmm
 from threadpoolctl import threadpool_limits
 
 from hmmfin.engine import Population, Problem, Sequences, threads
-from hmmfin.engine.families import Gaussian, Mixture, Student
+from hmmfin.engine.families import Gaussian, GaussianMixture, Student
 
 SIZES = [(2, 1), (3, 1), (4, 3), (8, 3)]
 POPULATION, ITERATIONS = 128, 5
@@ -95,7 +95,7 @@ def on_one_core():
         for name, kind, covariance in [("t", Student, "diag"), ("full", Gaussian, "full"), ("full t", Student, "full")]:
             row[f"cost of {name}"] = ours(kind, covariance, X, n_states)[0] / seconds
         rows.append(row)
-        seconds = ours(Mixture, "diag", X, n_states, count=32, components=2)[0]
+        seconds = ours(GaussianMixture, "diag", X, n_states, count=32, components=2)[0]
         ratio = stock_mixture(X, n_states, 2) / seconds
         mixtures.append({"states": n_states, "features": columns, "us": seconds * 1e6, "x GMMHMM": ratio})
     show("Diagonal Gaussian EM on one core, 5,030 days", rows)

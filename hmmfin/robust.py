@@ -6,15 +6,16 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 from sklearn.utils.validation import check_is_fitted
 
 from hmmfin.abn import Interval, IntervalChain, calls
 from hmmfin.abn.intervals import distributions, log, log_emissions
 from hmmfin.engine import Population, Problem, Sequences
-from hmmfin.engine.families import Gaussian
-from hmmfin.engine.transitions import matrices
+from hmmfin.engine.families import Categorical, Gaussian, Poisson
 from hmmfin.model import RegimeHMM
+from hmmfin.spelling import spell_date
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,21 +39,21 @@ class RobustRegimes:
 
     def __repr__(self) -> str:
         ranges = [f"{name} {self.lower[name].iloc[-1]:.0%} to {self.upper[name].iloc[-1]:.0%}" for name in self.lower]
-        date = str(self.calls.index[-1]).removesuffix(" 00:00:00")
+        date = spell_date(self.calls.index[-1])
         return f"RobustRegimes({date}: {self.calls.iloc[-1]}; {', '.join(ranges)})"
 
 
 def robust_regimes(
     model: RegimeHMM,
-    X: Any,
+    X: ArrayLike,
     *,
     transitions: float | Interval = 1.0,
     emissions: float = 0.03,
     threshold: float = 0.5,
     last: int | None = None,
-    exog: Any = None,
-    transition_exog: Any = None,
-) -> Any:
+    exog: ArrayLike | None = None,
+    transition_exog: ArrayLike | None = None,
+) -> RobustRegimes:
     """Bound each day's regime probabilities over all models near a fitted one, and call only the clear days.
 
     The parameters may wander within their limits from day to day. This is a test of sensitivity, not a confidence
@@ -63,12 +64,14 @@ def robust_regimes(
     model : RegimeHMM
         Fitted. For calls without look-ahead, fit it on earlier data than the days that you judge.
     X : Series, DataFrame or array, or a list or dict of them
+        The rows to call, as in `fit`.
     transitions : float or Interval
         Each chance of changing regime may be multiplied or divided by up to `1 + transitions`; the default allows
         half to double. An `hmmfin.abn.Interval` of two matrices gives the limits themselves.
     emissions : float
         Each regime's volatility may be multiplied or divided by up to `1 + emissions`, and its mean may move by
-        `emissions` times that regime's scale. Symbol probabilities and Poisson rates get the same factor.
+        `emissions` times that regime's scale. In a mixture or a skewed Student-t, each component may do so by
+        itself. Symbol probabilities and Poisson rates get the same factor.
     threshold : float
         The least probability, from 0.5, that a regime must exceed under every model to be called.
     last : int, optional
@@ -96,11 +99,13 @@ def robust_regimes(
     check_is_fitted(model)
     fitted = model.fitted_
     rows, problem = fitted.prepare(X, exog, transition_exog)
-    parts, data = fitted.model, problem.data
+    if problem.chain.memory:
+        raise ValueError("Robust calls need a model whose rows depend on one regime; refit without ar_form.")
+    parts, data, matrices = fitted.model, problem.data, problem.chain.matrices(fitted.model)
     densities = _density_limits(problem, parts, _factor(emissions, "emissions"))
     offsets, results = fitted.encoding.log_offsets(rows, data), []
     for source, first, stop, offset in zip(rows.sources, rows.bounds, rows.bounds[1:], offsets):
-        moves = parts.trans[0] if data.inputs is None else matrices(parts, data.inputs[first:stop])
+        moves = matrices[0] if data.inputs is None else matrices[first:stop]
         limits = (
             transitions
             if isinstance(transitions, Interval)
@@ -130,10 +135,12 @@ def _density_limits(problem: Problem, model: Population, factor: float) -> Inter
     """The least and greatest log density (rows, states) of each row."""
     if isinstance(problem.family, Gaussian):
         return _continuous_limits(problem.family, problem.data, model, factor, problem.log_densities(model))
-    if "symbols" in model.layout:
+    if isinstance(problem.family, Categorical):
         limits = Interval(model.symbols[0] / factor, np.minimum(model.symbols[0] * factor, 1))
         limits = distributions(limits, "emissionprob", (None, None))
         return Interval(*(log_emissions(limit, problem.data.values) for limit in limits))
+    if not isinstance(problem.family, Poisson):
+        raise ValueError(f"Robust calls have no limits for {problem.family.title} emissions.")
     counts, rates = problem.data.values[:, None], model.rate[0]
 
     def gain(multiple: Any) -> np.ndarray:
@@ -147,8 +154,9 @@ def _continuous_limits(
     family: Gaussian, data: Sequences, model: Population, factor: float, fitted: np.ndarray
 ) -> Interval:
     """A density depends on a row only through its Mahalanobis radius, so its extremes have a closed form."""
-    size = model.n_states * model.n_components
-    apart = {name: getattr(model, name).reshape(size, 1, *getattr(model, name).shape[3:]) for name in ("mean", "cov")}
+    weights, mean, scale, dof = family.components(model)
+    size = weights.size
+    apart = {name: part.reshape(size, 1, *part.shape[2:]) for name, part in (("mean", mean), ("cov", scale))}
     components = Population.single(start=np.ones(size), trans=np.ones((size, size)), **apart)
     normal = Problem(Gaussian(family.covariance, family.floor, family.n_regressors), replace(data, inputs=None))
     # The engine deals with missing columns and regressors; its densities at two scales give the radius back.
@@ -158,15 +166,18 @@ def _continuous_limits(
 
     def height(radius: np.ndarray, scale: Any) -> np.ndarray:
         squares = (radius / scale) ** 2
-        decay = (model.dof + columns) * np.log1p(squares / model.dof) if "dof" in model.layout else squares
+        decay = (dof + columns) * np.log1p(squares / dof) if np.isfinite(dof) else squares
         return -columns * np.log(scale) - decay / 2
 
     near, far = np.maximum(radius - (factor - 1), 0), radius + (factor - 1) * (columns > 0)
     best_scale = np.clip(near / np.sqrt(np.maximum(columns, 1)), 1 / factor, factor)
     ends = np.minimum(height(far, 1 / factor), height(far, factor)), height(near, best_scale)
-    weighted = narrow + log(model.weight.ravel()) if "weight" in model.layout else fitted
-    shape = -1, model.n_states, model.n_components
-    return _ordered(*(logsumexp((weighted + end - height(radius, 1)).reshape(shape), axis=2) for end in ends))
+    log_heights = log(weights.ravel()) + narrow + radius**2 / 2  # at each component's centre, but for a constant
+
+    def mixed(heights: np.ndarray) -> np.ndarray:
+        return logsumexp((log_heights + heights).reshape(-1, *weights.shape), axis=2)
+
+    return _ordered(*(fitted + mixed(end) - mixed(height(radius, 1)) for end in ends))
 
 
 def _ordered(least: np.ndarray, most: np.ndarray) -> Interval:

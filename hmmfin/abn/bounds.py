@@ -60,7 +60,12 @@ class IntervalChain:
         self._chain = (lower, upper, next(densities), next(densities))
 
     def log_likelihood(self) -> Interval:
-        """The least and the greatest log-likelihood of the whole sequence."""
+        """The least and the greatest log-likelihood of the whole sequence.
+
+        Returns
+        -------
+        Interval of two floats
+        """
         n_days, n_states = self._possible.shape
         least = sweep(self._chain, n_days - 1, np.ones(n_states), 0.0, False)[0]
         return Interval(least, sweep(self._chain, n_days - 1, np.zeros(n_states), 1.0, False)[0])
@@ -69,6 +74,15 @@ class IntervalChain:
         """Limits (T, N) on each state's probability, row t from observations up to t; or only the `last` rows.
 
         Models under which the observations are impossible are left out.
+
+        Parameters
+        ----------
+        last : int, optional
+            Work out only this many final rows.
+
+        Returns
+        -------
+        Interval of two arrays of shape (T, N)
         """
         n_days, n_states = self._possible.shape
         if last is not None:
@@ -95,8 +109,13 @@ def log_likelihood_bounds(
     Parameters
     ----------
     startprob, transmat, emissionprob : array or Interval, of shapes (N,), (N, N) and (N, symbols)
+        The model, or limits on it.
     observations : array or Series of shape (T,)
         Symbols counted from 0. NaN is a missing one.
+
+    Returns
+    -------
+    Interval of two floats
 
     Examples
     --------
@@ -118,7 +137,16 @@ def state_bounds(
 ) -> Interval:
     """Limits (T, N) on each state's filtered probability: row t uses the symbols up to t only.
 
-    The parameters are those of `log_likelihood_bounds`; `last=1` computes today's row alone. pandas in gives frames.
+    Parameters
+    ----------
+    startprob, transmat, emissionprob, observations
+        As in `log_likelihood_bounds`.
+    last : int, optional
+        Work out only this many final rows: 1 gives today's alone.
+
+    Returns
+    -------
+    Interval of two arrays of shape (T, N), or of two frames for pandas observations
 
     Examples
     --------
@@ -135,6 +163,19 @@ def state_bounds(
 
 def calls(bounds: Interval, names: Sequence[str], threshold: float = 0.5) -> pd.Series:
     """Name the state whose probability is above `threshold` under every model, or say "undecided".
+
+    Parameters
+    ----------
+    bounds : Interval
+        From `state_bounds` or `IntervalChain.filter`.
+    names : list of str
+        One for each state.
+    threshold : float
+        From 0.5 to below 1.
+
+    Returns
+    -------
+    Series of categories
 
     Examples
     --------

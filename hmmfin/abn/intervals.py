@@ -25,7 +25,19 @@ class Interval(NamedTuple):
 
     @classmethod
     def around(cls, probabilities: ArrayLike, radius: ArrayLike) -> "Interval":
-        """The probabilities plus or minus `radius`, kept within 0 and 1."""
+        """The probabilities plus or minus `radius`, kept within 0 and 1.
+
+        Parameters
+        ----------
+        probabilities : array
+            The centres.
+        radius : float or array
+            How far each may be out.
+
+        Returns
+        -------
+        Interval
+        """
         centre, radius = _numbers(probabilities, "probabilities"), _numbers(radius, "radius")
         if not ((centre >= 0) & (centre <= 1)).all() or not (radius >= 0).all():
             raise DataError("An interval needs probabilities from 0 to 1, and a radius that is not negative.")

@@ -35,7 +35,9 @@ class Network:
     Parameters
     ----------
     startprob : array of shape (2,)
+        The first state's probabilities.
     transmat : array of shape (2, 2)
+        Row i holds the next state's probabilities after state i.
     emissionprob : array of shape (2, 2)
         Row i holds P(o = 0) and P(o = 1) in state i.
 
@@ -56,7 +58,17 @@ class Network:
         self.emissionprob = distributions(emissionprob, "emissionprob", (2, 2)).lower
 
     def patterns(self, length: int) -> list[KnowledgePattern]:
-        """The patterns of `length` steps, left to right: {o0, x0}, {x0, x1}, {o1, x1}, ..."""
+        """The patterns of `length` steps, left to right: {o0, x0}, {x0, x1}, {o1, x1}, ...
+
+        Parameters
+        ----------
+        length : int
+            The number of steps.
+
+        Returns
+        -------
+        list of KnowledgePattern
+        """
         if length < 1:
             raise DataError(f"A network has at least one step, not {length}.")
         chain = []
@@ -66,7 +78,17 @@ class Network:
         return chain[:-1]
 
     def propagate(self, observations: ArrayLike) -> Propagation:
-        """Enter the symbols from last to first, in linear time. NaN is a missing symbol."""
+        """Enter the symbols from last to first, in linear time. NaN is a missing symbol.
+
+        Parameters
+        ----------
+        observations : array or Series of shape (T,)
+            Symbols 0 and 1.
+
+        Returns
+        -------
+        Propagation
+        """
         emissions, transitions = log_emissions(self.emissionprob, observations), log(self.transmat)
         priors = _log_priors(log(self.startprob), transitions, len(emissions))
         log_factors, log_hindsight = _propagate(priors, transitions, emissions)
@@ -79,6 +101,17 @@ def log_likelihood(
     """The log probability of a binary sequence, by propagation through the HMM's `Network`.
 
     It equals the forward algorithm's, and is -inf for a sequence that the model cannot produce.
+
+    Parameters
+    ----------
+    startprob, transmat, emissionprob
+        As in `Network`.
+    observations : array or Series of shape (T,)
+        Symbols 0 and 1.
+
+    Returns
+    -------
+    float
 
     Examples
     --------

@@ -39,7 +39,19 @@ class KnowledgePattern:
 
     @classmethod
     def from_quanta(cls, atoms: Sequence[str], quanta: ArrayLike) -> "KnowledgePattern":
-        """The pattern whose joint distribution is `quanta`."""
+        """The pattern whose joint distribution is `quanta`.
+
+        Parameters
+        ----------
+        atoms : sequence of str
+            Up to ten names.
+        quanta : array of shape (2 ** len(atoms),)
+            In the order of their numbers.
+
+        Returns
+        -------
+        KnowledgePattern
+        """
         checked = _one_per_number(atoms, quanta)
         return cls(atoms, _kronecker_power(1, len(atoms)) @ checked)
 
@@ -54,11 +66,33 @@ class KnowledgePattern:
         return bool(abs(self.conjuncts[0] - 1) <= SLACK and (self.quanta >= -SLACK).all())
 
     def probability(self, *atoms: str) -> float:
-        """The probability that all the named atoms are true."""
+        """The probability that all the named atoms are true.
+
+        Parameters
+        ----------
+        *atoms : str
+            Some of the pattern's atoms.
+
+        Returns
+        -------
+        float
+        """
         return float(self.conjuncts[sum({self._bit(atom) for atom in atoms})])
 
     def revise(self, atom: str, probability: float) -> "KnowledgePattern":
-        """The pattern after evidence has moved one atom to `probability`; 1 or 0 observes it."""
+        """The pattern after evidence has moved one atom to `probability`; 1 or 0 observes it.
+
+        Parameters
+        ----------
+        atom : str
+            One of the pattern's atoms.
+        probability : float
+            That it is true, given the evidence.
+
+        Returns
+        -------
+        KnowledgePattern
+        """
         if not self.is_consistent:
             raise DataError(f"The pattern over {self.atoms} is inconsistent: its quanta are {self.quanta}.")
         if not 0 <= probability <= 1:
@@ -86,6 +120,14 @@ def is_consistent(patterns: Sequence[KnowledgePattern]) -> bool:
     """Whether each pattern is consistent, and patterns agree on every conjunct that they share.
 
     For patterns linked without a cycle, as an HMM's are, one joint distribution then has them all.
+
+    Parameters
+    ----------
+    patterns : list of KnowledgePattern
+
+    Returns
+    -------
+    bool
 
     Examples
     --------

@@ -1,9 +1,10 @@
 """Sequences as vectors: the derivatives of their log-likelihood by a model's parameters."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.preprocessing import StandardScaler
@@ -21,7 +22,7 @@ from hmmfin.engine.blocks import Arrays
 from hmmfin.model import RegimeHMM
 from hmmfin.model.inputs.rows import Rows
 
-GROUPS = ("start", "transitions", "means", "lags", "scales", "correlations", "weights", "dof", "symbols")
+GROUPS = ("start", "transitions", "means", "lags", "scales", "correlations", "weights", "dof", "skew", "symbols")
 
 
 class FisherScores(TransformerMixin, BaseEstimator):
@@ -36,8 +37,9 @@ class FisherScores(TransformerMixin, BaseEstimator):
     model : RegimeHMM
         To use a fitted one as it is, wrap it in `sklearn.frozen.FrozenEstimator`.
     parameters : str or list of str
-        "all", or any of "start", "transitions", "means", "lags", "scales", "correlations", "weights", "dof" and
-        "symbols" that the model has. Each entry is taken as free, in the data's units; forbidden moves are left out.
+        "all", or any of "start", "transitions", "means", "lags", "scales", "correlations", "weights", "dof",
+        "skew" and "symbols" that the model has. Each entry is taken as free, in the data's units; forbidden moves are
+        left out.
     normalise : bool
         Whether to divide by each sequence's observed rows, and then standardise each column on the training set.
         False gives the plain derivatives.
@@ -58,18 +60,40 @@ class FisherScores(TransformerMixin, BaseEstimator):
     (3, 4)
     """
 
-    def __init__(self, model: Any, *, parameters: str | Sequence[str] = "all", normalise: bool = True) -> None:
+    def __init__(
+        self, model: RegimeHMM | FrozenEstimator, *, parameters: str | Sequence[str] = "all", normalise: bool = True
+    ) -> None:
         self.model = model
         self.parameters = parameters
         self.normalise = normalise
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Fit the models, and learn each column's mean and spread."""
+    def fit(self, X: Collection, y: Collection | None = None) -> Self:
+        """Fit the models, and learn each column's mean and spread.
+
+        Parameters
+        ----------
+        X : list or dict of sequences, or an array with a sequence in each row
+        y : array, Series or dict, optional
+            Each sequence's class.
+
+        Returns
+        -------
+        self
+        """
         self.fit_transform(X, y)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None) -> Any:
-        """`fit`, returning the scores of the training sequences."""
+    def fit_transform(self, X: Collection, y: Collection | None = None) -> np.ndarray | pd.DataFrame:
+        """`fit`, returning the scores of the training sequences.
+
+        Parameters
+        ----------
+        X, y : as in `fit`
+
+        Returns
+        -------
+        ndarray of shape (sequences, derivatives), or a DataFrame for a dict
+        """
         wanted = [self.parameters] if isinstance(self.parameters, str) else list(self.parameters)
         if not wanted or not {"all", *GROUPS}.issuperset(wanted):
             raise ValueError(f"parameters must be 'all' or some of {', '.join(GROUPS)}, not {self.parameters!r}.")
@@ -90,14 +114,32 @@ class FisherScores(TransformerMixin, BaseEstimator):
         self.classes_, self.models_ = classes, models
         return by_key(rows, self._scaler.fit_transform(scores), self._names)
 
-    def transform(self, X: Any) -> Any:
-        """The scores: (sequences, derivatives)."""
+    def transform(self, X: Collection) -> np.ndarray | pd.DataFrame:
+        """Each sequence's scores.
+
+        Parameters
+        ----------
+        X : as in `fit`
+
+        Returns
+        -------
+        ndarray of shape (sequences, derivatives), or a DataFrame for a dict
+        """
         check_is_fitted(self)
         rows = read_sequences(X, self.models_[0])
         return by_key(rows, self._scaler.transform(self._scores(self.models_, rows, self._wanted)[0]), self._names)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The columns, as "class: group[indices]". The indices run over state, mixture component, then column."""
+    def get_feature_names_out(self, input_features: None = None) -> np.ndarray:
+        """The columns, as "class: group[indices]". The indices run over state, mixture component, then column.
+
+        Parameters
+        ----------
+        input_features : ignored
+
+        Returns
+        -------
+        ndarray of str
+        """
         check_is_fitted(self)
         return self._names.copy()
 
@@ -140,6 +182,7 @@ def _derivatives(model: RegimeHMM, gradient: Arrays) -> Iterator[tuple[str, Any,
         if len(scale) > 1 and model.covariance in ("full", "tied"):
             by_correlation = 2 * by_cov * deviations[..., None] * deviations[..., None, :]
             yield "correlations", by_correlation, np.tri(len(scale), k=-1, dtype=bool)
-    for group, name in [("weights", "weight"), ("dof", "dof"), ("symbols", "symbols")]:
-        if name in gradient:
-            yield group, gradient[name][:, None] if name == "dof" else gradient[name], True
+    for name in parts.layout:  # the rest have no units
+        if name not in ("start", "trans", "rate", "mean", "cov"):
+            values = gradient[name]
+            yield "weights" if name == "weight" else name, values[:, None] if values.ndim == 1 else values, True

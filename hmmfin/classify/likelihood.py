@@ -1,11 +1,12 @@
 """The classifier that asks which class's HMM explains a sequence best."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import log_softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import check_scalar
@@ -67,15 +68,26 @@ class LikelihoodClassifier(ClassifierMixin, BaseEstimator):
     models_: list[RegimeHMM]
 
     def __init__(
-        self, model: RegimeHMM, *, priors: Any = "empirical", refine: bool = False, generations: int = 50
+        self, model: RegimeHMM, *, priors: str | Collection = "empirical", refine: bool = False, generations: int = 50
     ) -> None:
         self.model = model
         self.priors = priors
         self.refine = refine
         self.generations = generations
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn from the sequences `X` and their classes `y`."""
+    def fit(self, X: Collection, y: Collection) -> Self:
+        """Learn from the sequences `X` and their classes `y`.
+
+        Parameters
+        ----------
+        X : list or dict of sequences, or an array with a sequence in each row
+        y : array, Series or dict
+            Each sequence's class.
+
+        Returns
+        -------
+        self
+        """
         check_scalar(self.generations, "generations", Integral, min_val=1)
         rows = read_sequences(X, self.model)
         classes, codes = read_labels(in_order(y, X), rows)
@@ -88,32 +100,88 @@ class LikelihoodClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, self.priors_, self.models_, self.history_ = classes, priors, models, history
         return self
 
-    def log_likelihoods(self, X: Any) -> Any:
-        """Each sequence's log-likelihood under each class's model: (sequences, classes)."""
+    def log_likelihoods(self, X: Collection) -> np.ndarray | pd.DataFrame:
+        """Each sequence's log-likelihood under each class's model.
+
+        Parameters
+        ----------
+        X : as in `fit`
+
+        Returns
+        -------
+        ndarray of shape (sequences, classes), or a DataFrame for a dict
+        """
         rows, scores = self._scores(X)
         return by_key(rows, scores, self.classes_)
 
-    def predict_log_proba(self, X: Any) -> Any:
-        """The logarithms of `predict_proba`, which still tell sequences apart where those round to 0 or 1."""
+    def predict_log_proba(self, X: Collection) -> np.ndarray | pd.DataFrame:
+        """The logarithms of `predict_proba`, which still tell sequences apart where those round to 0 or 1.
+
+        Parameters
+        ----------
+        X : as in `fit`
+
+        Returns
+        -------
+        ndarray of shape (sequences, classes), or a DataFrame for a dict
+        """
         rows, scores = self._scores(X)
         return by_key(rows, log_softmax(scores + np.log(self.priors_), axis=1), self.classes_)
 
-    def predict_proba(self, X: Any) -> Any:
-        """Each class's probability (sequences, classes). It takes the models as true, so it is overconfident."""
+    def predict_proba(self, X: Collection) -> np.ndarray | pd.DataFrame:
+        """Each class's probability. It takes the models as true, so it is overconfident.
+
+        Parameters
+        ----------
+        X : as in `fit`
+
+        Returns
+        -------
+        ndarray of shape (sequences, classes), or a DataFrame for a dict
+        """
         return np.exp(self.predict_log_proba(X))
 
-    def decision_function(self, X: Any) -> Any:
-        """For two classes, the log odds of the second; for more, `predict_log_proba`."""
+    def decision_function(self, X: Collection) -> np.ndarray | pd.DataFrame | pd.Series:
+        """For two classes, the log odds of the second; for more, `predict_log_proba`.
+
+        Parameters
+        ----------
+        X : as in `fit`
+
+        Returns
+        -------
+        ndarray of shape (sequences,) or (sequences, classes), or pandas for a dict
+        """
         logs = self.predict_log_proba(X)
         return logs @ np.array([-1.0, 1.0]) if len(self.classes_) == 2 else logs
 
-    def predict(self, X: Any) -> Any:
-        """Each sequence's most probable class."""
+    def predict(self, X: Collection) -> np.ndarray | pd.Series:
+        """Each sequence's most probable class.
+
+        Parameters
+        ----------
+        X : as in `fit`
+
+        Returns
+        -------
+        ndarray of shape (sequences,), or a Series for a dict
+        """
         rows, scores = self._scores(X)
         return by_key(rows, self.classes_[(scores + np.log(self.priors_)).argmax(axis=1)])
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The share of sequences classified correctly."""
+    def score(self, X: Collection, y: Collection, sample_weight: ArrayLike | None = None) -> float:
+        """The share of sequences classified correctly.
+
+        Parameters
+        ----------
+        X, y : as in `fit`
+        sample_weight : array, optional
+            How much each sequence counts.
+
+        Returns
+        -------
+        float
+        """
         return super().score(X, in_order(y, X), sample_weight)
 
     def _scores(self, X: Any) -> tuple[Rows, np.ndarray]:
@@ -125,7 +193,7 @@ class LikelihoodClassifier(ClassifierMixin, BaseEstimator):
         return rows, np.column_stack(columns)
 
     def _read_priors(self, classes: np.ndarray, codes: np.ndarray) -> np.ndarray:
-        given = self.priors
+        given: Any = self.priors
         if isinstance(given, str):
             if given not in ("empirical", "uniform"):
                 raise ValueError(f"priors must be 'empirical', 'uniform' or a weight for each class, not {given!r}.")

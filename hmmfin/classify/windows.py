@@ -32,7 +32,7 @@ class Windows:
         How many windows must lie between a training window and a test window.
     """
 
-    sequences: list[Any] = field(repr=False)
+    sequences: list[pd.Series | pd.DataFrame] = field(repr=False)
     labels: pd.Series
     spans: pd.DataFrame = field(repr=False)
     gap: int
@@ -41,6 +41,15 @@ class Windows:
         """A value for scikit-learn's `cv`: every training label is known before the first test window begins.
 
         It also holds inside another split of these windows, as in a nested grid search.
+
+        Parameters
+        ----------
+        n_splits : int
+            The number of test periods.
+
+        Returns
+        -------
+        TimeSeriesSplit
         """
         if len(self.labels) <= (n_splits + 1) * (self.gap + 1):
             raise DataError(
@@ -51,7 +60,7 @@ class Windows:
 
 
 def labelled_windows(
-    prices: Any,
+    prices: pd.DataFrame | pd.Series,
     label: str | pd.Series = "turbulent",
     *,
     length: int = 63,
@@ -65,6 +74,7 @@ def labelled_windows(
     Parameters
     ----------
     prices : DataFrame or Series
+        One asset's history.
     label : {"turbulent", "direction"} or Series
         "turbulent": whether realised volatility over the horizon is "turbulent" or "calm" by the standards of the
         time, which takes 252 bars of history first. "direction": "up" or "down" over the horizon. A Series gives your
@@ -75,6 +85,10 @@ def labelled_windows(
         Turbulent means above this quantile of the realised volatilities up to the window's end.
     features : Series or DataFrame, optional
         What the windows hold in place of the log returns, on the same dates.
+
+    Returns
+    -------
+    Windows
 
     Examples
     --------

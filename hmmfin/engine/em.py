@@ -9,7 +9,6 @@ from hmmfin.engine.population import Population, normalised
 from hmmfin.engine.problem import Problem
 
 _PATIENCE = 10  # cycles in which a model must be able to reach its rival at its present pace
-_POSITIVE = ("start", "trans", "weight", "symbols", "rate")
 
 Step = tuple[np.ndarray, Population, np.ndarray]
 
@@ -101,7 +100,7 @@ def _extrapolate(
     length = np.sqrt(np.einsum("ij,ij->i", step, step) / (np.einsum("ij,ij->i", bend, bend) + 1e-300))
     length = np.minimum(np.maximum(length, 1.0), reach)
     leap = Population(origin + length[:, None] * (2 * step + length[:, None] * bend), second.layout)
-    for name in leap.layout.keys() & _POSITIVE:  # EM is slow to revive what a leap has set to nothing
+    for name in ("start", "trans", *problem.family.positive):  # EM is slow to revive what a leap has set to nothing
         np.maximum(getattr(leap, name), getattr(second, name) / 10, out=getattr(leap, name))
     leap.start[...] = normalised(leap.start, second.start)
     leap.trans[...] = normalised(leap.trans, second.trans)

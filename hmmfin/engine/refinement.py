@@ -94,9 +94,9 @@ class FamilyHMM(BaseHMM):
         self._move_to(self.ascent.points or self.ascent.result.models)
 
 
-def hmmlearn_can_refine(problem: Problem, model: Population) -> bool:
-    """It has neither driven transitions nor weights for sequences."""
-    return not (model.driven or problem.data.weighted)
+def hmmlearn_can_refine(problem: Problem) -> bool:
+    """It runs textbook chains only, and has no weights for sequences."""
+    return problem.chain.plain and not problem.data.weighted
 
 
 def refine(problem: Problem, model: Population, max_passes: int, tolerance: float) -> EMResult:

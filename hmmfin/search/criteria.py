@@ -28,10 +28,6 @@ class Criteria:
         path, joint = self.problem.viterbi(model)
         size = self.space.n_parameters(model)
         price = size * np.log(max(data.n_observed, 1))
-        with np.errstate(divide="ignore"):
-            durations = 1 / (1 - model.trans[0].diagonal())
-        if model.driven:
-            durations = np.bincount(path)[path] / np.bincount(path, np.diff(path, prepend=-1) != 0)[path]
         return {
             "log_likelihood": loglik,
             "n_parameters": size,
@@ -39,7 +35,7 @@ class Criteria:
             "bic": price - 2 * loglik,
             "icl": price - 2 * float(data.weigh(joint[:, None])[0][0]),
             "aic": 2 * size - 2 * loglik,
-            "shortest_duration": float(durations.min()),
+            "shortest_duration": float(self.problem.chain.durations(model, path).min()),
             "degenerate": not best.sound,
         }
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from hmmfin.engine import Population, Problem, Sequences, baum_welch
-from hmmfin.engine.families import Mixture
 from hmmfin.engine.refinement import hmmlearn_can_refine, refine
 from hmmfin.progress import progress
 from hmmfin.search import operators
@@ -102,7 +101,7 @@ class Pipeline:
         return FitResult(best, [best.model, *chosen.others], self._table, self._history, passes, clusters, chosen.gains)
 
     def _components(self) -> range:
-        if not isinstance(self.space.problem.family, Mixture):
+        if not self.space.problem.family.has_components:
             return range(1, 2)
         if self.components is not None:
             count = self.components
@@ -160,7 +159,7 @@ class Pipeline:
     def _converge(self, chosen: _Candidate) -> tuple[Individual, str]:
         """The chosen model at the fit's own tolerance, and what took it there."""
         space, best = self.space, chosen.best
-        by_hmmlearn = not _refitting.get() and hmmlearn_can_refine(space.problem, best.model)
+        by_hmmlearn = not _refitting.get() and hmmlearn_can_refine(space.problem)
         if not by_hmmlearn and best.converged and self.tolerance >= space.tolerance:
             return best, "engine"
         if chosen.passes_left < 1:

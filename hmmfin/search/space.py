@@ -64,8 +64,7 @@ class Space:
         """Valid models within the topology, changed in place."""
         models.start[...] = normalised(models.start, self.topology.starts(models.n_states))
         models.trans[...] = normalised(models.trans, self.topology.moves(models.n_states))
-        if models.driven:  # slopes are measured against staying
-            models.slope[...] -= np.einsum("piik->pik", models.slope)[:, :, None].copy()
+        self.problem.chain.repair(models)
         self.problem.family.repair(models)
         return models
 
@@ -76,7 +75,7 @@ class Space:
         return self.repaired(models)
 
     def n_parameters(self, models: Population) -> int:
-        chain = self.topology.n_parameters(models.n_states, models.slope.shape[-1] if models.driven else 0)
+        chain = self.topology.n_parameters(models.n_states, self.problem.chain.n_inputs)
         return chain + self.problem.family.n_parameters(models)
 
     def evaluate(self, models: Iterable[Population], max_passes: int = 1, rival: float = -np.inf) -> list[Individual]:

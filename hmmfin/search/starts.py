@@ -8,7 +8,6 @@ from scipy.ndimage import uniform_filter1d
 
 from hmmfin.engine import Population
 from hmmfin.engine.design import TILE
-from hmmfin.engine.families import Categorical, Gaussian, Mixture
 from hmmfin.search.merging import MergeLevels, merge_clusters, quick_labels, temporal_groups, thorough_labels
 from hmmfin.search.space import Space
 
@@ -51,7 +50,7 @@ class Starts:
 
     def from_kgo(self, n_states: int, n_components: int) -> list[Population]:
         """Mixture models in which every state has KGO's components: under random weights, and grouped by time."""
-        if not isinstance(self.family, Mixture) or not 1 < n_components <= self.kgo.n_initial:
+        if not self.family.has_components or not 1 < n_components <= self.kgo.n_initial:
             return []
         clusters, found = self.kgo.clusters(n_components), []
         choices = [
@@ -70,8 +69,8 @@ class Starts:
     def _values(self) -> np.ndarray:
         """Standardised rows, with what the regressors explain taken out and 0 for what is missing."""
         values = self.data.values
-        if isinstance(self.family, Categorical):
-            values = np.column_stack([values, self.rng.normal(size=(self.family.n_symbols, 3))[self.design.pattern]])
+        if self.family.support == "symbols":
+            values = np.column_stack([values, self.rng.normal(size=(self.design.n_patterns, 3))[self.design.pattern]])
         values = np.nan_to_num(values - np.nanmean(values, axis=0))
         if self.data.regressors is not None:
             regressors = np.nan_to_num(self.data.regressors)
@@ -100,7 +99,7 @@ class Starts:
         return self._cut(self._values @ axis, np.ones(n), 3)
 
     def _by_clusters(self, n: int) -> np.ndarray:
-        if not isinstance(self.family, Gaussian) or n > self.kgo.n_initial:
+        if self.family.support != "real" or n > self.kgo.n_initial:
             return self._at_random(n)
         return self.kgo.clusters(n).responsibilities(self._clipped).argmax(1)
 
@@ -122,10 +121,8 @@ class Starts:
         return (points.T @ centres - (centres**2).sum(0) / 2).argmax(1)
 
     def _blank(self, count: int, n_states: int, n_components: int) -> Population:
-        parts = self.family.blank(count, n_states, n_components)
-        if self.data.inputs is not None:
-            parts["slope"] = np.zeros((count, n_states, n_states, self.data.inputs.shape[1]))
-        return Population.of(start=np.ones((count, n_states)), trans=np.ones((count, n_states, n_states)), **parts)
+        chain = self.space.problem.chain.blank(count, n_states)
+        return Population.of(**chain, **self.family.blank(count, n_states, n_components))
 
     def _from_labels(self, states: np.ndarray, n_states: int, n_components: int) -> Population:
         """The M-step on hard labels (models, rows)."""

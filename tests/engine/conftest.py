@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from hmmfin.engine import Population
-from hmmfin.engine.families import Categorical, Gaussian, Mixture, Poisson, Student
+from hmmfin.engine.families import Categorical, Gaussian, GaussianMixture, Poisson, Student
 from hmmfin.engine.population import normalised
 
 
@@ -21,7 +21,7 @@ def _random_case(kind, seed, n_states=2, rows=40, count=1, columns=2, covariance
     if kind == "poisson":
         models = Population.of(rate=rng.gamma(4, size=(*shape, columns)), **parts)
         return Poisson(columns), models, rng.poisson(4, (rows, columns)).astype(float)
-    family = {"gaussian": Gaussian, "student": Student, "mixture": Mixture}[kind]
+    family = {"gaussian": Gaussian, "student": Student, "mixture": GaussianMixture}[kind]
     family = family(covariance, 1e-6 * np.eye(columns), regressors)
     components = 2 if kind == "mixture" else 1
     roots = rng.normal(size=(*shape, components, columns, columns))

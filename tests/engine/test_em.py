@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from hmmfin.engine import Population, Problem, Sequences, baum_welch, threads
-from hmmfin.engine.families import Mixture
+from hmmfin.engine.families import GaussianMixture
 from hmmfin.engine.refinement import refine
 
 KINDS = ["gaussian", "student", "mixture", "categorical", "poisson"]
@@ -156,7 +156,7 @@ def test_threads_and_neighbours_change_nothing(random_case):
 
 
 class TestSeveralSequences:
-    family = Mixture("diag", 1e-6 * np.eye(1))
+    family = GaussianMixture("diag", 1e-6 * np.eye(1))
     model = Population.single(
         start=[0.6, 0.4],
         trans=[[0.7, 0.3], [0.2, 0.8]],

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import hmmfin as hf
 from hmmfin.engine import Problem, Sequences
-from hmmfin.engine.families import Mixture
+from hmmfin.engine.families import GaussianMixture
 from hmmfin.search import operators, refitting
 from hmmfin.search.space import Space
 from hmmfin.search.starts import Starts
@@ -25,7 +25,7 @@ def likelihood(model):
 @given(seed=st.integers(0, 10**6), topology=st.sampled_from([Topology(), Topology(True), Topology(mask=CYCLE)]))
 def test_every_child_is_a_valid_model_within_the_mask(seed, topology):
     rng = np.random.default_rng(seed)
-    problem = Problem(Mixture("full", 0.01 * np.eye(2)), Sequences.single(rng.normal(size=(200, 2))))
+    problem = Problem(GaussianMixture("full", 0.01 * np.eye(2)), Sequences.single(rng.normal(size=(200, 2))))
     space = Space(problem, topology, rng)
     first, second = space.evaluate([Starts(space).draw(2, 3, 2)])
     children = {
