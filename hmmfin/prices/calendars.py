@@ -8,6 +8,7 @@ import pandas as pd
 
 from hmmfin.errors import DataError
 from hmmfin.prices.bars import DAY
+from hmmfin.spelling import spell_date
 
 Moment: TypeAlias = str | int | datetime.date
 
@@ -21,6 +22,25 @@ def as_moment(value: Moment, name: str) -> pd.Timestamp:
     if moment is pd.NaT:
         raise DataError(f"{name} must be a date such as '2020-01-31', not {value!r}.")
     return moment
+
+
+def period_of(value: Moment, name: str) -> pd.Period:
+    """All the time that a date names: "2002" is a year, and "2002-06-28" a day."""
+    moment = as_moment(value, name).tz_localize(None)
+    return pd.Period(str(value)) if isinstance(value, str | int) else pd.Period(spell_date(moment))
+
+
+def within(dates: pd.DatetimeIndex, start: Moment | None, end: Moment | None) -> np.ndarray:
+    """Mark the dates from `start` to the close of `end`, on their own clock. There must be some."""
+    local, marks = dates.tz_localize(None), np.ones(len(dates), dtype=bool)
+    if start:
+        marks &= local >= period_of(start, "start").start_time
+    if end:
+        marks &= local <= period_of(end, "end").end_time
+    if len(dates) and not marks.any():
+        span = f"{spell_date(dates.min())} to {spell_date(dates.max())}"
+        raise DataError(f"No prices lie within --start and --end: they run from {span}.")
+    return marks
 
 
 def trading_days(index: pd.DatetimeIndex) -> pd.DatetimeIndex | None:

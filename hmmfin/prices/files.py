@@ -1,18 +1,26 @@
 """Price histories from users' files."""
 
 import os
+import re
 from pathlib import Path
 
 import pandas as pd
 
 from hmmfin.errors import DataError
 from hmmfin.prices.boundary import adjust
+from hmmfin.prices.calendars import Moment
 from hmmfin.prices.checks import Finding, Screened, warn_of
-from hmmfin.prices.reading.cells import Source, read_tables
+from hmmfin.prices.reading.cells import ENCODING_OPTION, Source, read_tables
+from hmmfin.prices.reading.header import Table
 from hmmfin.prices.reading.histories import Histories, Options, Splitter, only_history
+from hmmfin.prices.reading.returns import NOT_PRICES, RETURN_UNITS, Values, compounded, looks_like_returns
+from hmmfin.prices.reading.vocabulary import role_of
+from hmmfin.prices.splits import Splits, adjust_splits
 from hmmfin.progress import progress
 
-_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+# Workbooks that cannot be read are among them, so that they are named and not passed over.
+_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+_GARBLED = re.compile(r"[^\x00-\x7f]{3}|[^\x00-\xff]")  # More than the odd accent of a western name.
 
 
 def read_prices(
@@ -22,6 +30,11 @@ def read_prices(
     decimal: str | None = None,
     date_format: str | None = None,
     column: str | None = None,
+    values: Values = "prices",
+    encoding: str | None = None,
+    start: Moment | None = None,
+    end: Moment | None = None,
+    splits: Splits | None = None,
 ) -> pd.DataFrame:
     """Read one price history from a CSV, TSV or xlsx file, as a vendor or a spreadsheet wrote it.
 
@@ -40,6 +53,16 @@ def read_prices(
         A `strptime` format, for dates in an unusual spelling.
     column : str, optional
         The column of closes, or the ticker or sheet to take from a file of several.
+    values : {"prices", "returns", "percent", "levels"}
+        What the numbers are. Simple returns, as decimals or in percent, come back as a `Close` that grows by them
+        from 100 before the first row. Levels, such as rates or spreads, come back as they are, with no check.
+    encoding : str, optional
+        The file's code page, such as "shift_jis". UTF-8, UTF-16, Windows-1252 and GB18030 need none.
+    start, end : str or date, optional
+        The first and last dates to read, both included, such as "2002" or "2002-06-28". Faults in the prices of
+        other dates do not matter.
+    splits : dict, optional
+        Ratios by date, as for `adjust_splits`.
 
     Returns
     -------
@@ -56,11 +79,12 @@ def read_prices(
     2024-01-31  16903.76  1500000.0
     """
     try:
-        histories, notes = _read(path, Options(dayfirst, decimal, date_format, column))
+        histories, notes = _read(path, Options(dayfirst, decimal, date_format, column, values, encoding, start, end))
         prices = only_history(histories)
     except DataError as error:
         raise _naming(path, error) from error.__cause__
-    warn_of([*notes, *Screened(adjust(prices)).findings()])
+    prices = prices if splits is None else adjust_splits(prices, splits)
+    warn_of(notes if values == "levels" else [*notes, *Screened(adjust(prices)).findings()])
     return prices
 
 
@@ -71,15 +95,19 @@ def read_many(
     decimal: str | None = None,
     date_format: str | None = None,
     column: str | None = None,
+    values: Values = "prices",
+    encoding: str | None = None,
+    start: Moment | None = None,
+    end: Moment | None = None,
 ) -> Histories:
-    """Read many tickers' prices, for `backtest_many`.
+    """Read many tickers' prices, for a basket or for `backtest_many`.
 
     Parameters
     ----------
     path : str, path or open file
         A file with a column of closes for each ticker, a ticker column, yfinance's two header rows or a sheet
         for each ticker; or a folder, where a file of one history is named by its stem.
-    dayfirst, decimal, date_format, column
+    dayfirst, decimal, date_format, column, values, encoding, start, end
         As for `read_prices`.
 
     Returns
@@ -94,7 +122,7 @@ def read_many(
     >>> list(read_many(StringIO("Date,SPY,TLT\\n2024-01-30,490.9,95.7\\n2024-01-31,482.9,96.7")))
     ['SPY', 'TLT']
     """
-    options = Options(dayfirst, decimal, date_format, column)
+    options = Options(dayfirst, decimal, date_format, column, values, encoding, start, end)
     files = _files_in(path)
     found: Histories = {}
     notes = []
@@ -121,12 +149,45 @@ def _files_in(source: Source) -> list[Source]:
         return []
     files = [file for file in sorted(folder.iterdir()) if file.suffix.lower() in _SUFFIXES and file.name[0] not in ".~"]
     if not files:
-        raise DataError(f"{source}: The folder has no {', '.join(_SUFFIXES)} file.")
+        raise DataError(f"{source}: The folder has no .csv, .tsv, .txt or .xlsx file.")
     return list(files)
 
 
 def _read(source: Source, options: Options) -> tuple[Histories, list[Finding]]:
-    tables = read_tables(source, options.decimal)
+    tables, guessed = read_tables(source, options.decimal, options.encoding)
+    # One known name in a code page that was guessed, such as 日期, shows that the guess is right.
+    names = [name for table in tables.values() for name in table.cells.columns.get_level_values(0)]
+    doubtful = guessed and not any(role_of(name)[0] for name in names if not name.isascii())
+    try:
+        histories, notes = _chosen(tables, options)
+    except DataError as error:
+        if doubtful and _GARBLED.search("".join(names)):
+            raise DataError(f"{error} If the names are garbled: {ENCODING_OPTION}") from None
+        raise
+    if doubtful and any(map(_GARBLED.search, histories)):
+        if len(histories) > 1:
+            raise DataError(f"It is not UTF-8, and its names cannot be made out. {ENCODING_OPTION}")
+        histories = {"": histories.popitem()[1]}
+    return _as_values(histories, options.values), notes
+
+
+def _as_values(histories: Histories, values: Values) -> Histories:
+    read = {ticker: history for ticker, history in histories.items() if isinstance(history, pd.DataFrame)}
+    if values == "prices":
+        refused = {ticker: DataError(NOT_PRICES) for ticker, history in read.items() if looks_like_returns(history)}
+        if len(refused) > len(read) / 2:  # A riskless rate among them is a return too.
+            raise DataError(NOT_PRICES)
+        return histories | refused
+    for ticker, history in read.items() if values in RETURN_UNITS else ():
+        try:
+            histories[ticker] = compounded(history, values)
+        except DataError as error:
+            histories[ticker] = error
+    return histories
+
+
+def _chosen(tables: dict[str, Table], options: Options) -> tuple[Histories, list[Finding]]:
+    """The histories of every table, or those that `column` names."""
     wanted = (options.column or "").casefold()
     found: Histories = {}
     chosen: Histories = {}

@@ -10,6 +10,7 @@ import yfinance
 from yfinance.data import SingletonMeta, YfData
 
 from hmmfin import DataError, DataWarning, download_prices, log_returns
+from hmmfin.cli import sources
 from hmmfin.prices import download, yahoo
 
 pytestmark = pytest.mark.filterwarnings("error::hmmfin.DataWarning")
@@ -21,11 +22,16 @@ def seconds(time):
     return int(pd.Timestamp(time).timestamp())
 
 
-def chart(times=OPENINGS, adjusted=0.5, dividends=(), closes=None):
+def chart(times=OPENINGS, adjusted=0.5, dividends=(), closes=None, currency="USD", paid_in=""):
     closes = list(100.0 + np.arange(len(times))) if closes is None else closes
     day = times[-1].normalize()
     session = {"start": seconds(day) + 34200, "end": seconds(day) + 57600, "gmtoffset": 0, "timezone": "EDT"}
-    meta = {"currency": "USD", "instrumentType": "EQUITY", "exchangeTimezoneName": ZONE, "validRanges": ["1mo", "max"]}
+    meta = {
+        "currency": currency,
+        "instrumentType": "EQUITY",
+        "exchangeTimezoneName": ZONE,
+        "validRanges": ["1mo", "max"],
+    }
     shifts = {"open": -0.5, "high": 1, "low": -1, "close": 0, "volume": 1000}
     indicators = {"quote": [{name: [close and close + by for close in closes] for name, by in shifts.items()}]}
     if adjusted:
@@ -34,7 +40,12 @@ def chart(times=OPENINGS, adjusted=0.5, dividends=(), closes=None):
         "meta": {**meta, "currentTradingPeriod": {"regular": session}},
         "timestamp": [seconds(time) for time in times],
         "indicators": indicators,
-        "events": {"dividends": {str(seconds(day)): {"date": seconds(day), "amount": paid} for day, paid in dividends}},
+        "events": {
+            "dividends": {
+                str(seconds(day)): {"date": seconds(day), "amount": paid, "currency": paid_in}
+                for day, paid in dividends
+            }
+        },
     }
     return 200, json.dumps({"chart": {"result": [result], "error": None}})
 
@@ -57,7 +68,9 @@ class Yahoo(requests.Session):
         status, body = 200, '{"quoteResponse": {"result": []}}' if "/quote" in url else "crumb"
         if "/chart/" in url:
             self.asked.append(params)
-            status, body = self.reply
+            status, body = self.reply(params) if callable(self.reply) else self.reply
+        elif "/search" in url:
+            body = '{"quotes": []}'
         response = requests.Response()
         response.status_code, response._content, response.url = status, body.encode(), url
         return response
@@ -81,7 +94,7 @@ def server(tmp_path, monkeypatch):
 
 def test_the_default_is_the_full_adjusted_history(server):
     prices = download_prices("spy")
-    assert server.asked[-1]["period1"] < seconds("1920-01-01")
+    assert 98 < (server.asked[-1]["period2"] - server.asked[-1]["period1"]) / (365.25 * 86400) < 100
     assert list(prices.index) == list(OPENINGS.tz_localize(None).normalize())
     assert prices.iloc[0].to_dict() == {
         "Open": 99.5,
@@ -116,6 +129,62 @@ def test_intraday_bars_keep_their_zone_and_lose_the_running_one(server):
 def test_dividends_count_when_yahoo_sends_no_adjusted_series(server):
     server.reply = chart(OPENINGS[:4], None, [(OPENINGS[2], 2.0)], closes=[99.0, 100.0, 98.0, 99.0])
     np.testing.assert_allclose(log_returns(download_prices("SPY")), np.log([100 / 99, 1, 99 / 98]), atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("currency", "paid_in", "amount", "right"),
+    [("GBp", "GBP", 0.02, 1), ("GBP", "GBp", 200, 1), ("GBP", "", 50, 0.98), ("ZAR", "USD", 4, 0.98)],
+)
+def test_a_dividend_in_another_unit_makes_no_false_return(server, currency, paid_in, amount, right):
+    server.reply = chart(OPENINGS[:4], None, [(OPENINGS[2], amount)], [99.0, 100.0, 98.0, 99.0], currency, paid_in)
+    assert log_returns(download_prices("SHEL.L")).iloc[1] == pytest.approx(np.log(right), abs=1e-12)
+
+
+def test_an_index_older_than_a_request_may_span_keeps_its_first_years(server):
+    years = pd.date_range("1915-01-04 09:30", "2024-03-15", freq="52W-MON", tz=ZONE)
+
+    def within_a_century(asked):
+        first, last = asked.get("period1", seconds("2020")), asked.get("period2", seconds("2025"))
+        if last - first > 100 * 365 * 86400:
+            return refusal(422, "Only 100 years worth of day granularity data are allowed")
+        return chart(years[[first <= seconds(time) < last for time in years]])
+
+    server.reply, server.now = within_a_century, pd.Timestamp.now(ZONE)
+    assert list(download_prices("^GSPC").index.date) == list(years.date)
+
+
+def test_longer_bars_are_made_from_days_and_never_pass_the_end(server):
+    days = download_prices("SPY")
+    months = download_prices("SPY", interval="1mo")
+    assert list(months.index) == [pd.Timestamp("2024-01-01"), pd.Timestamp("2024-02-01")]  # March is still running.
+    february = days.loc["2024-02"]
+    right = [february["Open"].iloc[0], february["High"].max(), february["Low"].min(), *february.iloc[-1, 3:5]]
+    assert months.iloc[1].tolist() == [*right, february["Volume"].sum()]
+    assert len(download_prices("SPY", end="2024-02-02", interval="1mo")) == 1
+    assert download_prices("SPY", end="2024-01-13", interval="1wk").index[-1] == pd.Timestamp("2024-01-08")
+    assert {asked["interval"] for asked in server.asked} <= {"1d", "1h"}
+
+
+def test_an_unknown_isin_is_named(server):
+    with pytest.raises(DataError, match="ISIN is unknown"):
+        download_prices("US0000000002")
+    assert not server.pauses
+
+
+def test_no_cached_file_is_named_like_a_windows_device(server, tmp_path):
+    download_prices("CON.DE")
+    assert [file.name.split(".")[0] for file in (tmp_path / "hmmfin/yahoo").iterdir()] == ["1d%20CON"]
+
+
+def test_after_a_rate_limit_the_other_tickers_come_from_the_cache_alone(server):
+    download_prices("OLD")
+    server.reply, server.now = (429, "Too Many Requests"), server.now + pd.Timedelta(days=3)
+    given = {"paths": (), "tickers": ("A,B,C,OLD",), "interval": "1d", "start": None, "end": None}
+    with pytest.warns(DataWarning, match="stale copy of OLD"):
+        found = sources.many_histories(given)
+    assert len(server.pauses) == 2
+    assert len(found.pop("OLD")) == len(OPENINGS)
+    assert all("rate limit" in str(error) for error in found.values())
 
 
 FAILURES = [

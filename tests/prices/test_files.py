@@ -54,6 +54,9 @@ SAME_TWO_CLOSES = {
     "joined words": "TradeDate,OpenPrice,ClosePrice\n2024-01-30,101,101.5\n2024-01-31,102,102.25",
     "no prices for a long time": "DATE,X\n" + "2020-01-01,.\n" * 250 + "2024-01-30,101.5\n2024-01-31,102.25",
     "endless empty rows": "Date,Close\n2024-01-30,101.5\n2024-01-31,102.25" + "\n," * 1_000_000,
+    "a semicolon that ends each line": "time,CAC 40,volume;\n2024-01-30,101.5,0;\n2024-01-31,102.25,0;\n",
+    "tabs and spaces": "mon day year\tOpen Close\n1 30 2024\t101\t101.5\n1 31 2024\t102\t102.25",
+    "a price and a real price": ",,,Real\nDate,P,D,Price\n2024-01-30,101.5,1,202\n2024-01-31,102.25,1,203",
     "initials": "t,o,h,l,c\n1706572800,100,103,99,101.5\n1706659200,100,103,99,102.25",
     "year, month and day": "Year,Month,Day,Close\n2024,1,30,101.5\n2024,1,31,102.25",
     "a fund's value": "As Of,NAV,Shares Outstanding\n30 Jan 2024,101.5,9000\n31 Jan 2024,102.25,9000",
@@ -93,6 +96,8 @@ def test_layouts(text):
         (["Nov-21,", "Dec-21,"], "2021-11-01"),
         (["1999-12,", "2000-01,"], "1999-12-01"),
         (["199912,", "200001,"], "1999-12-01"),
+        (["1871.1,", "1872.01,"], "1871-10-01"),
+        (["2020.1,", "2020.2,"], "2020-01-01"),
         (["2023Q4,", "2024Q1,"], "2023-10-01"),
         (["12/31/68,", "01/02/69,"], "1968-12-31"),
         (["04-Sep-09,", "07-Sep-09,"], "2009-09-04"),
@@ -279,7 +284,7 @@ def test_files_past_the_limit_are_refused_unread(tmp_path, monkeypatch):
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", bytes(50_001))
     (tmp_path / "large.csv").write_bytes(bytes(50_001))
-    monkeypatch.setattr(cells.charset_normalizer, "from_bytes", None)
+    monkeypatch.setattr(cells, "from_bytes", None)
     for source in (tmp_path / "large.csv", stream, io.StringIO("x" * 50_001), io.BytesIO(packed.getvalue())):
         with pytest.raises(DataError, match="limit"):
             read_prices(source)
@@ -301,6 +306,7 @@ TWO_TICKERS = {
     "wide": "Date,NAV,LOW\n2024-01-30,10,\n2024-01-31,11,21",
     "long": "date,symbol,close\n2024-01-30,NAV,10\n2024-01-31,LOW,21\n2024-01-31,NAV,11",
     "long by any name": "fund,date,close\nNAV,2024-01-30,10\nLOW,2024-01-31,21\nNAV,2024-01-31,11",
+    "long in capitals": "TIC,DATE,PRC,RET\nNAV,20240130,10,0\nNAV,20240131,11,0.1\nLOW,20240131,21,0",
     "tickers written once": "Ticker,Date,Close\nNAV,2024-01-30,10\n,2024-01-31,11\nLOW,2024-01-31,21",
     "by field": "Price,Close,Close\nTicker,NAV,LOW\nDate,,\n2024-01-30,10,\n2024-01-31,11,21",
     "by ticker": "Ticker,NAV,NAV,LOW,LOW\nPrice,Open,Close,Open,Close\n2024-01-30,9,10,,\n2024-01-31,9,11,9,21",
@@ -349,3 +355,78 @@ def test_one_bad_file_or_ticker_does_not_lose_the_others(tmp_path):
         found = read_many(tmp_path)
     assert list(found) == ["a", "b", "X", "Y"]
     assert [isinstance(prices, DataError) for prices in found.values()] == [False, True, True, False]
+
+
+FACTORS = "Made from a database\n\n,Mkt-RF,SMB,RF\n" + "".join(
+    f"2020{month:02}, {(-1) ** month * 2:.2f}, {(-1) ** month:.2f}, 0.10\n" for month in range(1, 13)
+)
+
+
+def test_returns_are_refused_as_prices_and_compounded_when_named():
+    text = FACTORS + "\n Annual Factors \n,Mkt-RF,SMB,RF\n  2020, 23.67, 13.07, 0.44\n"
+    with pytest.raises(DataError, match="values='percent'"):
+        read_many(io.StringIO(text))
+    with pytest.raises(DataError, match=r"loses everything.*values="):
+        read(text, values="returns", column="Mkt-RF")
+    with pytest.warns(DataWarning, match="'Annual Factors' was left out"):
+        market = read_many(io.StringIO(text), values="percent")["Mkt-RF"]["Close"]
+    assert list(market.index) == list(pd.date_range("2020-01-01", periods=12, freq="MS"))
+    assert market.iloc[[0, 1, -1]].tolist() == pytest.approx([98, 98 * 1.02, 100 * (0.98 * 1.02) ** 6])
+    assert read(FACTORS, values="levels", column="SMB")["Close"].tolist() == [-1, 1] * 6
+    with pytest.raises(DataError, match="over 25% a bar"):
+        read("Date,Close\n2024-01-30,101.5", values="percent")
+    with pytest.raises(DataError, match="one of prices, returns"):
+        read(text, values="log")
+
+
+def test_a_stock_of_a_long_table_is_picked_by_its_code_or_its_name():
+    text = "PERMNO,date,COMNAM,PRC,RET\n101,20240130,ACME,10,0.02\n202,20240130,ZED CO,30,0.05\n"
+    assert closes(read(text, column="202")) == closes(read(text, column="Zed Co")) == {"2024-01-30": 30}
+    assert closes(read(text, column="ACME", values="returns")) == {"2024-01-30": 102}
+
+
+@pytest.mark.parametrize(
+    ("header", "encoding"), [("日付,始値,終値", "shift_jis"), ("Дата,Откр,Цена", "cp1251"), ("날짜,시가,종가", "cp949")]
+)
+def test_another_code_page_is_asked_for_and_its_garbled_names_are_no_tickers(header, encoding):
+    content = f"{header}\n2024-01-30,101,101.5\n2024-01-31,102,102.25".encode(encoding)
+    with pytest.raises(DataError, match="encoding="):
+        read_many(io.BytesIO(content))
+    assert list(read_prices(io.BytesIO(content), encoding=encoding)) == ["Open", "Close"]
+    for wrong in ("utf-8", "no such page"):
+        with pytest.raises(DataError, match="cannot be read as"):
+            read_prices(io.BytesIO(content), encoding=wrong)
+
+
+@pytest.mark.parametrize("name", ["Foë Tôné-Seçtâdé", "Ö", "ÄÖÜ§¶±©", "贵州茅台"])
+def test_valid_utf8_is_utf8(name):
+    assert list(read_many(io.BytesIO(f"Date,{name},SPY\n2024-01-30,10,20".encode()))) == [name, "SPY"]
+
+
+def test_faults_outside_the_dates_asked_for_do_not_matter():
+    text = "Date,Close\n2001-01-04,10\n2001-01-04,11\n2001-01-05,10\n2001-01-05,12\n2002-12-31,90\n2003-01-02,9O"
+    with pytest.raises(DataError, match="clash: 2, up to 2001-01-05"):
+        read(text, end="2002")
+    assert closes(read(text, start=2002, end="2002")) == {"2002-12-31": 90}
+    with pytest.raises(DataError, match="run from 2001-01-04 to 2003-01-02"):
+        read(text, start=datetime.date(2010, 1, 1))
+
+
+def test_a_split_that_is_stated_on_reading_raises_no_warning():
+    assert read("Date,Close\n2024-06-07,1200\n2024-06-10,121", splits={"2024-06-10": 10})["Close"].tolist() == [
+        120,
+        121,
+    ]
+
+
+def test_every_workbook_in_a_folder_is_read_or_named(tmp_path):
+    book = openpyxl.Workbook()
+    book.epoch = datetime.datetime(1904, 1, 1)
+    for row in (["Date", "Close"], [43859, 20_000], [43860, 20_001]):
+        book.active.append(row)
+    book.save(tmp_path / "mac.xlsm")
+    book.active["XFD1048576"] = 1
+    book.save(tmp_path / "stray.xlsx")
+    (tmp_path / "old.xls").write_bytes(b"\xd0\xcf\x11\xe0" + bytes(600))
+    with pytest.warns(DataWarning, match="old was not read.*Save it as xlsx.*stray was not read.*row 1,048,576"):
+        assert closes(read_many(tmp_path)["mac"]) == {"2024-01-30": 20_000, "2024-01-31": 20_001}

@@ -49,3 +49,24 @@ def test_the_faults_of_a_dirty_history_are_found(reference_data):
 @pytest.mark.parametrize("name", ["spy", "gld", "tlt", "ibm"])
 def test_clean_markets_raise_no_warning(reference_data, name):
     assert len(as_prices(read_prices(reference_data / f"market/{name}.csv"))) > 5000
+
+
+@pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")
+@pytest.mark.parametrize(
+    ("name", "options", "rows", "ends"),
+    [
+        ("split_date_vix.txt", {}, 400, [18.22, 11.83]),
+        ("crsp_wrds_permno.csv", {"column": "Microsoft Corp"}, 300, [29.86, 28.63]),
+        ("shiller_ie_data.csv", {}, 1767, [4.44, 2738.97]),
+        ("euronext_cac40.csv", {}, 400, [1018.78, 1815.85]),
+        ("nikkei_official_sjis.csv", {"encoding": "shift_jis"}, 842, [27258.38, 39134.79]),
+        ("bse_reliance.csv", {"start": "2002"}, 505, [573]),
+        ("crsp_ibm_returns.txt", {"values": "returns"}, 400, [0.035275]),
+        ("french_factors.csv", {"values": "percent", "column": "Mkt-RF"}, 1136, [0.0296, 0.0279]),
+    ],
+)
+def test_researchers_files(reference_data, name, options, rows, ends):
+    close = read_prices(reference_data / "more_exports" / name, **options)["Close"]
+    numbers = close / close.shift(fill_value=100) - 1 if "values" in options else close
+    assert len(close) == rows
+    assert numbers.iloc[[0, -1]].tolist()[-len(ends) :] == pytest.approx(ends)

@@ -13,6 +13,8 @@ from hmmfin.prices.reading.numbers import is_number
 from hmmfin.prices.reading.vocabulary import role_of
 
 _INITIALS = {"o": "Open", "h": "High", "l": "Low", "c": "Close", "v": "Volume", "t": "Date"}
+# A bare number is a date only in a first column, and with the length of one or the form of a month.
+_BARE_DATE = re.compile(r"\d{8,}|(18|19|20)\d\d(0[1-9]|1[0-2])")
 _COLUMN_OPTION = "Name the column of closes with read_prices(..., column=...) (--column)."
 
 Fields = dict[str, list[int]]  # The positions of the columns that could fill each field, best first.
@@ -50,10 +52,7 @@ class Columns:
             return max((place for place in named if named[place]), key=lambda place: head.iloc[:, place].nunique())
         for place in range(min(len(self.names), 12)):
             sample = self.sample(place)
-            # A bare number is a date only where a first column has the length of one.
-            dated = [
-                t for t in sample if is_date(t) and (not is_number(t) or (place == 0 and t.isdigit() and len(t) >= 8))
-            ]
+            dated = [t for t in sample if is_date(t) and (not is_number(t) or (place == 0 and _BARE_DATE.fullmatch(t)))]
             if len(dated) > len(sample) / 2 and not (self.roles[place][0] in FIELDS and is_number(dated[0])):
                 return place
         return next(iter(self.named("Date")), None)
@@ -77,13 +76,16 @@ class Columns:
         sample = [text for text in self.sample(place) if re.search(r"\d", text)]
         return sum(map(is_number, sample)) > len(sample) / 2
 
-    def fields(self, taken: set[int], close: str | None) -> dict[str, Fields]:
+    def fields(self, taken: set[int], close: str | None, returns: bool) -> dict[str, Fields]:
         """Each ticker's columns, among those not `taken`. A lone history without a name has the ticker ""."""
         free = [place for place in range(len(self.names)) if place not in taken]
         if not any(self.names[place] for place in free):
             return {"": self._unnamed([place for place in free if self.holds_numbers(place)])}
         grouped = self._grouped({place: (self.tickers[place], *self.roles[place]) for place in free})
-        if chosen := [place for place in free if close and self.names[place].casefold() == close.casefold()]:
+        chosen = [place for place in free if close and self.names[place].casefold() == close.casefold()]
+        if returns and not chosen and (named := self.named("Return")):
+            chosen = [place for place in named if self.names[place] == self.names[named[0]]]
+        if chosen:
             # Another column's opens, highs and lows would not fit this one.
             whole = any(self.roles[place][0] in ("Close", "Adj Close") for place in chosen) or not self._priced(grouped)
             rest = grouped if whole and not self._is_wide(free) else {}
@@ -102,6 +104,9 @@ class Columns:
         bar_fields = [
             p for p in numeric if self.roles[p][0] in set(FIELDS) - {"Close"} and not _is_ticker(self.names[p])
         ]
+        unknown = [place for place in numeric if place not in bar_fields]
+        if len(unknown) == 1 and {self.roles[place][0] for place in bar_fields} == {"Volume"}:
+            return {self.names[unknown[0]]: {"Close": unknown, "Volume": bar_fields}}
         if not numeric or bar_fields or self._has_range():
             raise DataError(f"No column of closes was found among {self.listed(free)}. {_COLUMN_OPTION}")
         wide: dict[str, Fields] = {}
@@ -121,13 +126,17 @@ class Columns:
 
     def _is_wide(self, free: list[int]) -> bool:
         """NAV, SON and LOW are tickers too, and Value beside Growth is a fund."""
-        known = [self.names[place].casefold() for place in free if self.roles[place][0]]
+        known = [self.names[place].casefold() for place in free if self.roles[place][0] not in (None, "Return")]
         if known == ["value"] and len(free) > 1 and all(map(self._may_be_prices, free)):
             return True
         closes = self.named("Close", "Adj Close")
-        others = [place for place in free if self.roles[place][0] in (None, "Low") and _is_ticker(self.names[place])]
+        others = [
+            place for place in free if self.roles[place][0] in (None, "Low", "Month") and _is_ticker(self.names[place])
+        ]
         plain_closes = [place for place in closes if not _is_ticker(self.names[place])]
-        return bool(others) and not plain_closes and not self._has_range() and not any(self.tickers)
+        labels = [place for place in self.named("Ticker") if place in free]
+        labelled = any(not (_is_ticker(self.names[place]) and self.holds_numbers(place)) for place in labels)
+        return bool(others) and not (plain_closes or self._has_range() or any(self.tickers) or (labelled and closes))
 
     def _grouped(self, roles: dict[int, tuple[str, str | None, float]]) -> dict[str, Fields]:
         grouped: dict[str, Fields] = {ticker: {} for ticker, _, _ in roles.values()}

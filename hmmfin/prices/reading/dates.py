@@ -115,6 +115,8 @@ def _from_text(
     texts = [_day_text(cell) for cell in cells]
     if {len(text) for text in texts if text.isdecimal()} in ({5, 6}, {7, 8}):
         texts = [text.zfill(len(text) + len(text) % 2) for text in texts]  # Numbers lose their leading zeros.
+    if any(re.fullmatch(r"\d{4}\.0[1-9]", text) for text in texts[:12]):
+        texts = [re.sub(r"^\d{4}\.1$", r"\g<0>0", text) for text in texts]  # And their last: 1871.1 follows 1871.09.
     intraday = len(codes) > 3 * len(texts) and len(set(clocks[:: len(codes) // 997 + 1])) > 3
     return _at_times(_one_reading(texts, name, dayfirst, intraday)[codes], clocks)
 

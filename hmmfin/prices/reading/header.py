@@ -5,12 +5,23 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from hmmfin.prices.checks import Finding
 from hmmfin.prices.reading.dates import is_date
 from hmmfin.prices.reading.numbers import MISSING, is_number
 from hmmfin.prices.reading.vocabulary import role_of
 
 SEARCHED_ROWS = 200
 _SEARCHED_CELLS = 100
+NO_TABLE = (
+    f"No table of dates and prices starts in the first {SEARCHED_ROWS} rows. "
+    "It should be CSV, TSV or xlsx, with a row for each date, such as a header 'Date,Close' and '2024-01-31,101.5'."
+)
+
+
+class Table(NamedTuple):
+    cells: pd.DataFrame  # Indexed by row number in the file.
+    marks: frozenset[str] = frozenset()  # Decimal marks proven by columns that are no longer text.
+    notes: tuple[Finding, ...] = ()
 
 
 class Header(NamedTuple):

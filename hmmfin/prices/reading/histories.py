@@ -4,16 +4,19 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from typing import get_args
 
 import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
 from hmmfin.prices.bars import FIELDS
+from hmmfin.prices.calendars import Moment, within
 from hmmfin.prices.checks import LEFT_OUT, Finding, listing, on_dates
 from hmmfin.prices.reading.columns import Columns, Fields
 from hmmfin.prices.reading.dates import as_text, parse_dates
 from hmmfin.prices.reading.numbers import MISSING, parse_numbers, proven_marks
+from hmmfin.prices.reading.returns import RETURN_UNITS, Values
 from hmmfin.spelling import spell_date
 
 Histories = dict[str, pd.DataFrame | DataError]
@@ -25,10 +28,16 @@ class Options:
     decimal: str | None = None
     date_format: str | None = None
     column: str | None = None
+    values: Values = "prices"
+    encoding: str | None = None
+    start: Moment | None = None
+    end: Moment | None = None
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, ".", ","):
             raise DataError(f"decimal (--decimal) must be '.' or ',', not {self.decimal!r}.")
+        if self.values not in get_args(Values):
+            raise DataError(f"values (--values) must be one of {', '.join(get_args(Values))}, not {self.values!r}.")
 
 
 class Splitter:
@@ -41,7 +50,7 @@ class Splitter:
         self.columns = Columns(table)
         self.date_places = self._date_places()
         self.labels = {place for places in self.date_places for place in places}
-        self.groups = self.columns.fields(self.labels, options.column)
+        self.groups = self.columns.fields(self.labels, options.column, options.values in RETURN_UNITS)
         self.used = sorted({places[0] for fields in self.groups.values() for places in fields.values() if places})
         self.notes: list[Finding] = []
         self._dates: dict[int, pd.DatetimeIndex] = {}
@@ -60,7 +69,7 @@ class Splitter:
                     found[name] = self._history(fields, dates, rows, f"{name}: " if len(members or groups) > 1 else "")
                 except DataError as error:
                     found[name] = error
-        if len(groups) == 1 and not self.options.column:
+        if len(groups) == 1 and not self.options.column and self.options.values == "prices":
             self._note_unread(*groups.values())
         return found
 
@@ -80,7 +89,7 @@ class Splitter:
         if unread:
             message = (
                 f"There is no column for {', '.join(missing)}, and the unknown {self.columns.listed(unread)} was left "
-                "out. Rename it if it is one; if its name is garbled, save the file as UTF-8 with a byte-order mark."
+                "out. Rename it if it is one; if its name is garbled, give encoding= (--encoding)."
             )
             self.notes.append(Finding("column left out", message, bars=len(self.table)))
 
@@ -147,7 +156,15 @@ class Splitter:
         rows = dict(sorted(pd.Series(tickers).groupby(tickers).indices.items(), key=lambda item: item[1][0]))
         # A ticker without a single price is kept, for its error. A footer has no digit where the dates are.
         stamps = self.table.iloc[:, min(self.labels)] if self.labels else dates.to_series()
-        return {str(name): own for name, own in rows.items() if re.search(r"\d", str(stamps.iloc[own[:2]].tolist()))}
+        members = {str(name): own for name, own in rows.items() if re.search(r"\d", str(stamps.iloc[own[:2]].tolist()))}
+        return self._by_other_name(members, self.options.column) if self.options.column else members
+
+    def _by_other_name(self, members: dict[str, np.ndarray], wanted: str) -> dict[str, np.ndarray]:
+        """Call a ticker by the name that was asked for, if that is its company's or another of its codes."""
+        spare = self.table.iloc[:, sorted(set(range(self.table.shape[1])) - self.labels - set(self.used))]
+        named = spare.isin([wanted, wanted.upper()]).any(axis=1).to_numpy()
+        owners = [name for name, own in members.items() if named[own].any()]
+        return {wanted: members[owners[0]]} if len(owners) == 1 and wanted not in members else members
 
     @cached_property
     def _proven_marks(self) -> set[str]:
@@ -187,6 +204,8 @@ class Splitter:
             message = f"{prefix}Prices without a date were left out, in {listing(self.table.index[lost])}."
             self.notes.append(Finding(LEFT_OUT, message, bars=len(lost)))
         rows = rows[~undated]
+        if self.options.start or self.options.end:
+            rows = rows[within(dates[rows], self.options.start, self.options.end)]
         closes = {name: self._field(fields[name], rows) for name in ("Close", "Adj Close") if fields.get(name)}
         values = {name: column for name, column in closes.items() if column is not None}
         if not values:
@@ -218,9 +237,11 @@ class Splitter:
         for _, close in prices.filter(like="Close").items():
             if len(clashes := np.flatnonzero(repeated & (close.diff().abs() > 0))):
                 first, second = close.iloc[clashes[0] - 1 : clashes[0] + 1]
+                dates = close.index[clashes].unique()
                 raise DataError(
-                    f"There are two different closes for {spell_date(close.index[clashes[0]])}: {first:.10g} and "
-                    f"{second:.10g}. Remove one, or tell them apart with a Time or Ticker column."
+                    f"There are two different closes for {spell_date(dates[0])}: {first:.10g} and {second:.10g}. "
+                    f"Dates that clash: {len(dates):,}, up to {spell_date(dates[-1])}. Remove one of each, tell them "
+                    "apart with a Time or Ticker column, or read other dates with start= and end= (--start, --end)."
                 )
         message = prefix + "Rows that repeat a date and its close were left out: {dates}."
         self.notes += on_dates(LEFT_OUT, prices.index[repeated], message)
