@@ -4,7 +4,7 @@ Every function takes prices in any form that `hmmfin.prices.as_prices` accepts, 
 `log_returns`, with NaN until its window has filled. Volatilities are per bar, not annualised.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 from hmmfin.features.catalogue import NAMES, build
 from hmmfin.features.closes import (
@@ -28,6 +28,9 @@ from hmmfin.features.ranges import (
     parkinson_volatility,
     volume_change,
 )
+
+if TYPE_CHECKING:
+    from hmmfin.features.transformer import PriceFeatures
 
 __all__ = [
     "NAMES",
@@ -53,7 +56,7 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "type[PriceFeatures]":
     if name != "PriceFeatures":
         raise AttributeError(f"module 'hmmfin.features' has no attribute {name!r}")
     # scikit-learn takes a second to import, and only the transformer needs it.

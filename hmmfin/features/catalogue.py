@@ -3,23 +3,22 @@
 import inspect
 import re
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hmmfin.errors import DataError, held_warnings
+from hmmfin.errors import DataError
 from hmmfin.features import closes, ranges
-from hmmfin.prices import as_prices
+from hmmfin.prices import Prices, as_prices
 
 
-def _log_volatility(prices: Any, window: int = 21) -> pd.Series:
-    volatility = closes.realised_volatility(prices, window)
+def _log_volatility(prices: pd.DataFrame, window: int = 21) -> pd.Series:
+    volatility = closes.root_mean(closes.returns_of(prices) ** 2, window)
     return np.log(volatility.where(volatility > 0))
 
 
-_FEATURES: dict[str, Callable[..., Any]] = {
-    "log_return": closes.log_returns,
+_FEATURES: dict[str, Callable[..., pd.Series | pd.DataFrame]] = {
+    "log_return": closes.returns_of,
     "simple_return": closes.simple_returns,
     "realised_volatility": closes.realised_volatility,
     "log_volatility": _log_volatility,
@@ -46,12 +45,13 @@ _ALIASES = {
 }
 
 
-def build(prices: Any, names: str | Sequence[str] = ("log_return",)) -> pd.DataFrame:
+def build(prices: Prices, names: str | Sequence[str] = ("log_return",)) -> pd.DataFrame:
     """Compute features by name, on the index of `log_returns`.
 
     Parameters
     ----------
     prices : DataFrame or Series
+        One history, as for `hmmfin.prices.as_prices`.
     names : list of str, or one string with commas
         From `NAMES`. A number at the end sets the window, as in `"momentum_21"`, or the number of symbols.
 
@@ -66,12 +66,14 @@ def build(prices: Any, names: str | Sequence[str] = ("log_return",)) -> pd.DataF
     >>> build(sample_prices(), ["log_return", "log_range", "momentum_5"]).count().to_dict()
     {'log_return': 5030, 'log_range': 5030, 'momentum_5': 5026}
     """
-    wanted = _listed(names)
-    if not wanted:
+    return features_of(as_prices(prices), names)
+
+
+def features_of(bars: pd.DataFrame, names: str | Sequence[str]) -> pd.DataFrame:
+    """The same, of prices that have passed the boundary."""
+    if not (wanted := _listed(names)):
         raise DataError(f"Name at least one feature from {', '.join(NAMES)}.")
-    bars = as_prices(prices)
-    with held_warnings():  # The line above has reported on these prices.
-        return pd.concat([_compute(bars, name) for name in wanted], axis=1)
+    return pd.concat([_compute(bars, name) for name in wanted], axis=1)
 
 
 def led_by_returns(names: str | Sequence[str]) -> list[str] | None:
@@ -91,5 +93,6 @@ def _compute(bars: pd.DataFrame, name: str) -> pd.Series | pd.DataFrame:
         raise DataError(f"There is no feature named {name!r}. Choose from {', '.join(NAMES)}.")
     if stem != name and len(inspect.signature(feature).parameters) == 1:
         raise DataError(f"The feature {stem} has no window, so write {stem!r} in place of {name!r}.")
-    values = feature(bars) if stem == name else feature(bars, int(name.removeprefix(f"{stem}_")))
+    window = [] if stem == name else [int(name.removeprefix(f"{stem}_"))]
+    values = inspect.unwrap(feature)(bars, *window)
     return (values.rename(name) if isinstance(values, pd.Series) else values).astype(float)

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
+from hmmfin.features.feature import feature
 from hmmfin.prices import Basket, Prices, as_basket, as_prices, is_basket
 
 
@@ -35,7 +36,8 @@ def log_returns(prices: Prices | Basket) -> pd.Series | pd.DataFrame:
     return returns_of(as_prices(prices))
 
 
-def simple_returns(prices: Prices) -> pd.Series:
+@feature
+def simple_returns(prices: pd.DataFrame) -> pd.Series:
     """The close over the one before, less 1.
 
     Examples
@@ -44,10 +46,11 @@ def simple_returns(prices: Prices) -> pd.Series:
     >>> simple_returns(sample_prices()).head(2).round(4).tolist()
     [0.0136, 0.0221]
     """
-    return np.expm1(returns_of(as_prices(prices))).rename("simple_return")
+    return np.expm1(returns_of(prices)).rename("simple_return")
 
 
-def realised_volatility(prices: Prices, window: int = 21) -> pd.Series:
+@feature
+def realised_volatility(prices: pd.DataFrame, window: int = 21) -> pd.Series:
     """The root mean square of the last `window` log returns.
 
     Examples
@@ -56,10 +59,11 @@ def realised_volatility(prices: Prices, window: int = 21) -> pd.Series:
     >>> print(realised_volatility(sample_prices()).idxmax().date())
     2008-10-28
     """
-    return root_mean(returns_of(as_prices(prices)) ** 2, window).rename("realised_volatility")
+    return root_mean(returns_of(prices) ** 2, window).rename("realised_volatility")
 
 
-def ewma_volatility(prices: Prices, window: int = 32) -> pd.Series:
+@feature
+def ewma_volatility(prices: pd.DataFrame, window: int = 32) -> pd.Series:
     """Volatility from squared log returns whose weights fall by `1 - 2 / (window + 1)` a bar.
 
     The default is RiskMetrics' daily decay of 0.94.
@@ -70,11 +74,12 @@ def ewma_volatility(prices: Prices, window: int = 32) -> pd.Series:
     >>> print(ewma_volatility(sample_prices()).max().round(2))
     0.05
     """
-    squares = returns_of(as_prices(prices)) ** 2
+    squares = returns_of(prices) ** 2
     return np.sqrt(squares.ewm(span=counted(window), min_periods=window).mean()).rename("ewma_volatility")
 
 
-def downside_deviation(prices: Prices, window: int = 21) -> pd.Series:
+@feature
+def downside_deviation(prices: pd.DataFrame, window: int = 21) -> pd.Series:
     """The root mean square of the last `window` log returns, counting gains as zero.
 
     Examples
@@ -83,10 +88,11 @@ def downside_deviation(prices: Prices, window: int = 21) -> pd.Series:
     >>> print(downside_deviation(sample_prices()).idxmax().year)
     2008
     """
-    return root_mean(returns_of(as_prices(prices)).clip(upper=0) ** 2, window).rename("downside_deviation")
+    return root_mean(returns_of(prices).clip(upper=0) ** 2, window).rename("downside_deviation")
 
 
-def momentum(prices: Prices, window: int = 63) -> pd.Series:
+@feature
+def momentum(prices: pd.DataFrame, window: int = 63) -> pd.Series:
     """The log return over the last `window` bars.
 
     Examples
@@ -95,10 +101,11 @@ def momentum(prices: Prices, window: int = 63) -> pd.Series:
     >>> print(momentum(sample_prices(), 252).idxmin().date())
     2009-03-05
     """
-    return np.log(as_prices(prices)["Close"]).diff(counted(window)).iloc[1:].rename("momentum")
+    return np.log(prices["Close"]).diff(counted(window)).iloc[1:].rename("momentum")
 
 
-def drawdown(prices: Prices) -> pd.Series:
+@feature
+def drawdown(prices: pd.DataFrame) -> pd.Series:
     """The fall from the highest close so far: 0 at a peak, -0.5 at half of it.
 
     Examples
@@ -107,11 +114,12 @@ def drawdown(prices: Prices) -> pd.Series:
     >>> print(drawdown(sample_prices()).min().round(3))
     -0.568
     """
-    close = as_prices(prices)["Close"]
+    close = prices["Close"]
     return (close / close.cummax() - 1).iloc[1:].rename("drawdown")
 
 
-def direction(prices: Prices) -> pd.Series:
+@feature
+def direction(prices: pd.DataFrame) -> pd.Series:
     """The symbol 1 where the close rose and 0 where it did not, for a categorical model.
 
     Examples
@@ -120,10 +128,11 @@ def direction(prices: Prices) -> pd.Series:
     >>> direction(sample_prices()).head(4).tolist()
     [1, 1, 0, 1]
     """
-    return (returns_of(as_prices(prices)) > 0).astype(int).rename("direction")
+    return (returns_of(prices) > 0).astype(int).rename("direction")
 
 
-def quantile_symbols(prices: Prices, n_symbols: int = 5) -> pd.Series:
+@feature
+def quantile_symbols(prices: pd.DataFrame, n_symbols: int = 5) -> pd.Series:
     """Each return's quantile among the returns so far, as a symbol from 0 (lowest) to `n_symbols - 1`.
 
     The first symbol comes once there are four returns for each. To learn the quantiles once, on
@@ -135,7 +144,7 @@ def quantile_symbols(prices: Prices, n_symbols: int = 5) -> pd.Series:
     >>> print(quantile_symbols(sample_prices())["2008-10-15"])
     0.0
     """
-    so_far = returns_of(as_prices(prices)).expanding(4 * counted(n_symbols))
+    so_far = returns_of(prices).expanding(4 * counted(n_symbols))
     return ((so_far.rank(method="min") - 1) * n_symbols // so_far.count()).rename("quantile_symbols")
 
 

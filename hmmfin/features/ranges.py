@@ -1,16 +1,16 @@
 """Features of the whole bar: open, high, low and volume."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
 from hmmfin.features.closes import returns_of, root_mean
-from hmmfin.prices import as_prices, informative_opens, sound_bars
+from hmmfin.features.feature import feature
+from hmmfin.prices import informative_opens, sound_bars
 
 
-def parkinson_variance(prices: Any) -> pd.Series:
+@feature
+def parkinson_variance(prices: pd.DataFrame) -> pd.Series:
     """Each bar's variance from its high and low (Parkinson, 1980); NaN where they are absent or unsound.
 
     Examples
@@ -19,10 +19,11 @@ def parkinson_variance(prices: Any) -> pd.Series:
     >>> print(parkinson_variance(sample_prices()).idxmax().date())
     2008-11-13
     """
-    return _parkinson(as_prices(prices)).rename("parkinson_variance")
+    return _parkinson(prices).rename("parkinson_variance")
 
 
-def garman_klass_variance(prices: Any) -> pd.Series:
+@feature
+def garman_klass_variance(prices: pd.DataFrame) -> pd.Series:
     """Each bar's variance from open to close (Garman and Klass, 1980); NaN where the bar is incomplete or unsound.
 
     It leaves out the move since the last close, which is `overnight_gap`.
@@ -33,10 +34,11 @@ def garman_klass_variance(prices: Any) -> pd.Series:
     >>> print(garman_klass_variance(sample_prices()).idxmax().date())
     2008-10-10
     """
-    return _garman_klass(as_prices(prices)).rename("garman_klass_variance")
+    return _garman_klass(prices).rename("garman_klass_variance")
 
 
-def parkinson_volatility(prices: Any, window: int = 21) -> pd.Series:
+@feature
+def parkinson_volatility(prices: pd.DataFrame, window: int = 21) -> pd.Series:
     """The root mean `parkinson_variance` of `window` bars; an unsound bar gives its squared return.
 
     Examples
@@ -45,11 +47,11 @@ def parkinson_volatility(prices: Any, window: int = 21) -> pd.Series:
     >>> print(parkinson_volatility(sample_prices()).idxmax().year)
     2008
     """
-    bars = as_prices(prices)
-    return root_mean(_parkinson(bars).fillna(returns_of(bars) ** 2), window).rename("parkinson_volatility")
+    return root_mean(_parkinson(prices).fillna(returns_of(prices) ** 2), window).rename("parkinson_volatility")
 
 
-def garman_klass_volatility(prices: Any, window: int = 21) -> pd.Series:
+@feature
+def garman_klass_volatility(prices: pd.DataFrame, window: int = 21) -> pd.Series:
     """The root mean `garman_klass_variance` of `window` bars; an unsound bar gives its squared return.
 
     Examples
@@ -58,11 +60,11 @@ def garman_klass_volatility(prices: Any, window: int = 21) -> pd.Series:
     >>> print(garman_klass_volatility(sample_prices()).idxmax().year)
     2008
     """
-    bars = as_prices(prices)
-    return root_mean(_garman_klass(bars).fillna(returns_of(bars) ** 2), window).rename("garman_klass_volatility")
+    return root_mean(_garman_klass(prices).fillna(returns_of(prices) ** 2), window).rename("garman_klass_volatility")
 
 
-def log_range(prices: Any) -> pd.Series:
+@feature
+def log_range(prices: pd.DataFrame) -> pd.Series:
     """The log of `log(High / Low)`: a nearly Gaussian measure of one bar's volatility.
 
     An unsound bar gets the range that a random walk would have at the volatility of the last few closes.
@@ -73,14 +75,14 @@ def log_range(prices: Any) -> pd.Series:
     >>> print(log_range(sample_prices()).mean().round(1))
     -4.5
     """
-    bars = as_prices(prices)
-    from_closes = np.sqrt(8 / np.pi * (returns_of(bars) ** 2).ewm(span=3).mean())
+    from_closes = np.sqrt(8 / np.pi * (returns_of(prices) ** 2).ewm(span=3).mean())
     # While prices stand still, that volatility decays without end and its log would run away.
-    spans = _span(bars).fillna(from_closes.where(returns_of(bars) != 0))
+    spans = _span(prices).fillna(from_closes.where(returns_of(prices) != 0))
     return np.log(spans).rename("log_range")
 
 
-def overnight_gap(prices: Any) -> pd.Series:
+@feature
+def overnight_gap(prices: pd.DataFrame) -> pd.Series:
     """The log of the open over the last close; NaN where opens are absent or only repeat a close.
 
     Examples
@@ -89,12 +91,12 @@ def overnight_gap(prices: Any) -> pd.Series:
     >>> print(overnight_gap(sample_prices("ibm")).idxmin().date())
     2000-10-18
     """
-    bars = as_prices(prices)
-    opens = _field(bars, "Open").where(informative_opens(bars))
-    return np.log(opens / bars["Close"].shift()).iloc[1:].rename("overnight_gap")
+    opens = _field(prices, "Open").where(informative_opens(prices))
+    return np.log(opens / prices["Close"].shift()).iloc[1:].rename("overnight_gap")
 
 
-def fractional_ohlc(prices: Any) -> pd.DataFrame:
+@feature
+def fractional_ohlc(prices: pd.DataFrame) -> pd.DataFrame:
     """Hassan's triple: close less open, high less open, and open less low, each as a fraction of the open.
 
     An unsound bar is taken to run straight from the last close to its own.
@@ -105,16 +107,16 @@ def fractional_ohlc(prices: Any) -> pd.DataFrame:
     >>> fractional_ohlc(sample_prices("ibm")).iloc[0].round(3).to_dict()
     {'fractional_change': 0.026, 'fractional_high': 0.049, 'fractional_low': 0.01}
     """
-    bars = as_prices(prices)
-    close, whole = bars["Close"], sound_bars(bars) & _field(bars, "Open").notna()
-    open_ = _field(bars, "Open").where(whole, close.shift())
-    high = _field(bars, "High").where(whole, np.maximum(open_, close))
-    low = _field(bars, "Low").where(whole, np.minimum(open_, close))
+    close, whole = prices["Close"], sound_bars(prices) & _field(prices, "Open").notna()
+    open_ = _field(prices, "Open").where(whole, close.shift())
+    high = _field(prices, "High").where(whole, np.maximum(open_, close))
+    low = _field(prices, "Low").where(whole, np.minimum(open_, close))
     moves = {"fractional_change": close - open_, "fractional_high": high - open_, "fractional_low": open_ - low}
     return pd.DataFrame(moves).div(open_, axis=0).iloc[1:]
 
 
-def volume_change(prices: Any) -> pd.Series:
+@feature
+def volume_change(prices: pd.DataFrame) -> pd.Series:
     """The log of volume over the bar before; NaN where either had none.
 
     Examples
@@ -123,24 +125,23 @@ def volume_change(prices: Any) -> pd.Series:
     >>> print(volume_change(sample_prices()).iloc[0].round(3))
     -0.124
     """
-    bars = as_prices(prices)
-    if "Volume" not in bars:
+    if "Volume" not in prices:
         raise DataError("The feature volume_change needs a Volume column, and these prices have none.")
-    return np.log(bars["Volume"].where(bars["Volume"] > 0)).diff().iloc[1:].rename("volume_change")
+    return np.log(prices["Volume"].where(prices["Volume"] > 0)).diff().iloc[1:].rename("volume_change")
 
 
-def _field(bars: pd.DataFrame, name: str) -> pd.Series:
-    return bars.reindex(columns=[name])[name]
+def _field(prices: pd.DataFrame, name: str) -> pd.Series:
+    return prices.reindex(columns=[name])[name]
 
 
-def _span(bars: pd.DataFrame) -> pd.Series:
-    return np.log((_field(bars, "High") / _field(bars, "Low")).where(sound_bars(bars))).iloc[1:]
+def _span(prices: pd.DataFrame) -> pd.Series:
+    return np.log((_field(prices, "High") / _field(prices, "Low")).where(sound_bars(prices))).iloc[1:]
 
 
-def _parkinson(bars: pd.DataFrame) -> pd.Series:
-    return _span(bars) ** 2 / (4 * np.log(2))
+def _parkinson(prices: pd.DataFrame) -> pd.Series:
+    return _span(prices) ** 2 / (4 * np.log(2))
 
 
-def _garman_klass(bars: pd.DataFrame) -> pd.Series:
-    body = np.log((bars["Close"] / _field(bars, "Open")).where(sound_bars(bars))).iloc[1:]
-    return (_span(bars) ** 2 / 2 - (2 * np.log(2) - 1) * body**2).where(lambda variance: variance > 0)
+def _garman_klass(prices: pd.DataFrame) -> pd.Series:
+    body = np.log((prices["Close"] / _field(prices, "Open")).where(sound_bars(prices))).iloc[1:]
+    return (_span(prices) ** 2 / 2 - (2 * np.log(2) - 1) * body**2).where(lambda variance: variance > 0)

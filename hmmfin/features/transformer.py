@@ -1,7 +1,7 @@
 """Features as a step of a scikit-learn pipeline."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from hmmfin.errors import DataError
 from hmmfin.features.catalogue import build
 from hmmfin.features.closes import counted
-from hmmfin.prices.boundary import tidy
+from hmmfin.prices.boundary import Prices, tidy
 
 
 class PriceFeatures(TransformerMixin, BaseEstimator):
@@ -44,8 +44,21 @@ class PriceFeatures(TransformerMixin, BaseEstimator):
         self.names = names
         self.n_symbols = n_symbols
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the symbols' edges, if any, from the prices `X`."""
+    def fit(self, X: Prices, y: object = None) -> Self:
+        """Learn the symbols' edges, if any.
+
+        Parameters
+        ----------
+        X : DataFrame or Series
+            One history of prices.
+        y : object
+            Ignored, as in any transformer.
+
+        Returns
+        -------
+        PriceFeatures
+            Itself.
+        """
         features = build(X, self.names)
         self.columns_ = features.columns
         self.edges_ = None
@@ -55,8 +68,19 @@ class PriceFeatures(TransformerMixin, BaseEstimator):
             self.edges_ = features.quantile(np.arange(1, self.n_symbols) / self.n_symbols)
         return self
 
-    def transform(self, X: Any) -> pd.DataFrame:
-        """The features of the prices `X`."""
+    def transform(self, X: Prices) -> pd.DataFrame:
+        """Compute the features.
+
+        Parameters
+        ----------
+        X : DataFrame or Series
+            One history of prices.
+
+        Returns
+        -------
+        DataFrame
+            A row for each bar, and a column for each of `get_feature_names_out`.
+        """
         check_is_fitted(self)
         features = build(X, self.names).reindex(tidy(X)[0].index)
         if self.edges_ is None:
@@ -64,7 +88,18 @@ class PriceFeatures(TransformerMixin, BaseEstimator):
         symbols = {name: np.searchsorted(edges, features[name]) for name, edges in self.edges_.items()}
         return pd.DataFrame(symbols, index=features.index, dtype=float).where(features.notna())
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """The names of the columns that `transform` returns."""
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
+        """The names of the columns that `transform` returns.
+
+        Parameters
+        ----------
+        input_features : object
+            Ignored, since the names do not depend on the input's.
+
+        Returns
+        -------
+        ndarray of str
+            In the order of `names`.
+        """
         check_is_fitted(self)
         return self.columns_.to_numpy(dtype=object)
