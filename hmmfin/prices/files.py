@@ -20,7 +20,8 @@ from hmmfin.progress import progress
 
 # Workbooks that cannot be read are among them, so that they are named and not passed over.
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-_GARBLED = re.compile(r"[^\x00-\x7f]{3}|[^\x00-\xff]")  # More than the odd accent of a western name.
+# A wrong code page gives runs of accents, or Chinese characters.
+_GARBLED = re.compile(r"[^\x00-\x7f]{3}|[\u2e80-\U0010ffff]")
 
 
 def read_prices(
