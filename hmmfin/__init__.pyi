@@ -6,8 +6,10 @@ from . import features as features
 from . import figures as figures
 from . import forecasting as forecasting
 from . import prices as prices
+from . import regimes as regimes
 from . import report as report
 from .backtesting import backtest as backtest
+from .backtesting import status as status
 from .backtesting import walk_forward as walk_forward
 from .batch import backtest_many as backtest_many
 from .batch import regimes_many as regimes_many
@@ -20,11 +22,13 @@ from .forecasting import ScaledPool as ScaledPool
 from .forecasting.next_close.fusion import FusionForecaster as FusionForecaster
 from .forecasting.next_close.matching import LikelihoodMatching as LikelihoodMatching
 from .model import RegimeHMM as RegimeHMM
+from .prices import adjust_splits as adjust_splits
 from .prices import check_prices as check_prices
 from .prices import download_prices as download_prices
 from .prices import read_many as read_many
 from .prices import read_prices as read_prices
 from .prices import sample_prices as sample_prices
+from .regimes import MarketRegimes as MarketRegimes
 from .robust import robust_regimes as robust_regimes
 from .search import GeneticSearch as GeneticSearch
 from .search import Restarts as Restarts
@@ -32,3 +36,4 @@ from .search.kgo import KGO as KGO
 from .storage import load_model as load_model
 
 __version__: str
+from .regimes import JumpModel as JumpModel

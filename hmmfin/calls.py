@@ -1,6 +1,8 @@
-"""From state probabilities to regime calls and episodes."""
+"""From state probabilities to regime calls: names, labels, the latest call, and episodes."""
 
-from typing import Any
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,10 +37,18 @@ def names(n_states: int, by: str = "volatility") -> tuple[str, ...]:
     return (first, *(f"level {k}" for k in range(1, n_states - 1)), last)
 
 
-def confirmed(probabilities: np.ndarray, threshold: float = CONFIRMATION, standing: int | None = None) -> np.ndarray:
+def exposures(n_regimes: int) -> np.ndarray:
+    """The default share of wealth at risk in each regime, from the safest to the most dangerous."""
+    return np.linspace(1, 0, n_regimes)
+
+
+def confirmed(
+    probabilities: np.ndarray, threshold: float = CONFIRMATION, standing: int | None = None, easing: float | None = None
+) -> np.ndarray:
     """Each row's state. A call stands until the other states together reach `threshold`; then the likeliest takes over.
 
-    `standing` is the call before the first row. Without one, the first call is the likeliest state.
+    `standing` is the call before the first row. Without one, the first call is the likeliest state. `easing`
+    takes the place of `threshold` for a move to an earlier state, so that danger can be left more slowly than entered.
 
     Examples
     --------
@@ -48,10 +58,10 @@ def confirmed(probabilities: np.ndarray, threshold: float = CONFIRMATION, standi
     if not 0 <= threshold <= 1:
         raise ValueError(f"confirm must be a probability, such as {CONFIRMATION}, not {threshold!r}.")
     likeliest, n_rows = probabilities.argmax(1), len(probabilities)
-    endings = [
-        np.append(np.flatnonzero((1 - own >= threshold) & (likeliest != state)), n_rows)
-        for state, own in enumerate(probabilities.T)
-    ]
+    endings = []
+    for state, own in enumerate(probabilities.T):
+        needed = np.where(likeliest < state, easing or threshold, threshold)
+        endings.append(np.append(np.flatnonzero((1 - own >= needed) & (likeliest != state)), n_rows))
     states = np.empty(n_rows, dtype=int)
     row, state = 0, likeliest[0] if standing is None else standing
     while (end := endings[state][endings[state].searchsorted(row)]) < n_rows:
@@ -61,20 +71,108 @@ def confirmed(probabilities: np.ndarray, threshold: float = CONFIRMATION, standi
     return states
 
 
-def turbulence_order(model: Any, probabilities: pd.DataFrame, returns: pd.Series) -> np.ndarray:
-    """The model's states from calm to turbulent: in its own order if that is by volatility, else by `returns`."""
-    if model.fitted_.encoding.values.names[0] == "log_return" and model.regime_names_[-1] == "turbulent":
-        return np.arange(model.n_states_)
-    weights = probabilities.loc[probabilities.index.isin(returns.index)]
-    return np.argsort((returns.loc[weights.index] ** 2 @ weights / weights.sum()).to_numpy(), kind="stable")
+class Confirmation(NamedTuple):
+    """The probability of the other regimes that ends a call: towards danger, and away from it."""
+
+    rising: float = CONFIRMATION
+    easing: float = CONFIRMATION
 
 
-def by_turbulence(probabilities: pd.DataFrame, order: np.ndarray) -> pd.DataFrame:
-    """The columns in that order, and named for it."""
-    names = list(probabilities)
-    if len(names) > 1 and names[-1] != "turbulent":
-        names = ["calm", *(f"level {k}" for k in range(1, len(names) - 1)), "turbulent"]
-    return pd.DataFrame(probabilities.to_numpy()[:, order], probabilities.index, pd.Index(names, name="regime"))
+class Call(NamedTuple):
+    """The regime at the close `as_of`, called for `bars` closes from `since`. `previous` is the one before, if any."""
+
+    regime: str
+    since: pd.Timestamp
+    as_of: pd.Timestamp
+    bars: int
+    previous: str | None
+
+    @property
+    def changed(self) -> bool:
+        """Whether this close ended another regime."""
+        return self.bars == 1 and self.previous is not None
+
+
+@dataclass(frozen=True, eq=False)
+class Calls:
+    """Dated probabilities, with a column for each regime from the safest to the most dangerous, and their calls.
+
+    `standing` is a call that is known to have stood at one of the dates. Later ones carry on from it.
+    """
+
+    probabilities: pd.DataFrame
+    confirmation: Confirmation
+    standing: Call | None = None
+    states: np.ndarray | None = None  # if they were called on other dates
+
+    @cached_property
+    def labels(self) -> pd.Series:
+        """The regime called at each date."""
+        names = self.probabilities.columns.to_numpy(dtype=object)
+        return pd.Series(names[self._states], self.probabilities.index, name="regime")
+
+    @property
+    def latest(self) -> Call:
+        """The call at the last date."""
+        return self.at(len(self.probabilities) - 1)
+
+    def at(self, row: int) -> Call:
+        """The call at one row."""
+        dates, names, states = self.probabilities.index, self.probabilities.columns, self._states[: row + 1]
+        first = int(np.flatnonzero(np.diff(states, prepend=-1))[-1])
+        if self.standing and self._standing_row is not None and first <= self._standing_row <= row:
+            return self.standing._replace(as_of=dates[row], bars=self.standing.bars + row - self._standing_row)
+        previous = names[states[first - 1]] if first else None
+        return Call(names[states[row]], dates[first], dates[row], row + 1 - first, previous)
+
+    def settled_at(self, row: int) -> bool:
+        """Whether the call at this row, and its start, would be the same whatever came before the first date."""
+        before_start = row - self.at(row).bars
+        if before_start < 0:
+            return False
+        known = self.probabilities.to_numpy()[: before_start + 1]
+        return len({self._confirm(known, state)[-1] for state in range(known.shape[1])}) == 1
+
+    def taken(self, rows: pd.Series) -> "Calls":
+        """The calls at these `rows`, on the dates that index them."""
+        return Calls(self.probabilities.iloc[rows].set_axis(rows.index), self.confirmation, states=self._states[rows])
+
+    @cached_property
+    def _standing_row(self) -> int | None:
+        if self.standing is None:
+            return None
+        # By the date's own clock, since a file does not keep the time zone.
+        rows = np.flatnonzero(self.probabilities.index.tz_localize(None) == self.standing.as_of.tz_localize(None))
+        return int(rows[-1]) if len(rows) else None
+
+    @cached_property
+    def _states(self) -> np.ndarray:
+        if self.states is not None:
+            return self.states
+        values = self.probabilities.to_numpy()
+        states = self._confirm(values, None)
+        if self.standing and (row := self._standing_row) is not None:
+            states[row] = self.probabilities.columns.get_loc(self.standing.regime)
+            states[row + 1 :] = self._confirm(values[row + 1 :], states[row])
+        return states
+
+    def _confirm(self, values: np.ndarray, standing: int | None) -> np.ndarray:
+        return confirmed(values, self.confirmation.rising, standing, self.confirmation.easing)
+
+
+def describe(labels: pd.Series, log_returns: pd.Series, regimes: pd.Index, bars_per_year: float) -> pd.DataFrame:
+    """A row for each regime: its share of the calls, its mean stay, and the bars that followed its calls."""
+    following = log_returns.shift(-1).loc[labels.index]
+    called = pd.Categorical(labels, regimes)
+    returns = following.groupby(called, observed=False)
+    n_runs = (labels != labels.shift()).groupby(called, observed=False).sum()
+    table = {
+        "share": returns.size() / len(labels),
+        "duration": returns.size() / n_runs,
+        "annual_return": np.expm1(returns.mean() * bars_per_year),
+        "annual_volatility": returns.std() * np.sqrt(bars_per_year),
+    }
+    return pd.DataFrame(table).set_axis(regimes.rename("regime"))
 
 
 def episodes(labels: pd.Series, log_returns: np.ndarray) -> pd.DataFrame:

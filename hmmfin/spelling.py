@@ -1,8 +1,12 @@
-"""How dates are written, in messages and on pages."""
+"""How dates, losses and settings are written, in messages and on pages."""
 
 from collections.abc import Hashable
+from typing import TypeVar
 
+import numpy as np
 import pandas as pd
+
+Loss = TypeVar("Loss", float, np.ndarray)
 
 
 def spell_date(label: Hashable) -> str:
@@ -16,3 +20,25 @@ def spell_date(label: Hashable) -> str:
     if not isinstance(label, pd.Timestamp):
         return f"row {label}"
     return str(label.tz_localize(None)).removesuffix(":00").removesuffix(" 00:00")
+
+
+def simple_loss(log_loss: Loss) -> Loss:
+    """The share of wealth that a log loss takes. Only this may be shown with a % sign, or in money.
+
+    Examples
+    --------
+    >>> f"{simple_loss(1.5):.0%}"
+    '78%'
+    """
+    return -np.expm1(-log_loss)
+
+
+def spell_setting(setting: object) -> str | float | None:
+    """A setting as a number or one line of text."""
+    if isinstance(setting, pd.Series | pd.DataFrame):
+        return f"{', '.join(map(str, pd.DataFrame(setting)))} ({len(setting):,} dated values)"
+    if isinstance(setting, list):
+        return ", ".join(str(spell_setting(item)) for item in setting)
+    if setting is None or isinstance(setting, str | int | float):
+        return setting
+    return getattr(setting, "__name__", None) or " ".join(repr(setting).split())

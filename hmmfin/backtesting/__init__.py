@@ -1,11 +1,14 @@
 """Forecasts and strategies judged out of sample, beside their baselines."""
 
+from hmmfin.backtesting.allocation import InverseVolatility, MinimumVariance, RiskParity
+from hmmfin.backtesting.call_scores import banded_average, bear_markets_hindsight
 from hmmfin.backtesting.performance import drawdowns, measure_performance, sharpe_interval
+from hmmfin.backtesting.questions import backtest, status
 from hmmfin.backtesting.result import BacktestResult
-from hmmfin.backtesting.run import backtest
+from hmmfin.backtesting.risk_tests import backtest_risk
+from hmmfin.backtesting.rules import STRATEGIES
 from hmmfin.backtesting.scores import score_forecasts
 from hmmfin.backtesting.strategies import (
-    STRATEGIES,
     Hysteresis,
     ProbabilityWeighted,
     RegimeExposure,
@@ -17,13 +20,20 @@ __all__ = [
     "STRATEGIES",
     "BacktestResult",
     "Hysteresis",
+    "InverseVolatility",
+    "MinimumVariance",
     "ProbabilityWeighted",
     "RegimeExposure",
+    "RiskParity",
     "VolatilityTarget",
     "backtest",
+    "backtest_risk",
+    "banded_average",
+    "bear_markets_hindsight",
     "drawdowns",
     "measure_performance",
     "score_forecasts",
     "sharpe_interval",
+    "status",
     "walk_forward",
 ]

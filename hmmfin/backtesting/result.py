@@ -1,7 +1,7 @@
 """What a backtest found. Anything costly is computed when it is first read."""
 
 import os
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from html import escape
 from pathlib import Path
@@ -11,21 +11,28 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from hmmfin import prices as price_data
 from hmmfin.atomic import write_atomically
+from hmmfin.backtesting.call_scores import score_trend_calls, score_volatility_calls
 from hmmfin.backtesting.performance import SharpeInterval, drawdowns, measure_performance, sharpe_interval
-from hmmfin.backtesting.refits import Schedule
+from hmmfin.backtesting.risk_tests import backtest_risk
+from hmmfin.backtesting.rules import inputs_of
+from hmmfin.backtesting.run import Run
 from hmmfin.backtesting.scores import score_forecasts
-from hmmfin.backtesting.strategies import Strategy, targets
-from hmmfin.backtesting.trading import Market, above_average
-from hmmfin.backtesting.walk import run_forecaster
-from hmmfin.calls import turbulence_order
-from hmmfin.errors import held_warnings
-from hmmfin.features.closes import returns_of
-from hmmfin.forecasting import BASELINES, RegimeForecaster
-from hmmfin.model import RegimeHMM
+from hmmfin.backtesting.trading import Book, Market, above_average
+from hmmfin.calls import Calls
+from hmmfin.errors import DataError, held_warnings
+from hmmfin.forecasting import BASELINES
+from hmmfin.prices import bars_per_year
+from hmmfin.regimes import Status
+from hmmfin.regimes.market import in_force
+from hmmfin.spelling import spell_date
+from hmmfin.spreadsheets import as_csv
 
-TABLES = ("regimes", "forecasts", "positions", "returns", "scores", "performance", "by_year", "by_regime")
+TABLES = (
+    *("regimes", "labels", "call_scores"),
+    *("forecasts", "scores", "risk_tests"),
+    *("positions", "returns", "performance", "by_year", "by_regime"),
+)
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,7 @@ class Hindsight:
     """
 
     regimes: pd.DataFrame
+    labels: pd.Series
     returns: pd.Series
     performance: pd.DataFrame
 
@@ -44,20 +52,23 @@ class Hindsight:
 
 
 class BacktestResult:
-    """The outcome of `backtest`. Its tables are pandas objects.
+    """The outcome of `backtest`. Its tables are pandas objects, and the costly ones are computed when first read.
 
     Attributes
     ----------
     prices : DataFrame
-        The prices used, adjusted.
+        The prices used, adjusted; for a basket, the portfolio's.
     regimes : DataFrame
-        Each regime's probability at each close after the first training window, from a model fitted before it.
-    positions : Series
-        The strategy's share of wealth in the asset, dated by the bar whose return it earns.
+        Each regime's probability at each close after the first training window, from a model fitted by then.
+    labels : Series
+        The regime called at each of those closes.
+    positions : Series or DataFrame
+        The strategy's share of wealth in the asset, or in each of a basket's, dated by the bar whose return it earns.
     returns : DataFrame
-        Simple returns, net of costs, of `strategy`, `buy_and_hold` and `moving_average` (200 days).
-    model : RegimeHMM
-        As last fitted.
+        Simple returns, net of costs, of `strategy`, `buy_and_hold` and `moving_average` (200 days). For a basket, of
+        `strategy`, `benchmark` (the weights, rebalanced every bar) and `no_regimes` (the rule without them).
+    benchmark : str
+        The column of `returns` that the strategy is judged against.
     bars_per_year : float
         As used for annual figures.
     settings : dict
@@ -71,60 +82,81 @@ class BacktestResult:
     ['strategy', 'buy_and_hold', 'moving_average', 'constant_hindsight']
     """
 
-    def __init__(
-        self,
-        prices: pd.DataFrame,
-        regimes: pd.DataFrame,
-        finder: RegimeForecaster,
-        forecaster: Any,
-        strategy: Strategy,
-        market: Market,
-        schedule: Schedule,
-        cash: Any,
-        bars_per_year: float | None,
-    ) -> None:
-        self.prices, self.regimes, self.strategy = prices, regimes, strategy
-        self.model: RegimeHMM = finder.model_
-        self._finder, self._forecaster, self._market, self._schedule = finder, forecaster, market, schedule
-        self.bars_per_year = bars_per_year or price_data.bars_per_year(prices.index)
-        self._early_bars_per_year = bars_per_year or price_data.bars_per_year(prices.index[: schedule.min_train + 1])
-        self.settings = {
-            "model": _describe(finder.model),
-            "features": _describe(finder.features or "log_return"),
-            "drivers": _describe(finder.drivers),
-            "forecaster": _describe(forecaster),
-            "strategy": _describe(strategy),
-            "cost_bps": market.cost_bps,
-            "delay": market.delay,
-            "cash": _describe(cash),
-            **asdict(schedule),
-            "bars_per_year": self.bars_per_year,
-        }
-        average = market.positions(above_average(prices["Close"], self._early_bars_per_year))
-        rules = {"strategy": self._positions(regimes), "buy_and_hold": 1.0, "moving_average": average}
-        self._books = {name: market.trade(positions) for name, positions in rules.items()}
-        self.positions = self._books["strategy"]["position"]
-        self.returns = pd.DataFrame({name: book["return"] for name, book in self._books.items()})
+    def __init__(self, run: Run) -> None:
+        portfolio, given = run.portfolio, run.terms.given
+        run.schedule.require(len(portfolio), given["delay"] + 3)
+        if not run.real_time.exists or len(run.calls.labels) < given["delay"] + 3:
+            raise DataError("regimes_from is too short: its first training window ends too late to trade on its calls.")
+        self._run, self.prices = run, portfolio.prices
+        self.regimes, self.labels = run.calls.probabilities, run.calls.labels
+        self.bars_per_year = given["bars_per_year"] or bars_per_year(portfolio.dates)
+        self.settings = run.settings | {"bars_per_year": self.bars_per_year}
+        self.strategy = run.terms.strategy
+        self.benchmark = "benchmark" if portfolio.is_basket else "buy_and_hold"
+        closes = portfolio.closes.loc[self.labels.index]
+        self._market = Market.of(closes, run.terms.rates, given["cost_bps"], given["delay"])
+        self._targets = run.targets(self.regimes, self.labels)
+        self._book = self._market.trade(self._targets)
+        held = self._book.positions
+        self.positions = held if portfolio.is_basket else held.iloc[:, 0].rename("position")
+
+    @cached_property
+    def returns(self) -> pd.DataFrame:
+        return pd.DataFrame({name: book.returns for name, book in self._books.items()})
+
+    @property
+    def status(self) -> Status:
+        """The last close, as `status` gives it."""
+        return self._run.status
+
+    @cached_property
+    def model(self) -> Any:
+        """The regime model as last fitted."""
+        model = in_force(self._run.real_time)
+        return getattr(model, "model_", model)
+
+    @property
+    def episodes(self) -> pd.DataFrame:
+        """The runs of `labels`: regime, start, end, length, simple return and drawdown."""
+        return self.status.episodes
+
+    @property
+    def regime_summary(self) -> pd.DataFrame:
+        """Each regime's share of `labels`, its mean stay, and the return and volatility of the bars that followed."""
+        return self.status.regime_summary
+
+    @cached_property
+    def call_scores(self) -> pd.DataFrame:
+        """What the calls said of the volatility to come, beside banded EWMA; for trends, beside a banded average."""
+        closes = self.prices["Close"]
+        if "bear" in self._run.real_time.model.names:
+            return score_trend_calls(self.labels, closes, self.bars_per_year)
+        return score_volatility_calls(self.labels, closes, self._run.schedule, self.bars_per_year)
 
     @property
     def forecasts(self) -> pd.DataFrame:
         """One-step forecasts, as `walk_forward` gives them."""
-        return self._walk[0]
+        return self._run.walk.forecasts
 
     @property
     def forecaster(self) -> Any:
         """The forecaster as last fitted."""
-        return self._walk[1]
+        return self._run.walk.refits.last
 
     @cached_property
     def baselines(self) -> dict[str, pd.DataFrame]:
         """The forecasts, on the same folds, of `no_regimes`, `gjr_garch`, `har`, `ewma` and `no_change`."""
-        return {name: run_forecaster(self.prices, make(), self._schedule)[0] for name, make in BASELINES.items()}
+        return {name: self._run.baseline(name).forecasts for name in BASELINES}
 
     @cached_property
     def scores(self) -> pd.DataFrame:
         """`score_forecasts` of the `forecaster` and its baselines."""
         return score_forecasts({"forecaster": self.forecasts, **self.baselines})
+
+    @cached_property
+    def risk_tests(self) -> pd.DataFrame:
+        """`backtest_risk` of the forecasts: breaches, Basel's traffic light and the shortfall, at each level."""
+        return backtest_risk(self.forecasts)
 
     @cached_property
     def performance(self) -> pd.DataFrame:
@@ -134,18 +166,28 @@ class BacktestResult:
     @property
     def constant_hindsight(self) -> pd.Series:
         """The returns of a constant position, sized in hindsight to have the strategy's volatility."""
-        return self._constant["return"].rename("constant_hindsight")
+        return self._constant.returns.rename("constant_hindsight")
 
     @property
     def drawdowns(self) -> pd.DataFrame:
         """Each rule's loss since its highest wealth."""
         return drawdowns(self.returns)
 
+    @property
+    def cash(self) -> pd.Series:
+        """What cash earned on each bar."""
+        return self._market.cash.rename("cash")
+
+    @property
+    def mean_cash_rate(self) -> float:
+        """The mean annual rate of cash over the bars traded, as a decimal."""
+        return float(self._market.rates.mean())
+
     @cached_property
     def sharpe_interval(self) -> SharpeInterval:
-        """The strategy's Sharpe ratio less that of buy and hold: `difference`, and `low` to `high` at 95%."""
-        excess = self.returns.sub(self._market.cash, axis=0)
-        return sharpe_interval(excess["strategy"], excess["buy_and_hold"], self.bars_per_year)
+        """The strategy's Sharpe ratio less the benchmark's: `difference`, and `low` to `high` at 95%."""
+        excess = self.returns.sub(self.cash, axis=0)
+        return sharpe_interval(excess["strategy"], excess[self.benchmark], self.bars_per_year)
 
     @property
     def by_year(self) -> pd.DataFrame:
@@ -154,14 +196,15 @@ class BacktestResult:
 
     @property
     def by_regime(self) -> pd.DataFrame:
-        """By the regime that was likeliest at the close before: share of bars, exposure, annual mean and volatility."""
-        likeliest = self.regimes.idxmax(axis=1).shift().loc[self.returns.index]
-        regime = pd.Categorical(likeliest, self.regimes.columns)
+        """By the call at the close before: share of bars, exposure, compounded annual return and volatility."""
+        regime = pd.Categorical(self.labels.shift().loc[self.returns.index], self.regimes.columns)
         groups = self.returns.groupby(regime, observed=False)
+        with np.errstate(divide="ignore"):
+            growth = np.log1p(self.returns).groupby(regime, observed=False).mean()
         columns = [
             (groups.size() / len(regime)).rename("share"),
-            self.positions.groupby(regime, observed=False).mean().rename("exposure"),
-            (groups.mean() * self.bars_per_year).add_suffix("_return"),
+            self._book.positions.sum(axis=1).groupby(regime, observed=False).mean().rename("exposure"),
+            np.expm1(growth * self.bars_per_year).add_suffix("_return"),
             (groups.std() * np.sqrt(self.bars_per_year)).add_suffix("_volatility"),
         ]
         return pd.concat(columns, axis=1).set_axis(self.regimes.columns.rename("regime"))
@@ -169,24 +212,42 @@ class BacktestResult:
     @cached_property
     def hindsight(self) -> Hindsight:
         """What trading on smoothed regimes would have claimed. See `Hindsight`."""
-        finder = clone(self._finder).set_params(model=clone(self.model).set_params(n_states=self.regimes.shape[1]))
+        run, source = self._run, self._run.real_time.refits.portfolio.prices
+        model = clone(run.real_time.model)
         with held_warnings():
-            smoothed = finder.fit(self.prices).regimes(self.prices, hindsight=True)
-        order = turbulence_order(finder.model_, smoothed, returns_of(self.prices))
-        regimes = smoothed.loc[self.regimes.index].iloc[:, order].set_axis(self.regimes.columns, axis=1)
-        name, book = "hindsight_not_tradable", self._market.trade(self._positions(regimes))
-        return Hindsight(regimes, book["return"].rename(name), self._measure({name: book}))
+            model.learn(source)
+            smoothed = model.regimes(source, hindsight=True)
+        calls = run.on_traded_dates(Calls(smoothed, model.confirmation))
+        regimes, labels = calls.probabilities.loc[self.labels.index], calls.labels.loc[self.labels.index]
+        name, book = "hindsight_not_tradable", self._market.trade(run.targets(regimes, labels))
+        return Hindsight(regimes, labels, book.returns.rename(name), self._measure({name: book}))
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
-        """Write the report: one page that works offline."""
+        """Write the report: one page that works offline.
+
+        Parameters
+        ----------
+        path : str or path
+        """
         from hmmfin.report import write_backtest
 
         write_backtest(self, path)
 
     def to_csv(self, folder: str | os.PathLike[str]) -> list[Path]:
-        """Write each table into `folder`, which is made if need be, and return the files' paths."""
-        tables = {Path(folder).expanduser() / f"{name}.csv": getattr(self, name).to_csv() for name in TABLES}
-        Path(folder).expanduser().mkdir(parents=True, exist_ok=True)
+        """Write each table as a CSV file.
+
+        Parameters
+        ----------
+        folder : str or path
+            It is made if need be.
+
+        Returns
+        -------
+        list of Path
+        """
+        folder = Path(folder).expanduser()
+        tables = {folder / f"{name}.csv": as_csv(pd.DataFrame(getattr(self, name))) for name in TABLES}
+        folder.mkdir(parents=True, exist_ok=True)
         for path, text in tables.items():
             write_atomically(path, text.encode())
         return list(tables)
@@ -204,8 +265,9 @@ class BacktestResult:
     def _heading(self) -> str:
         dates, market = self.returns.index, self._market
         return (
-            f"Backtest, {dates[0]:%Y-%m-%d} to {dates[-1]:%Y-%m-%d}: {len(dates):,} bars at {self.bars_per_year:,g} a "
-            f"year, {market.cost_bps:g} bp a trade, delay {market.delay}"
+            f"Backtest, {spell_date(dates[0])} to {spell_date(dates[-1])}: {len(dates):,} bars at "
+            f"{self.bars_per_year:,g} a year, {market.cost_bps:g} bp a trade, delay {market.delay}, cash at "
+            f"{self.mean_cash_rate:.2%} a year"
         )
 
     @property
@@ -213,39 +275,36 @@ class BacktestResult:
         difference, low, high = self.sharpe_interval
         verdict = "within chance" if low <= 0 <= high else "more than chance"
         return [
-            f"Sharpe less buy and hold's: {difference:+.2f} (95% interval {low:+.2f} to {high:+.2f}), {verdict}.",
+            f"The strategy: {self._run.explanation}",
+            f"Sharpe less {self.benchmark}'s: {difference:+.2f} (95% interval {low:+.2f} to {high:+.2f}), {verdict}.",
             "constant_hindsight is a fixed position, sized in hindsight to match the strategy's volatility.",
         ]
 
     @cached_property
-    def _walk(self) -> tuple[pd.DataFrame, Any]:
-        return run_forecaster(self.prices, self._forecaster, self._schedule)
+    def _books(self) -> dict[str, Book]:
+        portfolio, trade = self._run.portfolio, self._market.trade
+        books = {"strategy": self._book, self.benchmark: trade(portfolio.weights.to_numpy())}
+        if portfolio.is_basket:
+            return books | {"no_regimes": trade(self._without_regimes())}
+        invested = above_average(self.prices["Close"], self._run.early_bars_per_year)
+        return books | {"moving_average": trade(invested.to_frame())}
+
+    def _without_regimes(self) -> pd.DataFrame:
+        """The rule on forecasts with no memory of regimes. If it reads none, its own mean position so far."""
+        if not {"volatility", "covariance"} & set(inputs_of(self.strategy)):
+            return self._targets.expanding().mean()
+        usual = self.regimes.expanding().mean()
+        return self._run.targets(usual, usual.idxmax(axis=1), self._run.baseline("no_regimes"))
 
     @cached_property
-    def _constant(self) -> pd.DataFrame:
-        risk = self.returns.sub(self._market.cash, axis=0).std()
-        return self._market.trade(risk["strategy"] / risk["buy_and_hold"] if risk["buy_and_hold"] else 0.0)
+    def _constant(self) -> Book:
+        risk = self.returns.sub(self.cash, axis=0).std()
+        size = risk["strategy"] / risk[self.benchmark] if risk[self.benchmark] else 0.0
+        return self._market.trade(size * self._run.portfolio.weights.to_numpy())
 
-    def _positions(self, regimes: pd.DataFrame) -> pd.Series:
-        extras = {
-            "prices": lambda: self.prices,
-            "volatility": lambda: self.forecasts["volatility"].shift(-1) * np.sqrt(self._early_bars_per_year),
-        }
-        return self._market.positions(targets(self.strategy, regimes, extras))
-
-    def _measure(self, books: dict[str, pd.DataFrame]) -> pd.DataFrame:
-        returns, traded, held = (
-            pd.DataFrame({name: book[column] for name, book in books.items()})
-            for column in ("return", "traded", "position")
+    def _measure(self, books: dict[str, Book]) -> pd.DataFrame:
+        returns = pd.DataFrame({name: book.returns for name, book in books.items()})
+        return measure_performance(returns, self.bars_per_year, self.cash).assign(
+            turnover=[book.traded.mean() * self.bars_per_year for book in books.values()],
+            exposure=[book.positions.sum(axis=1).mean() for book in books.values()],
         )
-        table = measure_performance(returns, self.bars_per_year, self._market.cash)
-        return table.assign(turnover=traded.mean() * self.bars_per_year, exposure=held.mean())
-
-
-def _describe(setting: Any) -> Any:
-    """A setting as a number or one line of text."""
-    if isinstance(setting, pd.Series | pd.DataFrame):
-        return f"{', '.join(map(str, pd.DataFrame(setting)))} ({len(setting):,} dated values)"
-    if setting is None or isinstance(setting, str | int | float):
-        return setting
-    return getattr(setting, "__name__", None) or " ".join(repr(setting).split())

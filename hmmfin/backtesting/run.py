@@ -1,97 +1,173 @@
-"""The backtest: regimes found in real time, traded, and set beside the simple alternatives."""
+"""One history under one set of terms. `status` and `backtest` both read their answers from here, so they agree."""
 
-from collections.abc import Sequence
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
-from hmmfin import prices as price_data
-from hmmfin.backtesting.refits import Fold, Schedule, check_count, refit
-from hmmfin.backtesting.result import BacktestResult
-from hmmfin.backtesting.strategies import Strategy, as_strategy
-from hmmfin.backtesting.trading import Market
-from hmmfin.backtesting.walk import as_forecaster
-from hmmfin.calls import by_turbulence, turbulence_order
-from hmmfin.features.closes import returns_of
-from hmmfin.forecasting import RegimeForecaster
-from hmmfin.model import RegimeHMM
+from hmmfin.backtesting.rules import inputs_of, is_built_in, targets
+from hmmfin.backtesting.terms import Terms
+from hmmfin.backtesting.walk import Walk
+from hmmfin.calls import NO_REGIMES, Calls
+from hmmfin.errors import DataError
+from hmmfin.forecasting import BASELINES, RegimeForecaster
+from hmmfin.prices import Basket, Prices, bars_per_year
+from hmmfin.prices.outside import known_at, on_one_clock
+from hmmfin.refits import Portfolio, Refits, Schedule
+from hmmfin.regimes import Status
+from hmmfin.regimes.market import in_force
+from hmmfin.regimes.real_time import RealTime
+from hmmfin.spelling import spell_setting
 
 
-def backtest(
-    prices: Any,
-    *,
-    model: RegimeHMM | None = None,
-    forecaster: Any = None,
-    strategy: Strategy | str | None = None,
-    cost_bps: float = 5,
-    delay: int = 1,
-    cash: float | pd.Series | None = None,
-    min_train: int = 756,
-    window: int | None = 2520,
-    refit_every: int = 63,
-    features: str | Sequence[str] | None = None,
-    drivers: Any = None,
-    bars_per_year: float | None = None,
-) -> BacktestResult:
-    """Find regimes, forecast risk and trade, at each date from what was known by then.
+@dataclass(frozen=True, eq=False)
+class Run:
+    """Nothing is fitted until an answer needs it."""
 
-    Parameters
-    ----------
-    prices : DataFrame or Series
-        `Adj Close` is used if there is one, so dividends count.
-    model : RegimeHMM, optional
-        Two states by default. An `"auto"` count is fixed on the first window.
-    forecaster : optional
-        As in `walk_forward`.
-    strategy : str or callable, optional
-        `"hysteresis"` (the default), `"probability_weighted"`, `"regime_exposure"`, `"volatility_target"`, one of their
-        classes with settings, or a function from the frame of regime probabilities to a position for each row.
-        If it has parameters named `prices` or `volatility` (the next bar's forecast, annualised), it gets those too.
-    cost_bps : float
-        The cost of a trade, in basis points of its value.
-    delay : int
-        With 1, a signal at one close is traded at the next; with 0, at the same close.
-    cash : float or Series, optional
-        The annual rate, as a decimal, that cash earns and borrowing costs. None earns nothing.
-    min_train, window, refit_every : int
-        As in `walk_forward`.
-    features, drivers : optional
-        What the model observes and what drives its transitions, as in `RegimeForecaster`.
-    bars_per_year : float, optional
-        Counted from the dates by default: from the first training window's wherever it drives a position.
+    terms: Terms
+    portfolio: Portfolio
+    schedule: Schedule
+    real_time: RealTime
+    walk: Walk
+    _baselines: dict[str, Walk] = field(default_factory=dict)
 
-    Returns
-    -------
-    BacktestResult
+    @classmethod
+    def of(cls, prices: Prices | Basket, terms: Terms, as_fitted: bool = False) -> Self:
+        """With `as_fitted`, a model or forecaster that is already fitted answers as it is."""
+        portfolio = source = Portfolio.of(prices, terms.given["weights"])
+        if (other := terms.given["regimes_from"]) is not None:
+            source = Portfolio.of(other)
+            own, traded = on_one_clock(source.dates, portfolio.dates, "regimes_from")
+            if (n_known := int(np.count_nonzero(own <= traded[-1]))) < 2:
+                raise DataError("regimes_from has no prices before the last of those traded.")
+            source = source.known(0, n_known - 1)
+        model, schedule = terms.regime_model, terms.schedule(portfolio.dates)
+        regimes = Refits(model, source, terms.schedule(source.dates))
+        forecasts = Refits(terms.forecaster, portfolio, schedule)
+        if as_fitted and _is_fitted(terms.model):
+            if isinstance(model, RegimeForecaster):
+                model = RegimeForecaster.around(model.model, source.prices, model.features, model.drivers)
+            else:
+                model.check(source.prices)
+            regimes = Refits.fixed(model, source)
+        if as_fitted and _is_fitted(forecaster := terms.given["forecaster"]):
+            if terms.forecaster is not forecaster:
+                forecaster = RegimeForecaster.around(terms.forecaster.model, portfolio.prices)
+            forecasts = Refits.fixed(forecaster, portfolio)
+        return cls(terms, portfolio, schedule, RealTime(regimes), Walk(forecasts, 1, terms.given["levels"]))
 
-    Examples
-    --------
-    >>> import hmmfin as hf
-    >>> result = hf.backtest(hf.sample_prices("sp500")[-1250:])
-    >>> list(result.returns)
-    ['strategy', 'buy_and_hold', 'moving_average']
-    """
-    schedule = Schedule(min_train, window, refit_every)
-    check_count("delay", delay, 0)
-    if not 0 <= cost_bps < 10_000:
-        raise ValueError(f"cost_bps must be from 0 up to 10,000 basis points; got {cost_bps}.")
-    if bars_per_year is not None and not 0 < bars_per_year < np.inf:
-        raise ValueError(f"bars_per_year must be positive; got {bars_per_year}.")
-    if not isinstance(model, RegimeHMM | None):
-        raise TypeError(f"model must be a RegimeHMM, such as RegimeHMM(3); got {model!r}.")
-    rule, forecaster = as_strategy(strategy), clone(as_forecaster(forecaster), safe=False)
-    prices = price_data.as_prices(prices)
-    schedule.require(len(prices), delay + 3)
-    market, returns = Market.of(prices["Close"].iloc[min_train + 1 :], cash, cost_bps, delay), returns_of(prices)
+    def under(self, terms: Terms) -> Self:
+        """With other terms of trading, and the same fits."""
+        return replace(self, terms=terms)
 
-    def filtered(fitted: RegimeForecaster, fold: Fold) -> pd.DataFrame:
-        regimes = fitted.regimes(prices.iloc[fold.first : fold.last + 1])
-        order = turbulence_order(fitted.model_, regimes, returns.iloc[fold.first : fold.split])
-        return by_turbulence(regimes.iloc[fold.split - fold.last :], order)
+    def baseline(self, name: str) -> Walk:
+        """One of `BASELINES`, on the same folds."""
+        if name not in self._baselines:
+            self._baselines[name] = Walk(Refits(BASELINES[name](), self.portfolio, self.schedule), 1, self.walk.levels)
+        return self._baselines[name]
 
-    finder = RegimeForecaster(RegimeHMM(2) if model is None else model, features, drivers)
-    folds, finder = refit(finder, prices, schedule, filtered)
-    regimes = pd.DataFrame(np.vstack(folds), prices.index[min_train + 1 :], folds[0].columns)
-    return BacktestResult(prices, regimes, finder, forecaster, rule, market, schedule, cash, bars_per_year)
+    @cached_property
+    def calls(self) -> Calls:
+        """At every close that has one."""
+        return self.on_traded_dates(self.real_time.calls)
+
+    @cached_property
+    def early_bars_per_year(self) -> float:
+        """Counted on the first training window, for whatever drives a position."""
+        return self.terms.given["bars_per_year"] or bars_per_year(self.portfolio.dates[: self.schedule.min_train + 1])
+
+    @cached_property
+    def status(self) -> Status:
+        strategy = self.terms.strategy
+        recent = self.real_time.recent if self.terms.given["regimes_from"] is None else self.calls
+        if is_built_in(strategy) and not getattr(strategy, "remembers", True):
+            wanted = self.targets(recent.probabilities[-1:], recent.labels[-1:])
+        else:
+            wanted = self.targets(self.calls.probabilities, self.calls.labels)
+        forecasts, regimes, model = self.walk.refits, self.real_time.refits, in_force(self.real_time)
+        first, split, _ = regimes.folds[-1]
+        window = None if regimes.is_fixed else (regimes.portfolio.dates[first], regimes.portfolio.dates[split])
+        probabilities = recent.probabilities.iloc[-1]
+        shown = (probabilities > 0) | probabilities.index.isin(getattr(model, "regime_names_", model.names))
+        return Status(
+            call=recent.latest,
+            probabilities=probabilities[shown],
+            position=wanted.iloc[-1] if self.portfolio.is_basket else float(wanted.iat[-1, 0]),
+            model=getattr(model, "model_", model),
+            forecaster=forecasts.last,
+            portfolio=self.portfolio,
+            recent=self.portfolio.known(forecasts.folds[-1].first, len(self.portfolio) - 1),
+            trained_on=getattr(model, "trained_on_", window),
+            real_time=self.real_time.exists,
+            all_calls=lambda: self.calls,
+            strategy=self.explanation,
+            settings=self.settings,
+        )
+
+    @property
+    def explanation(self) -> str:
+        """What the strategy does, in a sentence."""
+        strategy: Any = self.terms.strategy
+        if is_built_in(strategy):
+            return strategy.explain(self.real_time.model.names)
+        return f"It follows your own rule, {spell_setting(strategy)}."
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """As text and numbers, with the defaults filled in."""
+        terms, given = self.terms, dict(self.terms.given)
+        given |= {"model": terms.model, "forecaster": terms.forecaster, "strategy": terms.strategy}
+        if isinstance(terms.regime_model, RegimeForecaster) and given["features"] is None:
+            given["features"] = "log_return"
+        shares = ", ".join(f"{asset} {share:.4g}" for asset, share in self.portfolio.weights.items())
+        given["weights"] = shares if self.portfolio.is_basket else None
+        return {name: spell_setting(value) for name, value in given.items()} | asdict(self.schedule)
+
+    def on_traded_dates(self, calls: Calls) -> Calls:
+        """Calls that were made on other prices, as they were known at each close of those traded."""
+        if self.terms.given["regimes_from"] is None:
+            return calls
+        dates, first = self.portfolio.dates, self.schedule.min_train + 1
+        dates = dates[first:] if len(dates) > first else dates
+        rows = pd.Series(np.arange(len(calls.labels)), calls.labels.index)
+        return calls.taken(known_at(rows, dates, "regimes_from").dropna().astype(int))
+
+    def targets(self, regimes: pd.DataFrame, labels: pd.Series, walk: Walk | None = None) -> pd.DataFrame:
+        """Each asset's share of wealth as the strategy wants it, at the last closes, whose calls are given."""
+        names, dates, walk = list(self.real_time.model.names), regimes.index, walk or self.walk
+        if NO_REGIMES in regimes and NO_REGIMES not in names:  # For a strategy, no regimes means no danger.
+            unnamed, regimes = regimes[NO_REGIMES], regimes.reindex(columns=names, fill_value=0.0)
+            regimes[names[0]] += unnamed
+            labels = labels.replace(NO_REGIMES, names[0])
+        makers = {
+            "labels": lambda: labels,
+            "prices": lambda: self.portfolio.prices,
+            "volatility": lambda: self._volatility(walk, dates),
+            "covariance": lambda: self._covariance(walk, dates),
+            "closes": lambda: self.portfolio.closes,
+        }
+        if self.portfolio.is_basket:
+            makers["weights"] = lambda: self.portfolio.weights
+        inputs = {name: makers[name]() for name in inputs_of(self.terms.strategy) if name in makers}
+        return targets(self.terms.strategy, regimes, inputs, self.portfolio.weights)
+
+    def _volatility(self, walk: Walk, dates: pd.DatetimeIndex) -> pd.Series:
+        volatility = walk.known("volatility", len(dates)) * np.sqrt(self.early_bars_per_year)
+        return pd.Series(volatility, dates, name="volatility")
+
+    def _covariance(self, walk: Walk, dates: pd.DatetimeIndex) -> pd.DataFrame:
+        if not self.portfolio.is_joint_for(walk.refits.estimator):
+            raise DataError(
+                "This strategy shares wealth among assets by their covariance. It needs a basket, and a forecaster "
+                "that takes one, such as ScaledPool()."
+            )
+        assets = self.portfolio.weights.index
+        matrices = walk.known("covariance", len(dates)) * self.early_bars_per_year
+        return pd.DataFrame(matrices.reshape(-1, len(assets)), pd.MultiIndex.from_product([dates, assets]), assets)
+
+
+def _is_fitted(estimator: object) -> bool:
+    """By scikit-learn's convention, which the package's own estimators follow."""
+    return any(name.endswith("_") and not name.startswith("_") for name in getattr(estimator, "__dict__", ()))

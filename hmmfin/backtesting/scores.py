@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from hmmfin.backtesting.risk_tests import backtest_risk, levels_of
 from hmmfin.errors import DataError
-from hmmfin.predictive.mixture import RISK_LEVELS
 
 _FEWEST_TO_TEST = 10
 
@@ -26,11 +26,11 @@ def score_forecasts(forecasts: pd.DataFrame | Mapping[str, pd.DataFrame], horizo
         A row for each forecaster. A name that ends in `_p` is a p-value, NaN if there are too few forecasts.
 
         - `log_score` (higher is better); `lead`, the first forecaster's lead over this one in millinats a forecast,
-          with Diebold and Mariano's `lead_p`.
+          with Diebold and Mariano's `lead_p`. For baskets, `joint_log_score` and so on are of all the assets.
         - `qlike`, `quantile_loss_99`, `quantile_loss_95` (lower is better).
         - `breaches_99`, the share of losses beyond the VaR, with `kupiec_p_99` for their number and
-          `christoffersen_p_99` for their independence; the same at 95. `calibration_p` tests that `pit` is uniform.
-          These tests use forecasts that do not overlap.
+          `christoffersen_p_99` for their independence; the same at each level. `calibration_p` tests that `pit` is
+          uniform. These tests use forecasts that do not overlap.
         - `direction`, the share of moves whose sign was right, beside `always_up`, with Pesaran and Timmermann's
           `direction_p`; `mape`, the percentage error of the forecast close, beside `no_change_mape`.
 
@@ -70,29 +70,29 @@ def lead_p_value(scores: np.ndarray, rival: np.ndarray, horizon: int = 1) -> flo
 
 
 def _density(frame: pd.DataFrame, first: pd.DataFrame, horizon: int) -> dict[str, float]:
-    scores, leading, variance = frame["log_score"].to_numpy(), first["log_score"].to_numpy(), frame["volatility"] ** 2
-    return {
-        "log_score": scores.mean(),
-        "lead": np.nan if frame is first else 1000 * (leading - scores).mean(),
-        "lead_p": np.nan if frame is first else lead_p_value(leading, scores, horizon),
-        "qlike": (np.log(variance) + (frame["observed"] - frame["mean"]) ** 2 / variance).mean(),
-    }
+    row, variance = {}, frame["volatility"] ** 2
+    for prefix in ("", "joint_") if "joint_log_score" in frame else ("",):
+        scores = frame[f"{prefix}log_score"].to_numpy()
+        compared = frame is not first and f"{prefix}log_score" in first
+        leading = first[f"{prefix}log_score"].to_numpy() if compared else scores * np.nan
+        row[f"{prefix}log_score"] = scores.mean()
+        row[f"{prefix}lead"] = 1000 * (leading - scores).mean()
+        row[f"{prefix}lead_p"] = lead_p_value(leading, scores, horizon)
+    return row | {"qlike": (np.log(variance) + (frame["observed"] - frame["mean"]) ** 2 / variance).mean()}
 
 
 def _tails(frame: pd.DataFrame, horizon: int) -> dict[str, float]:
-    from arch.univariate.backtest import christoffersen_independence, kupiec_pof
     from scipy.stats import kstest
 
-    apart, row = frame.iloc[::horizon], {}
-    testable = len(apart) >= _FEWEST_TO_TEST
-    for level in RISK_LEVELS:
-        tail, margin = (100 - level) / 100, frame["observed"] + frame[f"var_{level}"]
-        pair = apart["observed"].to_numpy(), apart[f"var_{level}"].to_numpy()
-        row[f"quantile_loss_{level}"] = (margin * (tail - (margin < 0))).mean()
-        row[f"breaches_{level}"] = (margin < 0).mean()
-        row[f"kupiec_p_{level}"] = kupiec_pof(*pair, p=tail).pval if testable else np.nan
-        row[f"christoffersen_p_{level}"] = christoffersen_independence(*pair).pval if testable else np.nan
-    return row | {"calibration_p": kstest(apart["pit"], "uniform", method="asymp").pvalue if testable else np.nan}
+    tests, row = backtest_risk(frame, horizon), {}
+    for ending, level in levels_of(frame).items():
+        margin = frame["observed"] + frame[f"var_{ending}"]
+        row[f"quantile_loss_{ending}"] = (margin * (1 - level - (margin < 0))).mean()
+        row[f"breaches_{ending}"] = (margin < 0).mean()
+        row |= {f"{test}_{ending}": tests.loc[level, test] for test in ("kupiec_p", "christoffersen_p")}
+    ranks = frame["pit"].iloc[::horizon]
+    testable = len(ranks) >= _FEWEST_TO_TEST
+    return row | {"calibration_p": kstest(ranks, "uniform", method="asymp").pvalue if testable else np.nan}
 
 
 def _point(frame: pd.DataFrame, horizon: int) -> dict[str, float]:

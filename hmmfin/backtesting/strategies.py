@@ -1,21 +1,34 @@
-"""Rules that turn what is known at a close into the share of wealth to hold in the asset."""
+"""Rules that turn what is known at a close into the share of wealth to hold."""
 
-import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
-from hmmfin.errors import DataError
+from hmmfin import calls
+from hmmfin.prices import portfolio_weights
 
-Strategy = Callable[..., Any]
+
+class Rule:
+    """A built-in strategy. Unless it `remembers`, its position at a close depends on that close's inputs alone."""
+
+    remembers: ClassVar[bool] = False
+
+    def explain(self, regimes: Sequence[str]) -> str:
+        """What it does with these regimes, in a sentence."""
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
-class Hysteresis:
-    """Leave the market when the most turbulent regime's probability passes `leave`; return below `enter`.
+class Hysteresis(Rule):
+    """Leave the market when the most dangerous regime is all but certain, and return once it is all but ruled out.
+
+    Parameters
+    ----------
+    leave, enter : float
+        That regime's probability above which to sell, and below which to buy back.
 
     Examples
     --------
@@ -23,6 +36,8 @@ class Hysteresis:
     >>> Hysteresis()(pd.DataFrame({"calm": 1 - turbulent, "turbulent": turbulent})).tolist()
     [1.0, 0.0, 0.0, 1.0]
     """
+
+    remembers: ClassVar[bool] = True
 
     leave: float = 0.95
     enter: float = 0.05
@@ -37,35 +52,54 @@ class Hysteresis:
         orders = np.select([turbulent > self.leave, turbulent < self.enter], [0.0, 1.0], np.nan)
         return pd.Series(orders, regimes.index).ffill().fillna(1.0)
 
+    def explain(self, regimes: Sequence[str]) -> str:
+        return (
+            f"It sells everything once the chance of the {regimes[-1]} regime passes {self.leave:.0%}, and buys back "
+            f"once that is under {self.enter:.0%}."
+        )
+
 
 @dataclass(frozen=True)
-class _ByRegime:
-    exposures: Sequence[float] | None = None
+class _ByRegime(Rule):
+    exposures: Sequence[float] | Mapping[str, Any] | None = None
 
-    def _exposures(self, regimes: pd.DataFrame) -> np.ndarray:
-        if self.exposures is None:
-            return np.linspace(1, 0, regimes.shape[1])
-        by_name = isinstance(self.exposures, Mapping)
-        if len(self.exposures) != regimes.shape[1] or (by_name and set(self.exposures) != set(regimes)):
-            raise ValueError(f"Give one exposure for each of the regimes {list(regimes)}; got {self.exposures}.")
-        return np.array([self.exposures[name] for name in regimes] if by_name else self.exposures, dtype=float)
+    def _table(self, regimes: Sequence[str], weights: pd.Series | None) -> pd.Series | pd.DataFrame:
+        """By regime, the share of the portfolio to hold, or each asset's share of wealth."""
+        given, names = self.exposures, list(regimes)
+        if given is None:
+            return pd.Series(calls.exposures(len(names)), names)
+        if not isinstance(given, Mapping) and len(given) == 2:
+            given = np.linspace(given[0], given[1], len(names)).tolist()
+        if len(given) != len(names) or (isinstance(given, Mapping) and set(given) != set(names)):
+            raise ValueError(f"Give one exposure for each of the regimes {names}; got {self.exposures}.")
+        entries = [given[name] for name in names] if isinstance(given, Mapping) else list(given)
+        if all(np.isscalar(entry) for entry in entries):
+            return pd.Series(entries, names, dtype=float)
+        if weights is None:
+            raise ValueError(f"Weights by regime need a basket; for one asset, give a number each. Got {given}.")
+        rows = [entry * weights if np.isscalar(entry) else portfolio_weights(entry, weights.index) for entry in entries]
+        return pd.DataFrame(rows, names)
+
+    def _holdings(self, regimes: Sequence[str]) -> str:
+        by_asset = isinstance(self.exposures, Mapping) and not all(map(np.isscalar, self.exposures.values()))
+        table: Any = self.exposures if by_asset else self._table(regimes, None)
+        return "; ".join(f"{_spell_holding(table[name])} when {name}" for name in regimes)
 
 
-class ProbabilityWeighted(_ByRegime):
-    """Hold the mean of the regimes' `exposures`, weighted by probability. By default they fall evenly from 1 to 0.
-
-    Examples
-    --------
-    >>> ProbabilityWeighted()(pd.DataFrame({"calm": [0.75], "turbulent": [0.25]})).tolist()
-    [0.75]
-    """
-
-    def __call__(self, regimes: pd.DataFrame) -> pd.Series:
-        return (regimes * self._exposures(regimes)).sum(axis=1)
+def _spell_holding(holding: Any) -> str:
+    if isinstance(holding, Mapping | pd.Series):
+        return ", ".join(f"{share:.0%} {asset}" for asset, share in holding.items()) or "cash"
+    return ", ".join(f"{share:.0%}" for share in np.ravel(holding))
 
 
 class RegimeExposure(_ByRegime):
-    """Hold the likeliest regime's entry in `exposures`, calm to turbulent. By default they fall evenly from 1 to 0.
+    """Hold what goes with the regime that is called. This is the default strategy.
+
+    Parameters
+    ----------
+    exposures : list or dict, optional
+        Shares of wealth from the safest regime to the most dangerous, or by name. By default they fall evenly from
+        1 to 0, and a list of two gives those ends. For a basket, an entry may be a dict of weights by asset.
 
     Examples
     --------
@@ -73,13 +107,47 @@ class RegimeExposure(_ByRegime):
     [1.0, -0.5]
     """
 
-    def __call__(self, regimes: pd.DataFrame) -> pd.Series:
-        return pd.Series(self._exposures(regimes)[regimes.to_numpy().argmax(axis=1)], regimes.index)
+    def __call__(
+        self, regimes: pd.DataFrame, labels: pd.Series | None = None, weights: pd.Series | None = None
+    ) -> pd.Series | pd.DataFrame:
+        called = regimes.idxmax(axis=1) if labels is None else labels
+        return self._table(regimes.columns, weights).loc[called].set_axis(regimes.index)
+
+    def explain(self, regimes: Sequence[str]) -> str:
+        return f"It follows the regime call, and holds {self._holdings(regimes)}. The rest is cash."
+
+
+class ProbabilityWeighted(_ByRegime):
+    """Hold the mean of the regimes' exposures, weighted by probability.
+
+    Parameters
+    ----------
+    exposures : list or dict, optional
+        As in `RegimeExposure`.
+
+    Examples
+    --------
+    >>> ProbabilityWeighted()(pd.DataFrame({"calm": [0.75], "turbulent": [0.25]})).tolist()
+    [0.75]
+    """
+
+    def __call__(self, regimes: pd.DataFrame, weights: pd.Series | None = None) -> pd.Series | pd.DataFrame:
+        return regimes @ self._table(regimes.columns, weights)
+
+    def explain(self, regimes: Sequence[str]) -> str:
+        return f"It blends, by each regime's probability, {self._holdings(regimes)}. The rest is cash."
 
 
 @dataclass(frozen=True)
-class VolatilityTarget:
-    """Hold as much as brings the forecast annual volatility to `target`, up to `max_leverage`.
+class VolatilityTarget(Rule):
+    """Hold as much of the asset, or of the portfolio, as keeps the forecast volatility at a target.
+
+    Parameters
+    ----------
+    target : float
+        Annual, as a decimal.
+    max_leverage : float
+        The largest share of wealth to hold.
 
     Examples
     --------
@@ -97,64 +165,8 @@ class VolatilityTarget:
     def __call__(self, regimes: pd.DataFrame, volatility: pd.Series) -> pd.Series:
         return (self.target / volatility).clip(upper=self.max_leverage)
 
-
-STRATEGIES: dict[str, Callable[[], Strategy]] = {
-    "hysteresis": Hysteresis,
-    "probability_weighted": ProbabilityWeighted,
-    "regime_exposure": RegimeExposure,
-    "volatility_target": VolatilityTarget,
-}
-
-
-def as_strategy(strategy: Strategy | str | None) -> Strategy:
-    """The rule that a user named."""
-    if strategy is None:
-        return Hysteresis()
-    if isinstance(strategy, str) and (name := strategy.replace("-", "_")) in STRATEGIES:
-        return STRATEGIES[name]()
-    if isinstance(strategy, type) or not callable(strategy):
-        raise ValueError(
-            f"strategy is one of {', '.join(STRATEGIES)}, a rule such as Hysteresis(), or a function of the regime "
-            f"probabilities; got {strategy!r}."
+    def explain(self, regimes: Sequence[str]) -> str:
+        return (
+            f"It holds as much as brings the forecast volatility to {self.target:.0%} a year, up to "
+            f"{self.max_leverage:.0%} of wealth. The rest is cash."
         )
-    return strategy
-
-
-def targets(strategy: Strategy, regimes: pd.DataFrame, extras: Mapping[str, Callable[[], Any]]) -> pd.Series:
-    """The position wanted at each close. The rule also gets those `extras` that it has parameters for.
-
-    A user's rule is run again on histories cut short, above all where it trades, and refused if its past changes.
-    """
-    named = list(inspect.signature(strategy).parameters)[1:]
-    inputs = {name: make() for name, make in extras.items() if name in named}
-
-    def up_to(row: int) -> np.ndarray:
-        known = regimes.iloc[: row + 1].copy()
-        wanted = strategy(known, **{name: value.loc[: known.index[-1]].copy() for name, value in inputs.items()})
-        return _as_positions(wanted, known.index)
-
-    wanted = up_to(len(regimes) - 1)
-    if type(strategy) not in STRATEGIES.values():
-        trades = np.flatnonzero(np.diff(wanted))
-        cuts = {*np.linspace(0, len(wanted) - 2, 6, dtype=int), *trades[:: len(trades) // 8 + 1]}
-        for row in sorted(cuts | {row + 1 for row in cuts}):
-            try:
-                changed = np.flatnonzero(~np.isclose(up_to(row), wanted[: row + 1], rtol=1e-7, atol=1e-9))
-            except (LookupError, ValueError):
-                continue  # A sound rule may need more rows than this.
-            if len(changed):
-                raise DataError(
-                    f"The strategy looks ahead, or is random: its position on {regimes.index[changed[0]]} changes when "
-                    f"the rows after {regimes.index[row]} are removed. Use only earlier rows, as rolling() does."
-                )
-    return pd.Series(wanted, regimes.index)
-
-
-def _as_positions(wanted: Any, index: pd.Index) -> np.ndarray:
-    """Numbers on `index`; a missing one, as while a window fills, is no position."""
-    if isinstance(wanted, pd.Series) and isinstance(wanted.index, pd.DatetimeIndex):
-        wanted = wanted.reindex(index)
-    values = np.asarray(wanted, dtype=float)
-    if wanted is None or values.shape not in ((), (len(index),)) or np.isinf(values).any():
-        raise DataError(f"A strategy must return one finite position for each of the {len(index)} rows it is given.")
-    return np.nan_to_num(np.broadcast_to(values, len(index)))

@@ -1,60 +1,85 @@
 """Out-of-sample forecasts, date by date."""
 
-from typing import Any
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
-from hmmfin.backtesting.refits import Fold, Schedule, refit
+from hmmfin.backtesting.levels import RISK_LEVELS, check_levels, risk_columns
 from hmmfin.forecasting import Forecaster, RegimeForecaster, ScaledPool
 from hmmfin.model import RegimeHMM
-from hmmfin.predictive import Forecast, check_horizon
-from hmmfin.predictive.mixture import risk_columns
-from hmmfin.prices import as_prices
+from hmmfin.predictive import check_horizon
+from hmmfin.predictive.frozen import as_distribution
+from hmmfin.prices import Basket, Prices, Weights
+from hmmfin.refits import BarCount, Portfolio, Refits, Schedule
 
-_DATES_SIMULATED_TOGETHER = 64  # keeps the paths in the processor's cache
+Columns = dict[str, np.ndarray]
+
+
+class OwnForecaster(Protocol):
+    """What a forecaster of the user's needs."""
+
+    def fit(self, prices: pd.DataFrame, /) -> object:
+        """Learn from a training window."""
+
+    def forecast(self, prices: pd.DataFrame, horizon: int, /) -> object:
+        """A `Forecast`, or a frozen `scipy.stats` distribution, of the log return after the last of the prices."""
 
 
 def walk_forward(
-    prices: Any,
-    forecaster: Any = None,
+    prices: Prices | Basket,
+    forecaster: OwnForecaster | RegimeHMM | None = None,
     *,
     horizon: int = 1,
-    min_train: int = 756,
-    window: int | None = 2520,
-    refit_every: int = 63,
+    weights: Weights | None = None,
+    levels: Sequence[float] = RISK_LEVELS,
+    min_train: BarCount = "auto",
+    window: BarCount | None = "auto",
+    refit_every: BarCount = "auto",
 ) -> pd.DataFrame:
     """Forecast every log return after the first `min_train`, each from earlier bars alone.
 
     Parameters
     ----------
-    prices : DataFrame or Series
+    prices : DataFrame, Series or dict
+        One history, or a basket.
     forecaster : optional
         `ScaledPool()` by default. Any forecaster of `hmmfin.forecasting`, any `RegimeHMM`, or your own object with
         `fit(prices)` and `forecast(prices, horizon)`, which returns a `Forecast` or a frozen `scipy.stats`
         distribution of the log return. A copy is fitted, so yours is left as it was.
     horizon : int
         The number of bars over which the return is summed, up to 1,000.
-    min_train, window, refit_every : int
-        The returns in the first fit, the most in any fit (None for all), and the bars between fits.
+    weights : dict or Series, optional
+        A basket's shares of wealth; equal by default.
+    levels : sequence of float
+        The confidences of value at risk and expected shortfall.
+    min_train, window, refit_every : int or "auto"
+        The returns in the first fit, the most in any fit (None for all), and the bars between fits. On daily bars
+        "auto" is 756, 2,520 and 63; it follows the bars' length.
 
     Returns
     -------
     DataFrame
         Indexed by the last date of the return: `observed`; the forecast's `mean` and `volatility` (not annualised);
         `log_score` and `pit`, its log density and distribution function at the observed return; and the positive
-        losses `var_99, var_95, es_99, es_95`. `score_forecasts` sums it up.
+        log losses `var_99`, `es_99` and so on. For a basket these are the portfolio's, and one bar ahead
+        `joint_log_score` is the log density of all the assets' log returns. `score_forecasts` sums it up.
 
     Examples
     --------
     >>> import hmmfin as hf
     >>> forecasts = hf.walk_forward(hf.sample_prices("sp500")[-1001:])
     >>> forecasts.shape
-    (244, 9)
+    (244, 11)
     """
     check_horizon(horizon)
-    schedule = Schedule(min_train, window, refit_every)
-    return run_forecaster(as_prices(prices), as_forecaster(forecaster), schedule, horizon)[0]
+    check_levels(levels)
+    Schedule.check(min_train, window, refit_every)
+    forecaster, portfolio = as_forecaster(forecaster), Portfolio.of(prices, weights)
+    schedule = Schedule.of(portfolio.dates, min_train, window, refit_every)
+    return Walk(Refits(forecaster, portfolio, schedule), horizon, levels).forecasts
 
 
 def as_forecaster(forecaster: Any) -> Any:
@@ -71,70 +96,72 @@ def as_forecaster(forecaster: Any) -> Any:
     return forecaster
 
 
-def run_forecaster(
-    prices: pd.DataFrame, forecaster: Any, schedule: Schedule, horizon: int = 1
-) -> tuple[pd.DataFrame, Any]:
-    """`walk_forward` on checked prices; also the forecaster as last fitted."""
-    schedule.require(len(prices), horizon)
-    close = prices["Close"].to_numpy()
-    observed = np.log(close[horizon:] / close[:-horizon])
+class Walk:
+    """One forecaster's way through a history."""
 
-    def judge(fitted: Any, fold: Fold) -> list[dict[str, np.ndarray]]:
-        origins = np.arange(fold.split, fold.last)
+    def __init__(self, refits: Refits, horizon: int = 1, levels: Sequence[float] = RISK_LEVELS) -> None:
+        self.refits, self.portfolio, self.horizon, self.levels = refits, refits.portfolio, horizon, tuple(levels)
+
+    @cached_property
+    def forecasts(self) -> pd.DataFrame:
+        """What `walk_forward` returns."""
+        columns = {name: values for name, values in self._judged.items() if name != "covariance"}
+        frame = pd.DataFrame(columns, self.portfolio.dates[self.refits.schedule.min_train + self.horizon :])
+        frame.attrs["horizon"] = self.horizon
+        return frame
+
+    def known(self, name: str, n_closes: int) -> np.ndarray:
+        """The next bar's "volatility" or "covariance", as forecast at each of the last closes."""
+        latest = self._latest[name]
+        return latest if n_closes == 1 else np.concatenate([self._judged[name], latest])[-n_closes:]
+
+    @cached_property
+    def _judged(self) -> Columns:
+        self.refits.schedule.require(len(self.portfolio), self.horizon)
+        # No forecast starts from the last bars, whose outcome is not yet known.
+        return _joined(list(self.refits.answers(self._judge, len(self.portfolio) - self.horizon)))
+
+    @cached_property
+    def _latest(self) -> Columns:
+        last = range(len(self.portfolio) - 1, len(self.portfolio))
+        return _joined(self.refits.ask(len(self.refits.folds) - 1, self._judge, last))
+
+    @cached_property
+    def _outcomes(self) -> np.ndarray:
+        """From each close, the log return of the portfolio and then of each asset; 0 where it is yet to come."""
+        histories = self.portfolio.prices, *self.portfolio.assets.values()
+        closes = np.column_stack([prices["Close"] for prices in histories])
+        returns = np.log(closes[self.horizon :] / closes[: -self.horizon])
+        return np.pad(returns, ((0, self.horizon), (0, 0)))
+
+    def _judge(self, fitted: Any, known: Portfolio, rows: range) -> Columns:
+        observed = self._outcomes[rows.start : rows.stop]
         if not isinstance(fitted, Forecaster):
             # Shown one date's past at a time, a user's forecaster cannot look ahead even by mistake.
-            forecasts = ((row, fitted.forecast(prices.iloc[fold.first : row + 1], horizon)) for row in origins)
-            return [_judged(_as_batch(forecast), observed[row : row + 1]) for row, forecast in forecasts]
-        batches = [origins] if horizon == 1 else np.array_split(origins, -(-len(origins) // _DATES_SIMULATED_TOGETHER))
-        judged = []
-        for rows in batches:
-            outlook = fitted.outlook(prices.iloc[fold.first : rows[-1] + 1], len(rows), horizon)
-            # With a seed for each fold, the simulation's errors cancel in the scores.
-            judged.append(_judged(outlook.distribution(horizon, seed=fold.split), observed[rows]))
-        return judged
+            pasts = (known.prices.iloc[: len(known) - later] for later in reversed(range(len(rows))))
+            forecasts = (as_distribution(fitted.forecast(past, self.horizon)) for past in pasts)
+            return _joined([self._columns(one, outcome[:1]) for one, outcome in zip(forecasts, observed)])
+        outlook: Any = fitted.outlook(known.shown_to(fitted), len(rows), self.horizon)
+        joint = {}
+        if known.is_joint_for(fitted):
+            if self.horizon == 1:
+                joint = {"joint_log_score": outlook.logpdf(observed[:, 1:]), "covariance": outlook.covariance()}
+            outlook = outlook.portfolio(known.weights.to_numpy())
+        # With a seed for each fold, the simulation's errors cancel in the scores.
+        seed = rows.start // self.refits.schedule.refit_every
+        return self._columns(outlook.distribution(self.horizon, seed=seed), observed[:, 0]) | joint
 
-    # No forecast starts from the last bars, whose outcome is not yet known.
-    folds, fitted = refit(forecaster, prices.iloc[: len(prices) - horizon + 1], schedule, judge)
-    batches = [batch for fold in folds for batch in fold]
-    columns = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
-    frame = pd.DataFrame(columns, prices.index[schedule.min_train + horizon :])
-    frame.attrs["horizon"] = horizon
-    return frame, fitted
-
-
-def _judged(distribution: Any, observed: np.ndarray) -> dict[str, np.ndarray]:
-    columns = {
-        "observed": observed,
-        "mean": distribution.mean(),
-        "volatility": distribution.std(),
-        "log_score": distribution.logpdf(observed),
-        "pit": distribution.cdf(observed),
-    }
-    return {name: np.atleast_1d(values) for name, values in (columns | risk_columns(distribution)).items()}
+    def _columns(self, distribution: Any, observed: np.ndarray) -> Columns:
+        columns = {
+            "observed": observed,
+            "mean": distribution.mean(),
+            "volatility": distribution.std(),
+            "log_score": distribution.logpdf(observed),
+            "pit": distribution.cdf(observed),
+            **risk_columns(distribution, self.levels),
+        }
+        return {name: np.atleast_1d(values) for name, values in columns.items()}
 
 
-def _as_batch(forecast: Any) -> Any:
-    if isinstance(forecast, Forecast):
-        return forecast.distribution
-    if not all(hasattr(forecast, name) for name in ("mean", "std", "logpdf", "cdf", "ppf")):
-        raise TypeError(
-            "forecast(prices, horizon) must return a Forecast or a frozen scipy.stats distribution of the log "
-            f"return, such as scipy.stats.norm(0, 0.01); got {type(forecast).__name__}."
-        )
-    return _Frozen(forecast)
-
-
-class _Frozen:
-    """A scipy distribution, given the `tail_risk` that a `Mixture` has."""
-
-    _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(24)
-
-    def __init__(self, distribution: Any) -> None:
-        self.mean, self.std, self.ppf = distribution.mean, distribution.std, distribution.ppf
-        self.logpdf, self.cdf = distribution.logpdf, distribution.cdf
-
-    def tail_risk(self, level: float) -> tuple[float, float]:
-        # The mean quantile over the tail. Substituting u**4 removes the singularity at its far end.
-        u = (self._NODES + 1) / 2
-        quantiles = self.ppf((1 - level) * np.append(u**4, 1))
-        return -quantiles[-1], -quantiles[:-1] @ (2 * u**3 * self._WEIGHTS)
+def _joined(batches: list[Columns]) -> Columns:
+    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}

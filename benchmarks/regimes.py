@@ -1,0 +1,58 @@
+"""The real-time calls beside their baselines: python benchmarks/regimes.py {volatility,trend} [--held-out]"""
+
+import argparse
+
+import pandas as pd
+from common import show
+from forecasts import CHOSEN_ON, FOLDS, HELD_OUT, markets
+
+import hmmfin as hf
+
+INDICES = {"sp500": "1950", "dax": None, "sse_composite": "1997-07"}
+NEVER_CALM = ["1987-10-16", "2008-09-15", "2018-02-05", "2020-02-25"]
+
+
+def volatility(series):
+    rows = []
+    for name, prices in markets(series):
+        scores = hf.backtest(prices, **FOLDS).call_scores.rename({"regimes": "MarketRegimes"})
+        plain = hf.backtest(prices, model=hf.RegimeHMM(2), **FOLDS).call_scores.rename({"regimes": "RegimeHMM(2)"})
+        rows.append(pd.concat([scores, plain[:1]]).drop(columns="horizon").assign(series=name))
+    table = pd.concat(rows).reset_index()
+    show("By series", table.sort_values("call", kind="stable").round(3))
+    calm = (table["calm_after_shock"] * table["shocks"]).groupby(table["call"]).sum()
+    means = table.groupby("call").mean(numeric_only=True).drop(columns="shocks")
+    means["of_all_shocks"] = calm / table.groupby("call")["shocks"].sum()
+    show("Means", means.round(3).reset_index())
+
+
+def crises():
+    ((_, prices),) = markets({"sp500": None})
+    show("The S&P 500 in real time", [{"close": day, "regime": hf.status(prices[:day]).regime} for day in NEVER_CALM])
+
+
+def trend():
+    rows = []
+    for name, prices in markets(INDICES):
+        result = hf.backtest(prices, model=hf.MarketRegimes(kind="trend"), cost_bps=10, **FOLDS)
+        average = hf.backtesting.banded_average(result.prices["Close"], result.bars_per_year) == "bull"
+        rival = hf.backtest(prices, model=result.model, strategy=lambda _, held=average: held, cost_bps=10, **FOLDS)
+        traded = pd.DataFrame([one.performance.loc["strategy"] for one in (result, rival)], result.call_scores.index)
+        table = result.call_scores.join(traded[["sharpe", "max_drawdown"]])
+        table.loc["always_bull"] = [0.5, 0, *result.performance.loc["buy_and_hold", ["sharpe", "max_drawdown"]]]
+        rows.append(table.assign(series=name))
+    table = pd.concat(rows).reset_index()
+    show("By series", table.sort_values("call", kind="stable").round(3))
+    show("Means", table.groupby("call").mean(numeric_only=True).round(3).reset_index())
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", nargs="?", default="volatility", choices=["volatility", "trend"])
+    parser.add_argument("--held-out", action="store_true", help="the four series that played no part in the choice")
+    arguments = parser.parse_args()
+    if arguments.kind == "trend":
+        trend()
+    else:
+        volatility(HELD_OUT if arguments.held_out else CHOSEN_ON)
+        crises()

@@ -1,0 +1,336 @@
+"""`MarketRegimes`, the default regime model of prices."""
+
+import copy
+import os
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from hmmfin import calls, storage
+from hmmfin.calls import Call, Calls, Confirmation
+from hmmfin.errors import DataError
+from hmmfin.features.closes import returns_of
+from hmmfin.model import RegimeHMM
+from hmmfin.prices import Basket, Prices, bars_per_year
+from hmmfin.refits import Portfolio, Refits, Schedule
+from hmmfin.regimes.jump import JumpModel
+from hmmfin.regimes.real_time import RealTime
+from hmmfin.regimes.trend import TrendRegimes
+from hmmfin.regimes.volatility import VolatilityRegimes
+
+if TYPE_CHECKING:
+    from plotly.graph_objects import Figure
+
+    from hmmfin.forecasting import Forecaster
+    from hmmfin.regimes.live import LiveRegimes
+
+KINDS = {"volatility": VolatilityRegimes, "trend": TrendRegimes}
+_SUMMARY = ("share", "duration", "annual_return", "annual_volatility")
+
+
+class MarketRegimes(BaseEstimator):
+    """The regimes of a price history: `calm`, `unsettled` and `turbulent`, or `bull` and `bear`.
+
+    A `RegimeHMM` observes the volatility level that the risk forecast uses, from ranges, gaps and falls, with the
+    time of day taken out. Its states are grouped by where they lie in the training window: about the quieter half is
+    calm, and the wildest tenth turbulent. Where volatility does not cluster, the one regime is `no regimes`.
+
+    Parameters
+    ----------
+    kind : {"volatility", "trend"}
+        "trend" is a `JumpModel` of the close's place in its 200-day range, and of its recent drift.
+    n_states : int or "auto"
+        The hidden states. There are at most three regimes, however many states there are.
+    max_states : int
+        The largest count that "auto" tries.
+    random_state : int
+        Seeds the search.
+
+    Attributes
+    ----------
+    regime_names_ : list of str
+        From the safest to the most dangerous.
+    n_states_ : int
+        The number of hidden states.
+    states_ : RegimeHMM, JumpModel or None
+        The model of the hidden states, with the record of its search. None where there are no regimes.
+    trained_on_ : tuple of Timestamp
+        The first and last close of the training window.
+
+    Examples
+    --------
+    >>> import hmmfin as hf
+    >>> prices = hf.sample_prices("sp500")
+    >>> hf.MarketRegimes().fit(prices).labels(prices)[["2017-06-30", "2018-12-24"]].tolist()
+    ['calm', 'turbulent']
+    """
+
+    def __init__(
+        self,
+        kind: Literal["volatility", "trend"] = "volatility",
+        *,
+        n_states: int | Literal["auto"] = "auto",
+        max_states: int = 8,
+        random_state: int = 0,
+    ) -> None:
+        self.kind = kind
+        self.n_states = n_states
+        self.max_states = max_states
+        self.random_state = random_state
+
+    def fit(self, prices: Prices | Basket) -> Self:
+        """Fit the model that `status` and `backtest` have in force at the last close, so that all three agree.
+
+        On daily bars that is a fit to at most ten years, which end at the latest quarterly refit.
+
+        Parameters
+        ----------
+        prices : DataFrame, Series or dict
+            Bars, or closes alone. A basket stands for its equally weighted portfolio.
+
+        Returns
+        -------
+        MarketRegimes
+            Itself.
+        """
+        portfolio = Portfolio.of(prices)
+        real_time = RealTime(Refits(self, portfolio, Schedule.of(portfolio.dates)))
+        self.__dict__ = vars(in_force(real_time))
+        return self
+
+    def learn(self, prices: pd.DataFrame) -> None:
+        """Fit to exactly these rows of checked prices, as each refit of a backtest does."""
+        self.window_fit_ = self._kind.fit(prices, self.n_states, self.max_states, self.random_state)
+        self.trained_on_: tuple[pd.Timestamp, pd.Timestamp] = prices.index[0], prices.index[-1]
+        self.standing_: Call | None = None
+        self._training = prices
+        for name in ("_summary", "memory"):
+            self.__dict__.pop(name, None)
+
+    def predict_proba(self, prices: Prices | Basket) -> pd.DataFrame:
+        """Each regime's probability at each close, from the bars up to it.
+
+        The parameters have seen the training window. For calls free of all hindsight, see `backtest(prices).regimes`.
+
+        Parameters
+        ----------
+        prices : DataFrame, Series or dict
+            They may be newer than the fit.
+
+        Returns
+        -------
+        DataFrame
+            A column for each regime, and a row for each close but the first.
+        """
+        return self.regimes(self._checked(prices))
+
+    def smooth(self, prices: Prices | Basket) -> pd.DataFrame:
+        """The probabilities in hindsight, each given all the bars. Never trade on these.
+
+        Parameters
+        ----------
+        prices : DataFrame, Series or dict
+
+        Returns
+        -------
+        DataFrame
+            Like that of `predict_proba`.
+        """
+        return self.regimes(self._checked(prices), hindsight=True)
+
+    def labels(self, prices: Prices | Basket) -> pd.Series:
+        """The regime called at each close. A call gives way to a more dangerous one sooner than to a safer one.
+
+        Parameters
+        ----------
+        prices : DataFrame, Series or dict
+
+        Returns
+        -------
+        Series
+            The regimes' names, on the dates of `predict_proba`.
+        """
+        return self.calls(self._checked(prices)).labels
+
+    def episodes(self, prices: Prices | Basket) -> pd.DataFrame:
+        """The unbroken runs of `labels`.
+
+        Parameters
+        ----------
+        prices : DataFrame, Series or dict
+
+        Returns
+        -------
+        DataFrame
+            Each run's `regime`, `start`, `end` and `length`, its simple `return` and its deepest `drawdown`.
+        """
+        checked = self._checked(prices)
+        return calls.episodes(self.calls(checked).labels, returns_of(checked).to_numpy())
+
+    def summary(self) -> pd.DataFrame:
+        """What each regime was like in the training window.
+
+        Returns
+        -------
+        DataFrame
+            A row for each regime: its `share` of the closes, its mean `duration` in bars, and the compounded
+            `annual_return` and `annual_volatility` of the bars that followed its calls.
+        """
+        check_is_fitted(self)
+        return self._summary.copy()
+
+    def plot(self, prices: Prices | Basket) -> "Figure":
+        """Draw the close, shaded by `labels`, above the probabilities.
+
+        Parameters
+        ----------
+        prices : DataFrame, Series or dict
+
+        Returns
+        -------
+        plotly.graph_objects.Figure
+        """
+        from hmmfin.figures import regime_chart
+
+        checked = self._checked(prices)
+        found = self.calls(checked)
+        return regime_chart(checked["Close"].iloc[1:].rename("Price"), found.probabilities, found.labels)
+
+    def live(self, prices: Prices, forecaster: "Forecaster | None" = None) -> "LiveRegimes":
+        """Follow a history one bar at a time, without refitting.
+
+        Parameters
+        ----------
+        prices : DataFrame or Series
+            The history so far.
+        forecaster : ScaledPool, optional
+            A fitted one, for the risk. By default, the one that `status(prices)` has in force.
+
+        Returns
+        -------
+        LiveRegimes
+        """
+        from hmmfin.regimes.live import LiveRegimes
+
+        return LiveRegimes(self, prices, forecaster)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model as JSON, for `load_model`. The file holds none of the prices.
+
+        Parameters
+        ----------
+        path : str or path
+        """
+        storage.write(path, "MarketRegimes", self.to_dict())
+
+    @property
+    def regime_names_(self) -> list[str]:
+        return [calls.NO_REGIMES] if self.n_states_ == 1 else list(self.names)
+
+    @property
+    def n_states_(self) -> int:
+        check_is_fitted(self)
+        return self.window_fit_.n_states
+
+    @property
+    def states_(self) -> RegimeHMM | JumpModel | None:
+        check_is_fitted(self)
+        return self.window_fit_.states
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """All the regimes of this kind, whether or not this fit found them."""
+        return self._kind.names
+
+    @property
+    def confirmation(self) -> Confirmation:
+        """How sure a change of call must be."""
+        return self._kind.confirmation
+
+    def regimes(self, prices: pd.DataFrame, hindsight: bool = False) -> pd.DataFrame:
+        """`predict_proba`, or with `hindsight` `smooth`, on checked prices."""
+        if len(prices) < 2:
+            raise DataError(f"A regime is called from at least two closes; got {len(prices)}.")
+        return self.window_fit_.probabilities(prices, hindsight).rename_axis(columns="regime")
+
+    def calls(self, prices: pd.DataFrame) -> Calls:
+        """The calls on checked prices. They carry on from the real-time call that stood when this fit took over."""
+        probabilities = self.regimes(prices)
+        carries_on = self.standing_ is not None and self.standing_.regime in probabilities
+        same_series = carries_on and self.memory.matches(probabilities.index, returns_of(prices).to_numpy())
+        return Calls(probabilities, self.confirmation, self.standing_ if same_series else None)
+
+    def check(self, prices: pd.DataFrame) -> None:
+        """Refuse bars of another length than the fit's. A loaded model also warns of another series."""
+        check_is_fitted(self)
+        self.memory.check(prices.index[1:], returns_of(prices).to_numpy())
+
+    def standing_at(self, call: Call | None) -> Self:
+        """A copy whose calls carry on from this one."""
+        model = copy.copy(self)
+        model.standing_ = call
+        return model
+
+    @cached_property
+    def memory(self) -> storage.SeriesMemory:
+        """What tells the series that it was fitted on from another."""
+        return storage.SeriesMemory.of(self._training.index[1:], returns_of(self._training).to_numpy())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fitted model as JSON's types."""
+        check_is_fitted(self)
+        standing = self.standing_ and {
+            name: value.isoformat() if isinstance(value, pd.Timestamp) else value
+            for name, value in self.standing_._asdict().items()
+        }
+        return {
+            "settings": {name: np.asarray(value).item() for name, value in self.get_params().items()},
+            "fit": self.window_fit_.to_dict(),
+            "trained_on": [date.isoformat() for date in self.trained_on_],
+            "standing": standing,
+            "memory": self.memory.to_dict(),
+            "summary": self._summary.astype(object).where(self._summary.abs() < 1e300, None).to_numpy().tolist(),
+        }
+
+    @classmethod
+    def from_dict(cls, payload: dict[str, Any]) -> Self:
+        """The inverse of `to_dict`. Whatever is missing or inconsistent raises `DataError`."""
+        with storage.checking():
+            model = cls(**payload["settings"])
+            model.window_fit_ = model._kind.from_dict(payload["fit"])
+            first, last = map(pd.Timestamp, payload["trained_on"])
+            model.trained_on_, model.standing_ = (first, last), None
+            if (call := payload["standing"]) is not None:
+                dates = {name: pd.Timestamp(call[name]) for name in ("since", "as_of")}
+                model.standing_ = Call(**call | dates | {"bars": int(call["bars"])})
+            model.memory = storage.SeriesMemory.from_dict(payload["memory"])
+            regimes = pd.Index(model.regime_names_, name="regime")
+            model._summary = pd.DataFrame(payload["summary"], regimes, _SUMMARY, dtype=float)
+        return model
+
+    @property
+    def _kind(self) -> Any:
+        if self.kind not in KINDS:
+            raise ValueError(f"kind must be one of {', '.join(KINDS)}, not {self.kind!r}.")
+        return KINDS[self.kind]
+
+    @cached_property
+    def _summary(self) -> pd.DataFrame:
+        labels = Calls(self.regimes(self._training), self.confirmation).labels
+        regimes, yearly = pd.Index(self.regime_names_), bars_per_year(self._training.index)
+        return calls.describe(labels, returns_of(self._training), regimes, yearly)
+
+    def _checked(self, prices: Prices | Basket) -> pd.DataFrame:
+        checked = Portfolio.of(prices).prices
+        self.check(checked)
+        return checked
+
+
+def in_force(real_time: RealTime) -> Any:
+    """The last fit. A `MarketRegimes` also knows the call that stood when it took over, so it agrees on `since`."""
+    model = real_time.model
+    return model.standing_at(real_time.standing) if isinstance(model, MarketRegimes) else model

@@ -1,0 +1,272 @@
+"""Where a history stands at its last close."""
+
+import textwrap
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from html import escape
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hmmfin import calls
+from hmmfin.calls import Call, Calls
+from hmmfin.errors import DataError, held_warnings
+from hmmfin.features.closes import returns_of
+from hmmfin.predictive.frozen import as_distribution
+from hmmfin.prices import bars_per_year
+from hmmfin.refits import Portfolio
+from hmmfin.spelling import simple_loss, spell_date, spell_setting
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Status:
+    """The regime, the risk ahead and the position at the last close. `status` makes it, and it prints in words.
+
+    Attributes
+    ----------
+    regime : str
+    probabilities : Series
+        Each regime's. The call changes only on firm evidence, so it is not always the likeliest.
+    since : Timestamp
+        The close at which this regime was called; or the first with a call, if `previous` is None.
+    bars : int
+        The closes from `since` to `as_of`.
+    previous : str or None
+        The regime before it.
+    changed : bool
+        Whether the call changed at this close.
+    as_of : Timestamp
+        The last close.
+    position : float or Series
+        The share of wealth that the strategy wants at this close; for a basket, in each asset.
+    var_99, es_975 : float
+        The next bar's value at risk and expected shortfall, as positive log losses.
+    model, forecaster
+        The fitted models that answered.
+    trained_on : tuple of Timestamp, or None
+        The first and last close of the regime model's training window.
+    real_time : bool
+        Whether the earlier calls, `since` among them, came from models refitted on the past alone. They do unless
+        the history is too short to backtest, or a fitted model was given.
+    strategy : str
+        What the strategy does, in a sentence.
+    settings : dict
+        As text and numbers, with the defaults filled in.
+    """
+
+    call: Call
+    probabilities: pd.Series
+    position: float | pd.Series
+    model: Any
+    forecaster: Any
+    portfolio: Portfolio
+    recent: Portfolio  # the rows that the forecaster reads
+    trained_on: tuple[pd.Timestamp, pd.Timestamp] | None
+    real_time: bool
+    all_calls: Callable[[], Calls]  # costs a fit for every fold, which the rest does not need
+    strategy: str
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def regime(self) -> str:
+        return self.call.regime
+
+    @property
+    def since(self) -> pd.Timestamp:
+        return self.call.since
+
+    @property
+    def bars(self) -> int:
+        return self.call.bars
+
+    @property
+    def previous(self) -> str | None:
+        return self.call.previous
+
+    @property
+    def changed(self) -> bool:
+        return self.call.changed
+
+    @property
+    def as_of(self) -> pd.Timestamp:
+        return self.portfolio.dates[-1]
+
+    @property
+    def age(self) -> pd.Timedelta:
+        """The time from the last close to now."""
+        return pd.Timestamp.now(self.as_of.tz) - self.as_of
+
+    @property
+    def var_99(self) -> float:
+        return float(self._next_bar.tail_risk(0.99)[0][0])
+
+    @property
+    def es_975(self) -> float:
+        return float(self._next_bar.tail_risk(0.975)[1][0])
+
+    @property
+    def prices(self) -> pd.DataFrame:
+        """The prices used, adjusted; for a basket, the portfolio's."""
+        return self.portfolio.prices
+
+    @cached_property
+    def bars_per_year(self) -> float:
+        """As given, or counted from the dates."""
+        return self.settings.get("bars_per_year") or bars_per_year(self.portfolio.dates)
+
+    @cached_property
+    def caveats(self) -> list[str]:
+        """What looks wrong in the prices and can move these answers."""
+        return self.portfolio.caveats
+
+    @property
+    def regimes(self) -> pd.DataFrame:
+        """The probabilities at every close with a call."""
+        return self.all_calls().probabilities
+
+    @property
+    def labels(self) -> pd.Series:
+        """The regime called at each of those closes."""
+        return self.all_calls().labels
+
+    @property
+    def episodes(self) -> pd.DataFrame:
+        """The runs of `labels`: regime, start, end, length, simple return and drawdown."""
+        return calls.episodes(self.labels, returns_of(self.prices).loc[self.labels.index].to_numpy())
+
+    @property
+    def regime_summary(self) -> pd.DataFrame:
+        """Each regime's share of `labels`, its mean stay, and the return and volatility of the bars that followed."""
+        return calls.describe(self.labels, returns_of(self.prices), self.regimes.columns, self.bars_per_year)
+
+    def forecast(self, horizon: int = 1) -> Any:
+        """The log return over the bars ahead; for a basket, the portfolio's.
+
+        Parameters
+        ----------
+        horizon : int
+
+        Returns
+        -------
+        Forecast
+            Or whatever your own forecaster returns.
+        """
+        forecast = self._forecast(horizon)
+        joint = self.recent.is_joint_for(self.forecaster)
+        return forecast.portfolio(self.portfolio.weights) if joint else forecast
+
+    def joint_forecast(self, horizon: int = 1) -> Any:
+        """All of a basket's assets over the bars ahead.
+
+        Parameters
+        ----------
+        horizon : int
+
+        Returns
+        -------
+        JointForecast
+        """
+        if not self.recent.is_joint_for(self.forecaster):
+            raise DataError("A joint forecast needs a basket, and a forecaster that takes one, such as ScaledPool().")
+        return self._forecast(horizon)
+
+    def risk(
+        self, levels: Sequence[float] = (0.99, 0.975, 0.95), horizon: int = 1, notional: float = 1.0
+    ) -> pd.DataFrame:
+        """Value at risk and expected shortfall as simple losses: shares of wealth, or money.
+
+        Parameters
+        ----------
+        levels : sequence of float
+            Confidences, such as 0.99.
+        horizon : int
+            In bars.
+        notional : float
+            The amount held.
+
+        Returns
+        -------
+        DataFrame
+            `value_at_risk` and `expected_shortfall`, with a row for each level.
+        """
+        if not 0 < notional < np.inf:
+            raise ValueError(f"notional is the amount held, a positive number; got {notional}.")
+        distribution = self._next_bar if horizon == 1 else as_distribution(self.forecast(horizon))
+        losses = [simple_loss(np.ravel(distribution.tail_risk(level))) for level in levels]
+        return notional * pd.DataFrame(losses, pd.Index(levels, name="level"), ["value_at_risk", "expected_shortfall"])
+
+    def to_dict(self) -> dict[str, Any]:
+        """The answers as JSON's types.
+
+        Returns
+        -------
+        dict
+            `regime`, `probabilities`, `since`, `changed`, `previous`, `as_of`, `age_days`, `position`, `var_99`,
+            `es_975`, `model`, `trained_on`, `forecaster` and `caveats`. Dates are ISO text.
+        """
+        position = self.position
+        return {
+            "regime": self.regime,
+            "probabilities": self.probabilities.to_dict(),
+            "since": _iso(self.since),
+            "changed": self.changed,
+            "previous": self.previous,
+            "as_of": _iso(self.as_of),
+            "age_days": self.age.days,
+            "position": position.rename(str).to_dict() if isinstance(position, pd.Series) else position,
+            "var_99": self.var_99,
+            "es_975": self.es_975,
+            "model": spell_setting(self.model),
+            "trained_on": self.trained_on and [_iso(date) for date in self.trained_on],
+            "forecaster": spell_setting(self.forecaster),
+            "caveats": self.caveats,
+        }
+
+    def __repr__(self) -> str:
+        lines = (f"{topic + ':':<10}{text}" for topic, text in self._lines())
+        return "\n".join(textwrap.fill(line, 100, subsequent_indent=" " * 10) for line in lines)
+
+    def _repr_html_(self) -> str:
+        rows = "".join(f"<dt>{topic}</dt><dd>{escape(text)}</dd>" for topic, text in self._lines())
+        return f"<dl>{rows}</dl>"
+
+    @cached_property
+    def _next_bar(self) -> Any:
+        return as_distribution(self.forecast())
+
+    def _forecast(self, horizon: int) -> Any:
+        with held_warnings():  # The prices were checked when they came in.
+            return self.forecaster.forecast(self.recent.shown_to(self.forecaster), horizon)
+
+    def _lines(self) -> list[tuple[str, str]]:
+        var, shortfall = (f"{100 * simple_loss(loss):#.3g}".rstrip(".") for loss in (self.var_99, self.es_975))
+        if isinstance(self.position, pd.Series):
+            position = ", ".join(f"{share:z.0%} {asset}" for asset, share in self.position.items())
+        else:
+            position = f"{self.position:z.0%} invested"
+        days = self.age.days
+        age = f"{days:,} days ago" if days > 1 else "a day ago" if days == 1 else "today"
+        window = " on {} to {}".format(*map(spell_date, self.trained_on)) if self.trained_on else " earlier"
+        return [
+            ("Regime", self._regime_in_words()),
+            ("Risk", f"next bar, 99% VaR {var}%, 97.5% expected shortfall {shortfall}%"),
+            ("Position", position),
+            ("Data", f"last close {spell_date(self.as_of)}, {age}"),
+            ("Model", f"{spell_setting(self.model)}, fitted{window}"),
+            *(("Caveat", caveat) for caveat in self.caveats),
+        ]
+
+    def _regime_in_words(self) -> str:
+        if len(self.probabilities) == 1:
+            return f"{self.regime}: the model found one state enough for its training window"
+        chances = ", ".join(f"{name} {chance:.0%}" for name, chance in self.probabilities.items())
+        if self.changed:
+            return f"{self.regime}, changed from {self.previous} at this close ({chances})"
+        at_least = "" if self.previous else "at least "
+        return f"{self.regime} since {at_least}{spell_date(self.since)}, unchanged at this close ({chances})"
+
+
+def _iso(date: pd.Timestamp) -> str:
+    return date.date().isoformat() if date == date.normalize() else date.isoformat()
