@@ -4,17 +4,19 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from hmmfin.figures.style import INK, LINES, faded, finish
+from hmmfin.figures.style import INK, LINES, PERCENT_TICKS, faded, finish
 
 
 def fan_chart(quantiles: pd.DataFrame, closes: pd.Series | None, title: str) -> go.Figure:
     """Bands between symmetric `quantiles` (columns) of the cumulative log return, bar by bar (rows).
 
-    With `closes`, the bands are of the price, and follow its recent history.
+    With `closes`, the bands are of the price, and follow its recent history. Otherwise they are simple returns.
     """
     bands = pd.concat([quantiles.iloc[:1].set_axis([0]) * 0, quantiles])
     figure = go.Figure()
-    if closes is not None:
+    if closes is None:
+        bands = np.expm1(bands)
+    else:
         bands = closes.iloc[-1] * np.exp(bands)
         recent = closes.iloc[-max(40, 3 * len(quantiles)) :]
         figure.add_scatter(
@@ -43,5 +45,5 @@ def fan_chart(quantiles: pd.DataFrame, closes: pd.Series | None, title: str) -> 
     figure.add_scatter(x=bands.index, y=bands[0.5], name="Median", mode="lines", line={"color": LINES[0]})
     finish(figure, title).update_layout(hovermode="x unified", xaxis_title="Bars ahead")
     if closes is None:
-        return figure.update_yaxes(title="Cumulative log return", tickformat=".1%")
+        return figure.update_yaxes(title="Cumulative return", tickformat=PERCENT_TICKS, hoverformat=".2%")
     return figure.update_yaxes(title="Price", hoverformat=",.5r")

@@ -7,21 +7,26 @@ import pandas as pd
 
 from hmmfin.errors import DataError
 from hmmfin.prices import sound_bars
+from hmmfin.prices.bars import trailing_sum
 
 FEWEST_MOVES = 35
-_NEARBY = 61  # bars over which a tick stays about the same share of the price
+_NEARBY = 61  # bars over which a tick's share of the price, and a vendor's habits, stay about the same
 # A random walk's mean range and mean absolute return, in standard deviations.
 _MEAN_RANGE, _MEAN_MOVE = np.sqrt(8 / np.pi), np.sqrt(2 / np.pi)
 # Overnight moves are mostly news that is over by the open, so they say less about tomorrow.
 _GAP_WEIGHT = 0.3
+# A range counts for no more than the larger of these multiples: of recent moves, and of the bar's own.
+_TIMES_RECENT, _TIMES_OWN, _RECENT = 3.0, 1.5, 20
+# Over `_NEARBY` bars, ranges that traded are 0.6 to 1.3 times as large as the moves imply.
+_AGREEMENT = 0.5, 1.5
 
 
 @dataclass(frozen=True)
 class Bars:
     """Each bar's log return and size, and the local time, in minutes, of every close including the first.
 
-    The size estimates the bar's standard deviation: from its range and opening gap if the bar is sound,
-    otherwise from its return. It is zero only if the price did not move at all.
+    The size estimates the bar's standard deviation: from its range and opening gap if the bar is sound and
+    recent ranges agree with the closes, otherwise from its return. It is zero only if nothing moved.
     """
 
     returns: np.ndarray
@@ -33,34 +38,23 @@ class Bars:
         """From a frame as `as_prices` returns it."""
         close = prices["Close"].to_numpy()
         returns = np.log(close[1:] / close[:-1])
-        sizes = np.abs(returns) / _MEAN_MOVE
+        sizes = size_of_move(returns)
         if "High" in prices and "Low" in prices:
-            sound = np.flatnonzero(sound_bars(prices).to_numpy()[1:]) + 1
-            high, low, open_ = (prices.get(name, prices["Close"]).to_numpy()[sound] for name in ("High", "Low", "Open"))
-            last = close[sound - 1]
-            # Without an open, the gap is as much as the range leaves uncovered.
-            open_ = np.where(np.isnan(open_) | ("Open" not in prices), np.clip(last, low, high), open_)
-            sizes[sound - 1] = np.hypot(np.log(high / low) / _MEAN_RANGE, np.sqrt(_GAP_WEIGHT) * np.log(open_ / last))
-        minutes = prices.index.tz_localize(None).to_numpy().astype("datetime64[m]").astype(np.int64)
-        return cls(returns, sizes, minutes)
+            sizes = _credible(_sizes_of_ranges(prices), sizes)
+        return cls(returns, sizes, clock_minutes(prices.index))
 
     @classmethod
-    def for_training(cls, prices: pd.DataFrame) -> "Bars":
+    def for_training(cls, prices: pd.DataFrame, name: str = "") -> "Bars":
         """The same, refusing prices that move too seldom to learn from."""
         bars = cls.of(prices)
         if (moves := np.count_nonzero(bars.returns)) < FEWEST_MOVES:
             raise DataError(
                 f"A volatility forecast needs at least {FEWEST_MOVES} changes of price; these {len(prices)} rows "
-                f"have {moves}. Give it a longer history."
+                f"{name and f'of {name} '}have {moves}. Give it a longer history."
             )
         return bars
 
-    @property
-    def moves(self) -> np.ndarray:
-        """The returns, with unchanged closes missing, since they may only be stale."""
-        return np.where(self.returns != 0, self.returns, np.nan)
-
-    def unrounded(self) -> np.ndarray:
+    def unrounded(self, seed: int = 0) -> np.ndarray:
         """The returns to train on: each spread over its tick, or a model would put a spike on zero or on one tick.
 
         Unchanged closes beyond those that the tick explains are missing.
@@ -71,7 +65,7 @@ class Bars:
         steps, nearest = np.abs(self.returns[moved]), np.maximum(np.cumsum(moved) - 1, 0)
         # The third smallest, since an adjustment for a dividend can leave a move of less than a tick.
         tick, usual = rank_filter(steps, 2, _NEARBY)[nearest], uniform_filter1d(steps, _NEARBY)[nearest]
-        offset, chance = np.random.default_rng(0).random((2, len(moved)))
+        offset, chance = np.random.default_rng(seed).random((2, len(moved)))
         explained = chance * uniform_filter1d(1.0 - moved, _NEARBY) < tick / (2 * usual)
         width = np.where(moved, tick, np.maximum(tick, usual / 2))
         return np.where(moved | explained, self.returns + width * (offset - 0.5), np.nan)
@@ -87,8 +81,43 @@ class Bars:
         return np.concatenate([[0], np.cumsum(self.active)])
 
 
-def decaying_sum(shocks: np.ndarray, decay: float, initial: float) -> np.ndarray:
-    """`initial`, then after each shock `decay` times the last value plus that shock."""
+def size_of_move(returns: np.ndarray) -> np.ndarray:
+    """The standard deviation that each return implies."""
+    return np.abs(returns) / _MEAN_MOVE
+
+
+def _sizes_of_ranges(prices: pd.DataFrame) -> np.ndarray:
+    """What the range and opening gap of each bar after the first imply; NaN if the bar is not sound."""
+    sound = sound_bars(prices).to_numpy()[1:]
+    high, low = (np.where(sound, prices[name].to_numpy()[1:], np.nan) for name in ("High", "Low"))
+    last = prices["Close"].to_numpy()[:-1]
+    # Without an open, the gap is as much as the range leaves uncovered.
+    open_ = np.clip(last, low, high)
+    if "Open" in prices:
+        given = prices["Open"].to_numpy()[1:]
+        open_ = np.where(sound & ~np.isnan(given), given, open_)
+    return np.sqrt((np.log(high / low) / _MEAN_RANGE) ** 2 + _GAP_WEIGHT * np.log(open_ / last) ** 2)
+
+
+def _credible(ranges: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """The sizes of ranges as far as the closes bear them out, and elsewhere the sizes of the moves."""
+    recent = trailing_sum(moves, _RECENT) / np.minimum(np.arange(1, len(moves) + 1), _RECENT)
+    ranges = np.minimum(ranges, np.maximum(_TIMES_RECENT * recent, _TIMES_OWN * moves))
+    sound = ~np.isnan(ranges)
+    # A few bars' worth of agreement is granted, so that the first ones are not judged by luck.
+    spanned, moved = (trailing_sum(np.where(sound, sizes, 0), _NEARBY) + 5 * recent for sizes in (ranges, moves))
+    agree = (spanned > _AGREEMENT[0] * moved) & (spanned < _AGREEMENT[1] * moved)
+    return np.where(sound & agree, ranges, moves)
+
+
+def clock_minutes(dates: pd.DatetimeIndex) -> np.ndarray:
+    """Minutes since 1970, on the dates' own clock."""
+    local = dates if dates.tz is None else dates.tz_localize(None)
+    return local.to_numpy().astype("datetime64[m]").astype(np.int64)
+
+
+def decaying_sum(shocks: np.ndarray, decay: float, initial: float | np.ndarray) -> np.ndarray:
+    """`initial`, then after each shock (first axis) `decay` times the last value plus that shock."""
     from scipy.signal import lfilter
 
-    return lfilter([1.0], [1.0, -decay], np.concatenate([[initial], shocks]))
+    return lfilter([1.0], [1.0, -decay], np.concatenate([[initial], shocks]), axis=0)

@@ -1,16 +1,21 @@
 """The usual volatility forecasts, which any other has to beat."""
 
 from dataclasses import dataclass, replace
+from numbers import Real
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import check_scalar
 
 from hmmfin.forecasting.bars import Bars, decaying_sum
-from hmmfin.forecasting.base import Forecaster
+from hmmfin.forecasting.base import BasketForecaster, Forecaster
+from hmmfin.forecasting.correlations import Correlations
 from hmmfin.model import RegimeHMM
 from hmmfin.model.forecasts import outlook
-from hmmfin.predictive import Outlook
+from hmmfin.predictive import JointOutlook, Outlook
 from hmmfin.predictive.mixture import unit_variance
+from hmmfin.search import refitting
+from hmmfin.search.warm import WarmStart
 
 
 @dataclass(frozen=True)
@@ -24,9 +29,12 @@ class _Garch:
     beta: float
     variance: np.ndarray
 
-    def through(self, returns: np.ndarray, n_dates: int) -> "_Garch":
-        variances = decaying_sum(self._impact(returns), self.beta, float(self.variance))
-        return replace(self, variance=variances[-n_dates:, None])
+    def through(self, returns: np.ndarray) -> np.ndarray:
+        """The variance before the first of these returns, and after each."""
+        return decaying_sum(self._impact(returns), self.beta, self.variance)
+
+    def standardised(self, returns: np.ndarray) -> np.ndarray:
+        return (returns - self.mean) / np.sqrt(self.through(returns)[:-1])
 
     def adjust(self, states: np.ndarray, locations: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return locations + self.mean, scales * np.sqrt(self.variance)
@@ -39,17 +47,42 @@ class _Garch:
         return self.omega + np.maximum(self.alpha + self.gamma * (shocks < 0), 0) * shocks**2
 
 
-class _GarchForecaster(Forecaster):
-    recursion_: _Garch
+class _GarchForecaster(BasketForecaster):
+    """A recursion for each asset's variance, one for their correlations, and Student-t or normal errors."""
+
+    recursions_: list[_Garch]
+    correlations_: Correlations
     df_: float
 
-    def outlook(self, prices: pd.DataFrame, n_dates: int, horizon: int) -> Outlook:
-        feedback = self.recursion_.through(Bars.of(prices[["Close"]]).returns, n_dates)
-        return Outlook.independent(n_dates, 0.0, unit_variance(self.df_) ** -0.5, self.df_, feedback)
+    def _joint_outlook(self, assets: list[pd.DataFrame], n_dates: int, horizon: int) -> JointOutlook:
+        returns = np.column_stack([np.diff(np.log(prices["Close"].to_numpy())) for prices in assets])
+        feedbacks = [
+            replace(recursion, variance=recursion.through(own)[-n_dates:, None])
+            for recursion, own in zip(self.recursions_, returns.T)
+        ]
+        chain, roots = (
+            Outlook.independent(n_dates, 0.0, 1.0, self.df_),
+            self.correlations_.roots(self._shocks(returns), n_dates),
+        )
+        scatters = np.eye(len(assets))[None] / unit_variance(self.df_)
+        return JointOutlook(chain, np.zeros((1, 1, len(assets))), scatters, roots, feedbacks)
+
+    def _shocks(self, returns: np.ndarray) -> np.ndarray:
+        """What moves the correlations."""
+        return returns
+
+
+def _training_returns(assets: dict[str, pd.DataFrame]) -> np.ndarray:
+    return np.column_stack([Bars.for_training(prices[["Close"]], name).returns for name, prices in assets.items()])
 
 
 class EWMA(_GarchForecaster):
-    """RiskMetrics: normal returns of mean zero, whose variance is a moving average that keeps `decay` a bar.
+    """RiskMetrics: normal returns of mean zero, whose variance, or a basket's covariance, is a moving average.
+
+    Parameters
+    ----------
+    decay : float
+        The share of the average that each bar keeps, above 0 and at most 1.
 
     Examples
     --------
@@ -62,16 +95,19 @@ class EWMA(_GarchForecaster):
     def __init__(self, decay: float = 0.94) -> None:
         self.decay = decay
 
-    def learn(self, prices: pd.DataFrame) -> None:
-        if not 0 < self.decay <= 1:
-            raise ValueError(f"decay must be above 0 and at most 1; got {self.decay}.")
-        variance, weight = np.mean(Bars.for_training(prices[["Close"]]).returns ** 2), 1 - self.decay
+    def _learn_jointly(self, assets: dict[str, pd.DataFrame]) -> None:
+        check_scalar(self.decay, "decay", Real, min_val=0, max_val=1, include_boundaries="right")
+        returns, weight = _training_returns(assets), 1 - self.decay
+        products = returns.T @ returns / len(returns)
         # The tiny constant keeps the variance above zero through a halt.
-        self.recursion_, self.df_ = _Garch(0.0, 1e-6 * weight * variance, weight, 0.0, self.decay, variance), np.inf
+        self.recursions_ = [
+            _Garch(0.0, 1e-6 * weight * one, weight, 0.0, self.decay, one) for one in products.diagonal()
+        ]
+        self.correlations_, self.df_ = Correlations(products, weight, self.decay), np.inf
 
 
 class NoChange(EWMA):
-    """Tomorrow equals today: normal returns of mean zero, with the training window's variance.
+    """Tomorrow equals today: normal returns of mean zero, with the training window's variance or covariance.
 
     Examples
     --------
@@ -84,10 +120,13 @@ class NoChange(EWMA):
         super().__init__(decay=1.0)
 
 
-class GJRGarch(_GarchForecaster):
-    """GJR-GARCH(1,1) with a constant mean and Student-t errors, fitted by `arch`.
+class GJRGarch(WarmStart, _GarchForecaster):
+    """GJR-GARCH(1,1) with a constant mean and Student-t errors, fitted by `arch`. Of a basket, DCC(1,1) on those.
 
-    With `warm_start`, a refit starts from the last parameters.
+    Parameters
+    ----------
+    warm_start : bool
+        Whether a refit starts from the last parameters, which is faster.
 
     Examples
     --------
@@ -100,22 +139,32 @@ class GJRGarch(_GarchForecaster):
     def __init__(self, warm_start: bool = False) -> None:
         self.warm_start = warm_start
 
-    def learn(self, prices: pd.DataFrame) -> None:
-        from arch import arch_model
+    def _learn_jointly(self, assets: dict[str, pd.DataFrame]) -> None:
+        returns, starts = _training_returns(assets), self._resumed(list(assets)) or [None] * len(assets)
+        recursions, dfs, starts = zip(*map(_fit_gjr, returns.T, starts))
+        self.recursions_ = list(recursions)
+        alone = Correlations(np.ones((1, 1))), dfs[0]
+        self.correlations_, self.df_ = Correlations.fit(self._shocks(returns)) if len(assets) > 1 else alone
+        self._keep_for_refit(starts, list(assets))
 
-        returns = Bars.for_training(prices[["Close"]]).returns
-        unit = returns.std()  # arch's optimiser is tuned for data near 1
-        model = arch_model(returns / unit, p=1, o=1, q=1, dist="t", rescale=False)
-        start = getattr(self, "start_", None) if self.warm_start else None
-        fit = model.fit(disp="off", show_warning=False, starting_values=start)
-        if fit.convergence_flag and start is not None:
-            fit = model.fit(disp="off", show_warning=False)
-        mean, omega, alpha, gamma, beta, df = fit.params
-        # Drawn a little inside the constraints, since arch refuses a start on or beyond them.
-        inside = 0.99 * fit.params.to_numpy() + 0.01 * np.array([0.0, 0.05, 0.05, 0.05, 0.85, 8.0])
-        self.start_ = None if fit.convergence_flag else inside
-        first = (fit.conditional_volatility[0] * unit) ** 2
-        self.recursion_, self.df_ = _Garch(mean * unit, omega * unit**2, alpha, gamma, beta, first), df
+    def _shocks(self, returns: np.ndarray) -> np.ndarray:
+        return np.column_stack([recursion.standardised(own) for recursion, own in zip(self.recursions_, returns.T)])
+
+
+def _fit_gjr(returns: np.ndarray, start: np.ndarray | None) -> tuple[_Garch, float, np.ndarray | None]:
+    """The recursion, its degrees of freedom, and a start for the next fit."""
+    from arch import arch_model
+
+    unit = returns.std()  # arch's optimiser is tuned for data near 1
+    model = arch_model(returns / unit, p=1, o=1, q=1, dist="t", rescale=False)
+    fit = model.fit(disp="off", show_warning=False, starting_values=start)
+    if fit.convergence_flag and start is not None:
+        fit = model.fit(disp="off", show_warning=False)
+    mean, omega, alpha, gamma, beta, df = fit.params
+    first = (fit.conditional_volatility[0] * unit) ** 2
+    # Drawn a little inside the constraints, since arch refuses a start on or beyond them.
+    inside = 0.99 * fit.params.to_numpy() + 0.01 * np.array([0.0, 0.05, 0.05, 0.05, 0.85, 8.0])
+    return _Garch(mean * unit, omega * unit**2, alpha, gamma, beta, first), df, None if fit.convergence_flag else inside
 
 
 @dataclass(frozen=True)
@@ -142,10 +191,15 @@ class _HarPath:
         return replace(self, recent=np.hstack([self.recent[:, 1:], self.log_size]))
 
 
-class HAR(Forecaster):
+class HAR(WarmStart, Forecaster):
     """Corsi's regression of the log range on its means over 1, 5 and 22 bars, with Student-t returns.
 
-    An unsound bar gives the size of its return. With `warm_start`, a refit continues from the last Student-t.
+    An unsound bar gives the size of its return.
+
+    Parameters
+    ----------
+    warm_start : bool
+        Whether a refit continues from the last Student-t.
 
     Examples
     --------
@@ -165,10 +219,10 @@ class HAR(Forecaster):
         causes = _HarPath(np.zeros(4), recent[:-1][bars.active]).causes
         self.coefficients_ = np.linalg.lstsq(causes, recent[1:, -1][bars.active])[0]
         sizes = np.exp(_HarPath(self.coefficients_, recent[:-1]).log_size[:, 0])
-        errors = (
-            self.errors_ if self.warm_start and hasattr(self, "errors_") else RegimeHMM(1, tol=0.1, warm_start=True)
-        )
-        self.errors_: RegimeHMM = errors.fit(bars.unrounded() / sizes)
+        errors = self._resumed() or RegimeHMM(1, tol=0.1, warm_start=self.warm_start)
+        with refitting():
+            self.errors_: RegimeHMM = errors.fit(bars.unrounded() / sizes)
+        self._keep_for_refit(self.errors_)
 
     def outlook(self, prices: pd.DataFrame, n_dates: int, horizon: int) -> Outlook:
         path = _HarPath(self.coefficients_, self._recent(Bars.of(prices))[-n_dates:])

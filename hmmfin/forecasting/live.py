@@ -1,19 +1,26 @@
 """The default forecaster, one bar at a time."""
 
-from typing import Any
+import copy
+import os
+from typing import TYPE_CHECKING, Any, Self
 
-import numpy as np
 import pandas as pd
-from sklearn.utils.validation import check_is_fitted
 
-from hmmfin.errors import DataError
-from hmmfin.forecasting.bars import Bars
-from hmmfin.predictive import Forecast, Outlook
-from hmmfin.prices import as_prices
+from hmmfin import storage
+from hmmfin.forecasting.base import dates_of
+from hmmfin.forecasting.recent import RecentPrices
+from hmmfin.predictive import Forecast, JointForecast, check_horizon
+from hmmfin.prices import Basket, Prices
+from hmmfin.spelling import spell_date
+
+if TYPE_CHECKING:
+    from hmmfin.forecasting.pool import ScaledPool
 
 
 class LivePool:
-    """A fitted `ScaledPool` at the end of a price history. It keeps the last bar and a few running averages.
+    """A fitted `ScaledPool` at the end of a price history. `ScaledPool.live` makes it.
+
+    It keeps about 5,000 bars at most, which is all that a forecast reads. A later refit of the pool does not change it.
 
     Examples
     --------
@@ -21,43 +28,89 @@ class LivePool:
     >>> prices = hf.sample_prices()[-1000:]
     >>> pool = hf.ScaledPool().fit(prices[:-1])
     >>> forecast = pool.live(prices[:-1]).update(prices[-1:])
-    >>> abs(forecast.value_at_risk() - pool.forecast(prices).value_at_risk()) < 1e-12
+    >>> forecast.value_at_risk() == pool.forecast(prices).value_at_risk()
     True
     """
 
-    def __init__(self, pool: Any, prices: Any) -> None:
-        check_is_fitted(pool)
-        prices = as_prices(prices)
-        if len(prices) < 2:
-            raise DataError(f"A live forecast starts from at least two closes; got {len(prices)}.")
-        self._scale = pool.scale_
-        scaled = self._take(prices, None)
-        self._filters = [model.live(scaled) for model in pool.models_]
+    def __init__(self, pool: "ScaledPool", recent: RecentPrices) -> None:
+        self._pool, self._recent = copy.deepcopy(pool), recent
 
-    def update(self, bars: Any) -> Forecast:
-        """Take the next bar, or several, as dated prices, and forecast the one after them."""
-        if isinstance(bars, pd.Series) and isinstance(bars.name, pd.Timestamp):  # a row, as `prices.iloc[-1]` gives it
-            bars = pd.DataFrame([bars])
-        bars = as_prices(bars)
-        latest, first = self._last.index[-1], bars.index[0]
-        if (latest.tz is None) != (first.tz is None):
-            raise DataError("The new bars and the history must both have a time zone, or neither.")
-        if first <= latest:
-            raise DataError(f"The new bars start at {first}, but the forecaster has already taken {latest}.")
-        bars = bars.tz_convert(latest.tz) if latest.tz else bars
-        for value in self._take(pd.concat([self._last, bars]), self._state):
-            for one in self._filters:
-                one.update(value)
+    @property
+    def date(self) -> pd.Timestamp:
+        """The latest close taken; of a basket, the latest that its assets share."""
+        return dates_of(self._recent.prices)[-1]
+
+    def update(self, bars: Prices | Basket) -> Forecast | JointForecast:
+        """Take the next bar, or several. Bars that are refused change nothing.
+
+        Parameters
+        ----------
+        bars : DataFrame, Series or dict
+            Dated prices after those already taken, or a row of them. A gap or a doubtful bar gives a warning.
+
+        Returns
+        -------
+        Forecast or JointForecast
+            Of the bar after them.
+        """
+        self._recent = self._recent.extended(bars)
         return self.forecast()
 
-    def forecast(self, horizon: int = 1) -> Forecast:
-        """What `ScaledPool.forecast` gives on the whole history."""
-        outlook = Outlook.pool([one.outlook() for one in self._filters], self._state[np.array([[0]])])
-        return Forecast(outlook, horizon, self._last.index[-1])
+    def forecast(self, horizon: int = 1, *, start: str | None = None) -> Forecast | JointForecast:
+        """Forecast from the latest close, as `ScaledPool.forecast` does on the whole history.
 
-    def _take(self, prices: pd.DataFrame, since: Any) -> np.ndarray:
-        """Move to the last of these prices, and return their scaled returns."""
-        bars = Bars.of(prices)
-        states = self._scale.states(bars, since)
-        self._state, self._last = states[np.array([-1])], prices[-1:].copy()
-        return bars.moves / states.volatility[:-1]
+        Parameters
+        ----------
+        horizon : int
+            The number of bars over which the return is summed, up to 1,000.
+        start : {"calm", "unsettled", "turbulent"}, optional
+            A scenario.
+
+        Returns
+        -------
+        Forecast or JointForecast
+            The second for a basket.
+        """
+        check_horizon(horizon)
+        return self._pool.forecast_checked(self._recent.prices, horizon, start)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the pool and the bars that it keeps as JSON, so that `load_model` can resume.
+
+        Parameters
+        ----------
+        path : str or path
+            The file, which is replaced whole or not at all.
+        """
+        storage.write(path, "LivePool", self.to_dict())
+
+    def to_dict(self) -> dict[str, Any]:
+        """Describe the pool and its bars in JSON's types.
+
+        Returns
+        -------
+        dict
+            What `save` writes as the file's `model`.
+        """
+        return {"pool": self._pool.to_dict(), "recent": self._recent.to_dict()}
+
+    @classmethod
+    def from_dict(cls, payload: dict[str, Any]) -> Self:
+        """The inverse of `to_dict`.
+
+        Parameters
+        ----------
+        payload : dict
+            Whatever is missing or inconsistent raises `DataError`.
+
+        Returns
+        -------
+        LivePool
+        """
+        from hmmfin.forecasting.pool import ScaledPool
+
+        with storage.checking():
+            return cls(ScaledPool.from_dict(payload["pool"]), RecentPrices.from_dict(payload["recent"]))
+
+    def __repr__(self) -> str:
+        return f"LivePool(at {spell_date(self.date)})"

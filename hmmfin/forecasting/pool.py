@@ -12,36 +12,50 @@ from sklearn.utils.validation import check_is_fitted
 
 from hmmfin import storage
 from hmmfin.errors import DataError, held_warnings
-from hmmfin.forecasting.bars import Bars
-from hmmfin.forecasting.base import Forecaster
+from hmmfin.forecasting.bars import Bars, clock_minutes
+from hmmfin.forecasting.base import BasketForecaster, Checked, as_forecast
+from hmmfin.forecasting.correlations import Correlations
 from hmmfin.forecasting.live import LivePool
+from hmmfin.forecasting.members import Members, check_members, default_members
+from hmmfin.forecasting.reading import Reading, fit_correlations
+from hmmfin.forecasting.recent import MEMORY, RecentPrices
 from hmmfin.forecasting.scale import Scale
+from hmmfin.forecasting.scenarios import Scenario, find_scenarios, scenario_named
 from hmmfin.model import RegimeHMM
-from hmmfin.model.forecasts import outlook
-from hmmfin.model.inputs.training import CONTINUOUS
-from hmmfin.predictive import Outlook
+from hmmfin.predictive import Forecast, JointForecast, JointOutlook
+from hmmfin.prices import Basket, Prices
+from hmmfin.search import refitting
+from hmmfin.search.warm import WarmStart
+from hmmfin.storage import SeriesMemory
 
-_FARTHEST = 20.0  # scales that a training return may count for, or one bad tick would set a component's variance
 
-
-class ScaledPool(Forecaster):
+class ScaledPool(WarmStart, BasketForecaster):
     """Risk forecasts from small HMMs of volatility-scaled returns, with their densities averaged.
 
-    The scale follows each bar's range and opening gap where the bar is sound, and its return where it is not.
-    It allows for recent trends and for the weekday or time of day. The models supply skew, fat tails and whatever
-    persistence the scale has missed. The drift is half the training window's.
+    Each asset's scale follows its bars' ranges where the closes bear them out, and its returns elsewhere. It allows
+    for recent trends, the weekday or time of day, and closures, and gives way to a fast average after a break. A
+    basket's scaled returns are also freed of their moving correlations. The models supply skew, fat tails and whatever
+    persistence is left, and the far tail widens after too many breaches. The drift is half the training window's.
 
     Parameters
     ----------
     models : list of RegimeHMM, optional
-        By default a Student-t model of two states, and one state that mixes three Gaussians: a pool in the place
-        of a choice between regimes and none.
+        For one asset, the default is a Student-t model of two states, and one state that mixes three Gaussians: a
+        pool in the place of a choice between regimes and none. For a basket it is several Student-t models.
     warm_start : bool
-        Whether a refit continues from the last fit's populations. `walk_forward` turns it on.
+        Whether a refit with the same settings and assets continues from the last fit's populations.
+    regimes : bool
+        Whether the models remember their regime. If not, each state always has its share of the training window, and
+        one asset's default Student-t model has a single state.
 
     Attributes
     ----------
-    scale_ : Scale
+    assets_ : list of str
+        The assets' names, sorted.
+    scales_ : list of Scale
+        One for each of `assets_`; `scale_` is the first.
+    correlations_ : Correlations
+        The DCC(1,1) recursion of the scaled returns.
     models_ : list of RegimeHMM
         Their regimes are of the scaled returns, not of the market.
 
@@ -52,83 +66,220 @@ class ScaledPool(Forecaster):
     >>> pool = hf.ScaledPool().fit(prices[-2520:])
     >>> 0.04 < pool.forecast(prices).value_at_risk(0.99) < 0.07
     True
+    >>> pool.forecast(prices, start="calm").value_at_risk(0.99) < 0.025
+    True
     """
 
-    def __init__(self, models: Sequence[RegimeHMM] | None = None, warm_start: bool = False) -> None:
+    scales_: list[Scale]
+    correlations_: Correlations
+    models_: list[RegimeHMM]
+    series_: list[SeriesMemory]
+
+    def __init__(
+        self, models: Sequence[RegimeHMM] | None = None, warm_start: bool = False, regimes: bool = True
+    ) -> None:
         self.models = models
         self.warm_start = warm_start
+        self.regimes = regimes
 
     @classmethod
     def without_regimes(cls) -> Self:
-        """The control: the default pool with one Student-t state in the place of two, so nothing in it remembers."""
-        return cls(_members(1))
+        """Make the control, which shows what the regimes add.
 
-    def learn(self, prices: pd.DataFrame) -> None:
-        bars = Bars.for_training(prices)
-        scale = Scale.fit(bars)
-        volatility = scale.states(bars).volatility[:-1]
-        scaled = np.clip(bars.unrounded() / volatility, -_FARTHEST, _FARTHEST)
-        continued = self.warm_start and hasattr(self, "models_")
-        models = self.models_ if continued else self._unfitted()
-        with held_warnings():
-            # Scaled returns have faint regimes, so the likelihood has flat ridges, along which no forecast changes.
-            self.models_: list[RegimeHMM] = [model.fit(scaled) for model in models]
-        # Fat-tailed fits centre on the median, which overstates the drift of a market whose large moves are falls.
-        # Even the true mean of a few years is mostly luck, so half of it is carried forward.
-        fitted = np.mean([model.fitted_.share @ model.means_[:, 0] for model in self.models_])
-        drift = np.average(np.nan_to_num(scaled), weights=volatility)
-        self.scale_ = replace(scale, shift=float(drift / 2 - fitted))
+        Returns
+        -------
+        ScaledPool
+            The default pool with `regimes=False`: nothing in its models remembers.
+        """
+        return cls(regimes=False)
 
-    def _unfitted(self) -> list[RegimeHMM]:
-        models = _members(2) if self.models is None else self.models
-        _check_members(models)
-        return [clone(model).set_params(warm_start=True) for model in models]
+    @property
+    def scale_(self) -> Scale:
+        """The scale of the only asset, or of the first."""
+        return self.scales_[0]
 
-    def outlook(self, prices: pd.DataFrame, n_dates: int, horizon: int) -> Outlook:
-        bars = Bars.of(prices)
-        state = self.scale_.states(bars)
-        scaled = bars.moves / state.volatility[:-1]
-        latest = state[np.arange(-n_dates, 0)[:, None]]
-        return Outlook.pool([outlook(model, scaled, n_dates) for model in self.models_], latest)
+    def forecast(
+        self, prices: Prices | Basket, horizon: int = 1, *, start: str | None = None
+    ) -> Forecast | JointForecast:
+        """Forecast the log return from the last close.
 
-    def live(self, prices: Any) -> LivePool:
-        """Forecasts that follow `prices` bar by bar, at a cost that does not grow with the history."""
-        return LivePool(self, prices)
+        Parameters
+        ----------
+        prices : DataFrame, Series or dict
+            One history or a basket, which may be newer than the fit. Give it from the start of the training window:
+            the slowest averages and the record of breaches are read from it. Earlier rows change nothing.
+        horizon : int
+            The number of bars over which the return is summed, up to 1,000.
+        start : {"calm", "unsettled", "turbulent"}, optional
+            A scenario: forecast as if today were typical of the training window's bars in that regime.
+
+        Returns
+        -------
+        Forecast or JointForecast
+            The second for a basket.
+        """
+        checked = self._to_forecast_from(prices, horizon)
+        self._check_series(checked)
+        return self.forecast_checked(checked, horizon, start)
+
+    def forecast_checked(self, prices: Checked, horizon: int, start: str | None = None) -> Forecast | JointForecast:
+        """`forecast`, on prices that have been through `as_prices` or `as_basket`."""
+        scenario = None if start is None else scenario_named(self._scenarios(), start)
+        joint = self._joint_outlook(self._as_fitted(prices), 1, horizon, scenario)
+        return as_forecast(self._as_given(joint, prices), prices, horizon)
+
+    def live(self, prices: Prices | Basket) -> LivePool:
+        """Follow prices bar by bar, without refitting.
+
+        Parameters
+        ----------
+        prices : DataFrame, Series or dict
+            The history so far, as for `forecast`.
+
+        Returns
+        -------
+        LivePool
+            Its `update` takes each new bar, at a cost that is bounded however long the history grows.
+        """
+        self._check_series(self._to_forecast_from(prices, 1))
+        return LivePool(self, RecentPrices.of(prices))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted pool as JSON, for `load_model`."""
+        """Write the fitted pool as JSON, for `load_model`.
+
+        Parameters
+        ----------
+        path : str or path
+            The file, which is replaced whole or not at all.
+        """
         storage.write(path, "ScaledPool", self.to_dict())
 
     def to_dict(self) -> dict[str, Any]:
-        """The fitted pool as JSON's types."""
+        """Describe the fitted pool in JSON's types.
+
+        Returns
+        -------
+        dict
+            What `save` writes as the file's `model`.
+        """
         check_is_fitted(self)
-        models = [model.to_dict() for model in self.models_]
-        settings = {"default_models": self.models is None, "warm_start": bool(self.warm_start)}
-        return settings | {"scale": self.scale_.to_dict(), "models": models}
+        return {
+            "default_models": self.models is None,
+            "warm_start": bool(self.warm_start),
+            "regimes": bool(self.regimes),
+            "assets": self.assets_,
+            "scales": [scale.to_dict() for scale in self.scales_],
+            "correlations": self.correlations_.to_dict(),
+            "models": [model.to_dict() for model in self.models_],
+            "window": self._window,
+            "series": [series.to_dict() for series in self.series_],
+            "scenarios": {name: one.to_dict() for name, one in self._scenarios().items()},
+        }
 
     @classmethod
-    def from_dict(cls, payload: Any) -> Self:
-        """The inverse of `to_dict`. Whatever is missing or inconsistent raises `DataError`."""
+    def from_dict(cls, payload: dict[str, Any]) -> Self:
+        """The inverse of `to_dict`.
+
+        Parameters
+        ----------
+        payload : dict
+            Of either format. Whatever is missing or inconsistent raises `DataError`.
+
+        Returns
+        -------
+        ScaledPool
+        """
         with storage.checking():
-            models = [RegimeHMM.from_dict(entry) for entry in payload["models"]]
-            _check_members(models)
-            if any(
-                model.n_features_in_ > 1 or model.fitted_.encoding.exog or model.fitted_.model.driven
-                for model in models
-            ):
-                raise DataError("A pool's models have one column and no inputs.")
-            if not all(isinstance(payload[name], bool) for name in ("default_models", "warm_start")):
-                raise DataError("default_models and warm_start must be true or false.")
-            pool = cls(None if payload["default_models"] else clone(models), payload["warm_start"])
-            pool.scale_, pool.models_ = Scale.from_dict(payload["scale"]), models
+            entry = _FORMAT_1 | payload | {"scales": [payload["scale"]]} if "scale" in payload else payload
+            assets, models = entry["assets"], [RegimeHMM.from_dict(one) for one in entry["models"]]
+            _check_entry(entry, models)
+            pool = cls(None if entry["default_models"] else clone(models), entry["warm_start"], entry["regimes"])
+            pool.assets_, pool.models_ = assets, models
+            pool.scales_ = [Scale.from_dict(one) for one in entry["scales"]]
+            pool.correlations_ = Correlations.from_dict(entry["correlations"], len(assets))
+            pool.series_ = [SeriesMemory.from_dict(one) for one in entry["series"]]
+            pool._window = storage.numbers(entry["window"], "window", (2,)).tolist()
+            pool._members = Members.of(models)
+            shape = len(assets), len(pool._members.df)
+            pool._typical = {name: Scenario.from_dict(one, *shape) for name, one in entry["scenarios"].items()}
         return pool
 
+    def _learn_jointly(self, assets: dict[str, pd.DataFrame]) -> None:
+        models = self._resumed(list(assets)) or self._unfitted(len(assets))
+        bars = [Bars.for_training(prices, name) for name, prices in assets.items()]
+        states = [Scale.fit(one).states(one) for one in bars]
+        correlations = fit_correlations(states)
+        reading = Reading.of(states, correlations)
+        scaled, shocks = reading.for_training()
+        with held_warnings(), refitting():
+            # Scaled returns have faint regimes, so the likelihood has flat ridges, along which no forecast changes.
+            self.models_ = [model.fit(shocks) for model in models]
+        self._members = Members.of(self.models_)
 
-def _check_members(models: Sequence[RegimeHMM]) -> None:
-    if not models or any(model.ar_order or model.emission not in CONTINUOUS for model in models):
-        raise ValueError("models must be one or more RegimeHMMs with continuous emissions and no ar_order.")
+        # Fat-tailed fits centre on the median, which overstates the drift of a market whose large moves are falls.
+        # Even the true mean of a few years is mostly luck, so half of it is carried forward.
+        drifts = np.average(np.nan_to_num(scaled), axis=0, weights=reading.volatilities)
+        shifts = drifts / 2 - reading.roots.latest.mean(axis=0) @ self._members.mean
+        self.scales_ = [replace(state.scale, shift=shift) for state, shift in zip(states, shifts.tolist())]
+        self.correlations_ = correlations
+        self.series_ = [SeriesMemory.of(prices.index[1:], one.returns) for prices, one in zip(assets.values(), bars)]
+        self._window = bars[0].minutes[[0, -1]].astype(float).tolist()
+        self._typical: dict[str, Scenario] | list[Bars] = bars  # Few fits are asked for scenarios, so those wait.
+        self._keep_for_refit(self.models_, list(assets))
+
+    def _unfitted(self, n_assets: int) -> list[RegimeHMM]:
+        models = default_members(n_assets, self.regimes) if self.models is None else self.models
+        check_members(models)
+        return [clone(model).set_params(warm_start=self.warm_start) for model in models]
+
+    def _joint_outlook(
+        self, assets: list[pd.DataFrame], n_dates: int, horizon: int, start: Scenario | None = None
+    ) -> JointOutlook:
+        first = self._first_row(assets[0].index, n_dates)
+        reading = self._read([Bars.of(prices.iloc[first:] if first else prices) for prices in assets])
+        joint = reading.outlook(self._members, n_dates, horizon, self.regimes)
+        return joint if start is None else start.imposed_on(joint, self.regimes)
+
+    def _first_row(self, dates: pd.DatetimeIndex, n_dates: int) -> int:
+        """Forecasts from after the fit read from its first close, so they do not depend on where the prices start."""
+        minutes, (opening, closing) = clock_minutes(dates), self._window
+        first = int(np.searchsorted(minutes, opening)) if minutes[-n_dates] >= closing else 0
+        return max(min(first, len(dates) - n_dates - 1), len(dates) - n_dates - MEMORY, 0)
+
+    def _read(self, bars: list[Bars]) -> Reading:
+        return Reading.of([scale.states(one) for scale, one in zip(self.scales_, bars)], self.correlations_)
+
+    def _scenarios(self) -> dict[str, Scenario]:
+        if not isinstance(self._typical, dict):
+            self._typical = find_scenarios(self._read(self._typical), self._members)
+        return self._typical
+
+    def _check_series(self, prices: Checked) -> None:
+        for series, one in zip(self.series_, self._as_fitted(prices)):
+            series.check(one.index[1:], np.diff(np.log(one["Close"].to_numpy())))
 
 
-def _members(n_states: int) -> list[RegimeHMM]:
-    # The last tenth of a nat of likelihood is slow to find and changes no forecast.
-    return [RegimeHMM(n_states, tol=0.1), RegimeHMM(1, emission="mixture", n_components=3, tol=0.1)]
+# A file of the first format is of one asset, and knows nothing of its training window.
+_FORMAT_1 = {
+    "regimes": True,
+    "assets": [""],
+    "correlations": Correlations(np.ones((1, 1))).to_dict(),
+    "window": [-1e300, -1e300],
+    "series": [None],
+    "scenarios": {},
+}
+
+
+def _check_entry(entry: dict[str, Any], models: list[RegimeHMM]) -> None:
+    assets = entry["assets"]
+    check_members(models)
+    if not all(isinstance(name, str) for name in assets) or assets != sorted(set(assets)):
+        raise DataError("assets must be distinct names, in order.")
+    if not len(assets) == len(entry["scales"]) == len(entry["series"]):
+        raise DataError("Each asset has one of scales and one of series.")
+    for model in models:
+        encoding = model.fitted_.encoding
+        if model.n_features_in_ != len(assets) or encoding.exog or encoding.transition_exog:
+            raise DataError("A pool's models have a column for each asset, and no inputs.")
+    if not all(isinstance(entry[name], bool) for name in ("default_models", "warm_start", "regimes")):
+        raise DataError("default_models, warm_start and regimes must be true or false.")

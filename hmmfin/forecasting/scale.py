@@ -4,27 +4,28 @@ Its log is linear in slow and fast averages of the bars' sizes, and in recent tr
 another for a fall. The averages' spans are fixed, so the fit is a small convex regression.
 """
 
-import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from hmmfin.forecasting.bars import Bars, decaying_sum
-from hmmfin.forecasting.seasons import MINUTES_A_DAY, WEEKDAYS, Seasons
+from hmmfin.forecasting import averages as moving
+from hmmfin.forecasting.averages import LARGEST_SIZE, N_FEATURES, N_SIZES, N_TRENDS
+from hmmfin.forecasting.bars import Bars, size_of_move
+from hmmfin.forecasting.breaks import HAND_BACK, guard
+from hmmfin.forecasting.seasons import Seasons
 from hmmfin.storage import numbers
 
-SIZE_SPANS = np.array([1.0, 3, 10, 40, 160])
-TREND_SPANS = SIZE_SPANS[1:]
-_USUAL = 3  # the average that stands for the usual size of late
-_LARGEST_SIZE = 50.0  # in typical sizes; bounds the harm of a bad tick, and every simulated path
 _DF = 6.0  # of the quasi-likelihood, so that a crash does not steer the fit
 
-# A normal prior: the level is nine tenths persistent, and a fall raises it. Order as in `_features`.
-_COUNTS = [1, len(SIZE_SPANS), len(TREND_SPANS), len(TREND_SPANS)]
-_PRIOR_MEAN = np.repeat([0.0, 0.9 / len(SIZE_SPANS), -0.03, 0.0], _COUNTS)
+# A normal prior: the level is nine tenths persistent, and a fall raises it. Order as in `weigh_features`.
+_COUNTS = [1, N_SIZES, N_TRENDS, N_TRENDS]
+_PRIOR_MEAN = np.repeat([0.0, 0.9 / N_SIZES, -0.03, 0.0], _COUNTS)
 _PRIOR_PRECISION = np.repeat([0.0, 25.0, 700.0, 700.0], _COUNTS)
-N_COEFFICIENTS = sum(_COUNTS)
+_OF_SIZES = np.repeat([0.0, 1.0, 0.0, 0.0], _COUNTS)
+# A window of constant volatility would teach the scale to ignore the sizes, so their coefficients sum to this or more.
+_LEAST_PERSISTENCE = 0.9
 
 
 @dataclass(frozen=True)
@@ -40,100 +41,122 @@ class Scale:
 
     @classmethod
     def fit(cls, bars: Bars) -> "Scale":
-        seasons = Seasons.fit(bars)
-        draft = cls(float(bars.sizes[bars.active].mean()), seasons, np.zeros(N_COEFFICIENTS), np.zeros(2), 1.0)
-        moved = np.flatnonzero(bars.returns)
-        state = draft.states(bars)[moved]
-        design = np.array([np.ones(len(moved)), *_features(state.sizes, state.trends)])
-        returns, sizes = bars.returns[moved] / state.unit, np.minimum(bars.sizes[moved] / state.unit, _LARGEST_SIZE)
+        typical, seasons = float(bars.sizes[bars.active].mean()), Seasons.fit(bars)
+        _, sizes, returns, averages = _read(bars, typical, seasons)
+        moved = np.flatnonzero(returns)
+        sizes, returns = np.minimum(sizes[moved], LARGEST_SIZE), returns[moved]
+        design = moving.weigh_features(np.eye(N_FEATURES), averages.take(moved, axis=1))
         coefficients = _regress(design, returns)
 
         levels = np.exp(coefficients @ design)
-        causes = np.column_stack([np.ones(len(moved)), np.minimum(np.abs(returns) / levels, 10)])
-        response = np.linalg.lstsq(causes, np.minimum(sizes / levels, 12.5))[0]
-        return cls(draft.typical, seasons, coefficients, np.maximum(response, 0.01), float(np.quantile(levels, 0.99)))
+        causes = np.array([np.ones(len(moved)), np.minimum(np.abs(returns) / levels, 10)])
+        response = np.linalg.lstsq(causes @ causes.T, causes @ np.minimum(sizes / levels, 12.5))[0]
+        return cls(typical, seasons, coefficients, np.maximum(response, 0.01), float(np.quantile(levels, 0.99)))
 
     def to_dict(self) -> dict[str, Any]:
-        arrays = {"coefficients": self.coefficients, "size_response": self.size_response, **asdict(self.seasons)}
-        return {"typical": self.typical, "high_level": self.high_level, "shift": self.shift} | {
-            name: values.tolist() for name, values in arrays.items()
-        }
+        own = {name: np.asarray(value).tolist() for name, value in vars(self).items() if name != "seasons"}
+        return own | self.seasons.to_dict()
 
     @classmethod
-    def from_dict(cls, entry: Any) -> "Scale":
-        slots = WEEKDAYS if len(entry["factors"]) == WEEKDAYS else MINUTES_A_DAY
-        factors = numbers(entry["factors"], "factors", (slots,), 1e-9, 1e3)
-        following = numbers(entry["following"], "following", (slots,), 0, slots - 1).astype(int)
+    def from_dict(cls, entry: dict[str, Any]) -> "Scale":
         return cls(
             float(numbers(entry["typical"], "typical", (), 1e-30, 1e3)),
-            Seasons(factors, following),
-            numbers(entry["coefficients"], "coefficients", (N_COEFFICIENTS,), -10, 10),
+            Seasons.from_dict(entry),
+            numbers(entry["coefficients"], "coefficients", (N_FEATURES,), -10, 10),
             numbers(entry["size_response"], "size_response", (2,), 0, 100),
             float(numbers(entry["high_level"], "high_level", (), 1e-30, 1e30)),
             float(numbers(entry["shift"], "shift", (), -1e6, 1e6)),
         )
 
-    def states(self, bars: Bars, since: "ScaleState | None" = None) -> "ScaleState":
-        """What is known at every close, going on from the last close of `since` if it is given."""
-        slots = self.seasons.slots(bars)
-        active, rows = bars.active, bars.active_before
-        unit = self.typical * self.seasons.factors[slots[:-1][active]]
-        sizes, returns = _bounded(bars.sizes[active] / unit, bars.returns[active] / unit)
+    def states(self, bars: Bars) -> "ScaleState":
+        """What is known at every close."""
+        unit, _, returns, averages = _read(bars, self.typical, self.seasons)
+        fitted = self.log_fitted(averages)
+        fast, in_charge = guard(np.exp(fitted), returns)
+        log_fast = np.log(fast)
+        level = np.exp(fitted + in_charge * (log_fast - fitted))
+        return ScaleState(self, bars, unit, level, averages, log_fast, in_charge)
 
-        def averages(values: np.ndarray, spans: np.ndarray, initial: Any) -> np.ndarray:
-            starts = np.broadcast_to(initial, spans.shape)
-            return np.array([decaying_sum(values / n, 1 - 1 / n, start)[rows] for n, start in zip(spans, starts)])
+    def ceiling(self, level: np.ndarray) -> np.ndarray:
+        """On simulated paths the scale feeds on itself, so it is kept near the levels that have been seen."""
+        return np.maximum(self.high_level, 2 * level)
 
-        size, trend = (since.sizes[:, -1], since.trends[:, -1]) if since else (1.0, 0.0)
-        return ScaleState(self, averages(sizes, SIZE_SPANS, size), averages(returns, TREND_SPANS, trend), slots)
+    def log_fitted(self, averages: np.ndarray) -> np.ndarray:
+        """The log of the level that the regression gives, before any guard."""
+        return moving.weigh_features(self.coefficients[None], averages)[0]
 
 
+@dataclass(frozen=True)
 class ScaleState:
-    """The averages (first axis) at many closes, or on many simulated paths. It is an `Outlook`'s feedback."""
+    """A scale at every close of some bars. The next bar's `volatility` is its season's `unit` times the `level`."""
 
-    def __init__(
-        self, scale: Scale, sizes: np.ndarray, trends: np.ndarray, slots: np.ndarray, ceiling: Any = None
-    ) -> None:
-        self.scale, self.sizes, self.trends, self.slots = scale, sizes, trends, slots
-        self.unit = scale.typical * scale.seasons.factors[slots]
-        # Summed term by term, since a matrix product rounds a row differently as rows are added after it.
-        intercept, *weights = scale.coefficients.tolist()
-        terms = (weight * feature for weight, feature in zip(weights, _features(sizes, trends)))
-        self.level = np.exp(sum(terms, intercept))
-        # On simulated paths the scale feeds on itself, so it is kept near the levels that have been seen.
-        self.ceiling = np.maximum(scale.high_level, 2 * self.level) if ceiling is None else ceiling
-        self.level = np.minimum(self.level, self.ceiling)
-        self.volatility = self.unit * self.level
+    scale: Scale
+    bars: Bars
+    unit: np.ndarray
+    level: np.ndarray
+    averages: np.ndarray
+    log_fast: np.ndarray
+    in_charge: np.ndarray  # the fast level's share
 
-    def __getitem__(self, rows: np.ndarray) -> "ScaleState":
-        return ScaleState(self.scale, self.sizes[:, rows], self.trends[:, rows], self.slots[rows])
+    @cached_property
+    def volatility(self) -> np.ndarray:
+        return self.unit * self.level
+
+    def ahead(self, n_dates: int, horizon: int) -> "ScalePaths":
+        """The start of a simulation from each of the last closes."""
+        rows, last = np.arange(len(self.level) - n_dates, len(self.level)), np.s_[..., -n_dates:, None]
+        units = self.scale.typical * self.scale.seasons.ahead(self.bars, rows, horizon)[0][..., None]
+        level, guarded = self.level[last], (self.log_fast[last], self.in_charge[last])
+        return ScalePaths(self.scale, units, level, self.averages[last], *guarded, self.scale.ceiling(level))
+
+    def typical_of(self, rows: np.ndarray) -> tuple[float, np.ndarray]:
+        """The geometric mean level at these closes, and averages like theirs that give about that level."""
+        log_level, averages = np.log(self.level[rows]).mean(), self.averages[:, rows].mean(axis=1)
+        averages[:N_SIZES] = np.exp(np.log(self.averages[:N_SIZES, rows]).mean(axis=1))
+        return float(np.exp(log_level)), averages * np.exp(log_level - self.scale.log_fitted(averages[:, None]))
+
+
+@dataclass(frozen=True)
+class ScalePaths:
+    """A scale as an `Outlook`'s feedback. The last two axes of its arrays are dates, and paths or one."""
+
+    scale: Scale
+    units: np.ndarray  # of each bar still ahead
+    level: np.ndarray
+    averages: np.ndarray
+    log_fast: np.ndarray  # held, while its share decays
+    in_charge: np.ndarray
+    ceiling: np.ndarray
+
+    def restarted(self, level: float, averages: np.ndarray) -> "ScalePaths":
+        """From one date's calendar, but from this level and these averages."""
+        start, unguarded = np.full((1, 1), level), np.zeros((2, 1, 1))
+        return ScalePaths(self.scale, self.units, start, averages[:, None, None], *unguarded, self.scale.ceiling(start))
 
     def adjust(self, states: np.ndarray, locations: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return (locations + self.scale.shift) * self.volatility, scales * self.volatility
+        volatility = self.units[0] * self.level
+        return (locations + self.scale.shift) * volatility, scales * volatility
 
-    def after(self, states: np.ndarray, returns: np.ndarray) -> "ScaleState":
-        returns = returns / self.unit
+    def after(self, states: np.ndarray, returns: np.ndarray) -> "ScalePaths":
+        returns = returns / self.units[0]
         per_scale, per_move = self.scale.size_response
-        sizes, returns = _bounded(per_scale * self.level + per_move * np.abs(returns), returns)
-        sizes, trends = _updated(self.sizes, sizes, SIZE_SPANS), _updated(self.trends, returns, TREND_SPANS)
-        return ScaleState(self.scale, sizes, trends, self.scale.seasons.following[self.slots], self.ceiling)
+        # The first step gives the paths averages of their own, which later steps overwrite.
+        averages = self.averages.repeat(returns.shape[1], axis=2) if self.averages.shape[2] == 1 else self.averages
+        columns = averages.reshape(len(averages), -1)
+        moving.advance_paths(columns, per_scale * self.level + per_move * np.abs(returns), returns)
+        fitted, in_charge = self.scale.log_fitted(columns).reshape(returns.shape), self.in_charge * (1 - HAND_BACK)
+        level = np.minimum(np.exp(fitted * (1 - in_charge) + in_charge * self.log_fast), self.ceiling)
+        return replace(self, units=self.units[1:], level=level, averages=averages, in_charge=in_charge)
 
 
-def _updated(averages: np.ndarray, values: np.ndarray, spans: np.ndarray) -> np.ndarray:
-    """In single precision, which is several times faster and ample for a simulation."""
-    averages, values, spans = (array.astype(np.float32, copy=False) for array in (averages, values, spans))
-    return averages + (values - averages) / spans[:, None, None]
-
-
-def _bounded(sizes: np.ndarray, returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return np.clip(sizes, 1e-3, _LARGEST_SIZE), np.clip(returns, -_LARGEST_SIZE, _LARGEST_SIZE)
-
-
-def _features(sizes: np.ndarray, trends: np.ndarray) -> list[np.ndarray]:
-    usual = sizes[_USUAL]
-    # Each trend as a number of standard deviations of a random walk's.
-    drifts = [np.clip(trend * math.sqrt(2 * span - 1) / usual, -3.5, 3.5) for trend, span in zip(trends, TREND_SPANS)]
-    return [*np.log(sizes + usual / 4), *drifts, *map(np.abs, drifts)]
+def _read(bars: Bars, typical: float, seasons: Seasons) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The unit after each close, the bars' sizes and returns in their units, and the averages at each close."""
+    (factors,), (reopens,) = seasons.ahead(bars, np.arange(len(bars.minutes)), 1)
+    unit, active = typical * factors, bars.active
+    # After a closure the gap is most of the move, and a range says little of it.
+    sizes = np.where(reopens[:-1], size_of_move(bars.returns), bars.sizes) / unit[:-1]
+    returns = bars.returns / unit[:-1]
+    return unit, sizes, returns, moving.through_history(sizes[active], returns[active]).take(bars.active_before, axis=1)
 
 
 def _regress(design: np.ndarray, returns: np.ndarray) -> np.ndarray:
@@ -143,10 +166,12 @@ def _regress(design: np.ndarray, returns: np.ndarray) -> np.ndarray:
     coefficients[0] = np.log(np.abs(returns).mean()) - (coefficients @ design).mean()
     information = design @ design.T * (2 * _DF / (_DF + 3)) + np.diag(_PRIOR_PRECISION)
     inverse = np.linalg.inv(information)
+    cheapest_rise = inverse @ _OF_SIZES / (_OF_SIZES @ inverse @ _OF_SIZES)  # of the persistence, by one
     for _ in range(30):
         ratios = squares * np.exp(-2 * (coefficients @ design))
         slope = design @ ((_DF + 1) * ratios / (_DF + ratios) - 1) - _PRIOR_PRECISION * (coefficients - _PRIOR_MEAN)
         step = inverse @ slope
+        step += cheapest_rise * max(0.0, _LEAST_PERSISTENCE - _OF_SIZES @ (coefficients + step))
         # Far from the mode a full step can overshoot, so none changes the log scale by more than one on average.
         coefficients += step / max(1.0, np.abs(step @ design).mean())
         if step @ slope < 1e-4:

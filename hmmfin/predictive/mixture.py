@@ -1,55 +1,51 @@
 """Mixtures of normal and Student-t densities, one mixture for each date."""
 
-from collections.abc import Callable
-from functools import lru_cache
-from typing import Any
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
+from hmmfin.engine.compiling import Kernel, kernel
+from hmmfin.predictive.risk import check_levels
+
 RISK_LEVELS = (99, 95)
-_SIMULATED = 512  # components; only a simulation makes so many
-_GRID = np.linspace(-12, 12, 4097)
+_CELLS = 2048  # of a table, evenly spaced in z / (1 + |z|)
 
 
-def unit_variance(df: Any) -> Any:
+def unit_variance(df: ArrayLike) -> np.ndarray:
     """The variance of a Student-t of scale one; infinite `df` is the normal."""
-    return 1 + 2 / (df - 2)
+    return 1 + 2 / (np.asarray(df) - 2)
 
 
-def _by_df(function: Callable[[np.ndarray, float], np.ndarray], z: np.ndarray, df: np.ndarray) -> np.ndarray:
-    """Thousands of simulated components share a few degrees of freedom."""
-    result = np.empty(z.shape)
-    for value in pd.unique(df.ravel()):
-        chosen = df == value
-        result[chosen] = function(z[chosen], float(value))
-    return result
+def student_logpdf(squares: np.ndarray, df: np.ndarray, dimension: int = 1) -> np.ndarray:
+    """The log density of a standard Student-t, at these squared distances from its centre."""
+    df = np.minimum(df, 1e100)  # which is the normal, to the last digit
+    constant = special.gammaln(dimension / 2) - special.betaln(df / 2, dimension / 2)
+    return constant - dimension / 2 * np.log(np.pi * df) - (df + dimension) / 2 * np.log1p(squares / df)
 
 
-def _logpdf(z: np.ndarray, df: float) -> np.ndarray:
-    if df == np.inf:
-        return -0.5 * (z * z + np.log(2 * np.pi))
-    return -special.betaln(df / 2, 0.5) - 0.5 * np.log(df) - (df + 1) / 2 * np.log1p(z * z / df)
+def log_mean(log_terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The log of each row's weighted sum of `exp(log_terms)`."""
+    with np.errstate(divide="ignore"):
+        terms = log_terms + np.log(weights)
+        largest = np.nan_to_num(terms.max(axis=1))
+        return largest + np.log(np.exp(terms - largest[:, None]).sum(axis=1))
 
 
-def _cdf(z: np.ndarray, df: float) -> np.ndarray:
-    return special.ndtr(z) if df == np.inf else special.stdtr(df, z)
+class Tail(NamedTuple):
+    """What a distribution has at and below a point."""
 
+    density: np.ndarray
+    mass: np.ndarray
+    depth: np.ndarray  # the mean distance below the point, counting zero for what lies above it
 
-def _tabulated_cdf(z: np.ndarray, df: float) -> np.ndarray:
-    """Many times faster than `_cdf`, and far closer to it than a simulation is to the truth."""
-    if df == np.inf:
-        return special.ndtr(z)
-    place = (np.clip(np.nan_to_num(np.arcsinh(z)), _GRID[0], _GRID[-2]) - _GRID[0]) / (_GRID[1] - _GRID[0])
-    cell, table = place.astype(int), _log_cdf_table(df)
-    return np.exp(table[cell] + (place - cell) * np.diff(table, append=0)[cell])
-
-
-@lru_cache(maxsize=16)
-def _log_cdf_table(df: float) -> np.ndarray:
-    return np.log(np.maximum(special.stdtr(df, np.sinh(_GRID)), 1e-300))
+    @classmethod
+    def of_student(cls, z: np.ndarray, df: np.ndarray) -> "Tail":
+        density, mass = np.exp(student_logpdf(z * z, df)), special.stdtr(df, z)
+        return cls(density, mass, (1 + (1 + z * z) / (df - 1)) * density + z * mass)
 
 
 class Mixture:
@@ -70,84 +66,195 @@ class Mixture:
     array([-0.0385])
     """
 
+    _tolerance = 1e-5  # in the log of a quantile's probability, before a last step that squares the error
+
     def __init__(self, weights: ArrayLike, locations: ArrayLike, scales: ArrayLike, df: ArrayLike = np.inf) -> None:
-        parts = (np.atleast_2d(np.asarray(part, dtype=float)) for part in (weights, locations, scales, df))
+        parts = [np.atleast_2d(np.asarray(part, dtype=float)) for part in (weights, locations, scales, df)]
         self.weights, self.locations, self.scales, self.df = np.broadcast_arrays(*parts)
 
     def __len__(self) -> int:
         return len(self.weights)
 
-    def __getitem__(self, rows: Any) -> "Mixture":
+    def __getitem__(self, rows: slice | np.ndarray) -> "Mixture":
         return Mixture(self.weights[rows], self.locations[rows], self.scales[rows], self.df[rows])
 
     def mean(self) -> np.ndarray:
         """The expected value."""
-        return self._average(self.locations)
+        return self._moments[0]
 
     def std(self) -> np.ndarray:
         """The standard deviation."""
-        between = (self.locations - self.mean()[:, None]) ** 2
-        return np.sqrt(self._average(self.scales**2 * unit_variance(self.df) + between))
+        return self._moments[1]
 
     def logpdf(self, x: ArrayLike) -> np.ndarray:
         """The natural log of the density at `x`."""
-        with np.errstate(divide="ignore"):
-            terms = _by_df(_logpdf, self._standardise(x), self.df) + np.log(self.weights / self.scales)
-            largest = np.nan_to_num(terms.max(axis=1))
-            return largest + np.log(np.exp(terms - largest[:, None]).sum(axis=1))
+        z = (np.asarray(x, dtype=float).reshape(-1, 1) - self.locations) / self.scales
+        return log_mean(student_logpdf(z * z, self._df_of(slice(None))), self.weights / self.scales)
 
     def cdf(self, x: ArrayLike) -> np.ndarray:
         """The probability of `x` or less."""
-        return np.minimum(self._average(self._cdfs(self._standardise(x))), 1)
+        with np.errstate(invalid="ignore"):  # An infinite x has a mass, but no depth.
+            return np.minimum(self._tail_of_each_row(x).mass, 1)
 
     def quantile(self, probability: float) -> np.ndarray:
         """The value at which `cdf` reaches `probability`."""
         if not 0 < probability < 1:
             raise ValueError(f"A probability must lie strictly between 0 and 1, such as 0.99; got {probability}.")
         if probability > 0.5:
-            return -Mixture(self.weights, -self.locations, self.scales, self.df).quantile(1 - probability)
-        mean, std = self.mean(), self.std()
-        # Cantelli's inequality brackets the root. Newton's steps on the log of the cdf give way to halving.
-        odds = np.sqrt((1 - probability) / probability)
-        low, high = mean - std * odds, mean + std / odds
-        x = mean + std * special.ndtri(probability)
-        rows, tolerance = np.arange(len(self)), 1e-2 if self.df.shape[1] > _SIMULATED else 1e-6
-        for _ in range(200):
-            part, at = self[rows], x[rows]
-            with np.errstate(all="ignore"):
-                log_mass = np.log(part.cdf(at))
-                excess = log_mass - np.log(probability)
-                newton = at - excess * np.exp(log_mass - part.logpdf(at))
-            low[rows], high[rows] = np.where(excess < 0, at, low[rows]), np.where(excess > 0, at, high[rows])
-            inside = (newton >= low[rows]) & (newton <= high[rows])
-            x[rows] = np.where(inside, newton, (low[rows] + high[rows]) / 2)
-            # A row stops by its own test, so its answer does not depend on the others. The last step squares the error.
-            rows = rows[np.abs(excess) > np.where(inside, tolerance, 1e-13)]
-            if not len(rows):
-                break
-        return x
+            return -self._mirrored().quantile(1 - probability)
+        return self._solve(np.array([probability]))[0][0]
 
     def tail_risk(self, level: float) -> tuple[np.ndarray, np.ndarray]:
         """Value at risk and expected shortfall at a confidence `level` such as 0.99, as positive losses."""
-        if not 0.5 <= level < 1:
-            raise ValueError(f"level is a confidence from 0.5 up to 1, such as 0.99; got {level}.")
-        threshold = self.quantile(1 - level)
-        z = self._standardise(threshold)
-        partial_mean = (1 + (1 + z * z) / (self.df - 1)) * np.exp(_by_df(_logpdf, z, self.df))
-        beyond = self._average(self.scales * (partial_mean + z * self._cdfs(z)))
-        return -threshold, beyond / (1 - level) - threshold
+        (var,), (shortfall,) = self.tail_risks([level])
+        return var, shortfall
 
-    def _cdfs(self, z: np.ndarray) -> np.ndarray:
-        return _by_df(_tabulated_cdf if z.shape[1] > _SIMULATED else _cdf, z, self.df)
+    def tail_risks(self, levels: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
+        """The same at several levels, each of shape (levels, dates)."""
+        check_levels(levels)
+        chances = 1 - np.asarray(levels, dtype=float)
+        thresholds, depths = self._solve(chances)
+        return -thresholds, depths / chances[:, None] - thresholds
 
-    def _standardise(self, x: ArrayLike) -> np.ndarray:
-        return (np.asarray(x, dtype=float).reshape(-1, 1) - self.locations) / self.scales
+    @cached_property
+    def _moments(self) -> tuple[np.ndarray, np.ndarray]:
+        mean = (self.weights * self.locations).sum(axis=1)
+        squares = self.scales**2 * self._unit_variances() + (self.locations - mean[:, None]) ** 2
+        return mean, np.sqrt((self.weights * squares).sum(axis=1))
 
-    def _average(self, values: np.ndarray) -> np.ndarray:
-        return (self.weights * values).sum(axis=1)
+    def _solve(self, chances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The quantiles (chances, dates) at these probabilities of one half or less, and the tail's depth at each."""
+        rows, chance = np.tile(np.arange(len(self)), len(chances)), chances.repeat(len(self))
+        mean, std = self.mean()[rows], self.std()[rows]
+        # Cantelli's inequality brackets the root. Newton's steps on the log of the cdf give way to halving.
+        odds = np.sqrt((1 - chance) / chance)
+        low, high = mean - std * odds, mean + std / odds
+        x = mean + std * 0.55 * special.logit(chance)  # exact for a logistic distribution
+        depth, open_ = np.empty(len(x)), np.arange(len(x))
+        for _ in range(200):
+            at, wanted = x[open_], chance[open_]
+            with np.errstate(all="ignore"):
+                tail = self._tail(rows[open_], at)
+                excess = np.log(tail.mass / wanted)
+                newton = at - excess * tail.mass / tail.density
+            below, above = np.where(excess < 0, at, low[open_]), np.where(excess > 0, at, high[open_])
+            inside = (newton >= below) & (newton <= above)
+            moved = np.where(inside, newton, (below + above) / 2)
+            x[open_], low[open_], high[open_] = moved, below, above
+            depth[open_] = tail.depth + (moved - at) * (tail.mass + wanted) / 2
+            # A row stops by its own test, so its answer does not depend on the others.
+            open_ = open_[np.abs(excess) > np.where(inside, self._tolerance, 1e-13)]
+            if not len(open_):
+                break
+        return x.reshape(len(chances), -1), depth.reshape(len(chances), -1)
+
+    def _tail(self, rows: np.ndarray, x: np.ndarray) -> Tail:
+        weights, scales = self.weights[rows], self.scales[rows]
+        each = Tail.of_student((x[:, None] - self.locations[rows]) / scales, self._df_of(rows))
+        return Tail(*((weights * part).sum(axis=1) for part in (each.density / scales, each.mass, each.depth * scales)))
+
+    def _tail_of_each_row(self, x: ArrayLike) -> Tail:
+        rows, x = np.broadcast_arrays(np.arange(len(self)), np.asarray(x, dtype=float).ravel())
+        return self._tail(rows.copy(), x.copy())
+
+    def _df_of(self, rows: slice | np.ndarray) -> np.ndarray:
+        """One row of them if all dates share it, which spares most of the gamma functions."""
+        return self.df[rows] if self.df.strides[0] else self.df[:1]
+
+    def _unit_variances(self) -> np.ndarray:
+        return unit_variance(self._df_of(slice(None)))
+
+    def _mirrored(self) -> "Mixture":
+        return Mixture(self.weights, -self.locations, self.scales, self.df)
 
 
-def risk_columns(distribution: Any) -> dict[str, np.ndarray]:
-    """The columns var_99, var_95, es_99 and es_95 of a distribution that has `tail_risk`."""
-    risks = {level: distribution.tail_risk(level / 100) for level in RISK_LEVELS}
-    return {f"{name}_{level}": risks[level][i] for i, name in enumerate(("var", "es")) for level in RISK_LEVELS}
+class PathMixture(Mixture):
+    """An equal mixture with a component for each simulated path, of which there are thousands.
+
+    It reads tables, which is many times faster than the exact functions and far closer to them than a simulation is
+    to the truth.
+
+    Parameters
+    ----------
+    locations, scales, states : ndarray of shape (dates, paths)
+    state_df : ndarray of shape (states,)
+    """
+
+    _tolerance = 3e-3
+
+    def __init__(self, locations: np.ndarray, scales: np.ndarray, states: np.ndarray, state_df: np.ndarray) -> None:
+        self.locations, self.scales, self._states, self._state_df = locations, scales, states, state_df
+        self.weights = np.broadcast_to(1 / states.shape[1], states.shape)
+
+    @cached_property
+    def df(self) -> np.ndarray:  # type: ignore[override]
+        return self._state_df[self._states]
+
+    def logpdf(self, x: ArrayLike) -> np.ndarray:
+        x = np.broadcast_to(np.ravel(x), len(self))
+        tail = self._tail_of_each_row(x)
+        result = np.log(np.maximum(tail.density, 1e-300))
+        # Far out the tables are coarse.
+        if len(far := np.flatnonzero(np.minimum(tail.mass, 1 - tail.mass) < 1e-4)):
+            result[far] = self[far].logpdf(x[far])
+        return result
+
+    def _tail(self, rows: np.ndarray, x: np.ndarray) -> Tail:
+        sums = np.empty((3, len(x)))
+        _sum_tables()(*self._tables, self._states, self.locations, self.scales, rows, x, sums)
+        return Tail(*sums)
+
+    @cached_property
+    def _tables(self) -> tuple[np.ndarray, np.ndarray]:
+        """One for each distinct df, and each state's place among them."""
+        distinct, places = np.unique(self._state_df, return_inverse=True)
+        return np.array([_table(df) for df in distinct.tolist()]), places
+
+    def _unit_variances(self) -> np.ndarray:
+        return unit_variance(self._state_df).take(self._states)
+
+    def _mirrored(self) -> "Mixture":
+        return PathMixture(-self.locations, self.scales, self._states, self._state_df)
+
+
+@lru_cache(maxsize=16)
+def _table(df: float) -> np.ndarray:
+    """Rows of density, mass, and depth less the positive part of z. The upper half mirrors the lower."""
+    squeezed = np.linspace(-1, 0, _CELLS // 2 + 1)[1:]
+    lower = np.vstack([np.zeros(3), np.column_stack(Tail.of_student(squeezed / (1 + squeezed), np.array(df)))])
+    return np.vstack([lower, lower[-2::-1] * (1, -1, 1) + (0, 1, 0)])
+
+
+@kernel
+def _sum_tables() -> Kernel:
+    def run(
+        tables: np.ndarray,
+        places: np.ndarray,
+        states: np.ndarray,
+        locations: np.ndarray,
+        scales: np.ndarray,
+        rows: np.ndarray,
+        x: np.ndarray,
+        sums: np.ndarray,
+    ) -> None:
+        n_paths = states.shape[1]
+        positions, inverses = np.empty(n_paths), np.empty(n_paths)
+        for i, row in enumerate(rows):
+            for path in range(n_paths):  # apart from the look-ups, so that the divisions are vectorised
+                gap, scale = x[i] - locations[row, path], scales[row, path]
+                reach = 0.999999999 * (1 - scale / (scale + abs(gap)))
+                positions[path] = _CELLS / 2 * (1 + (reach if gap > 0 else -reach)) if reach > 0 else _CELLS / 2
+                inverses[path] = 1 / scale
+            density = mass = depth = 0.0
+            for path in range(n_paths):
+                kind, cell = np.uint64(places[np.uint64(states[row, path])]), np.uint64(positions[path])
+                upper, next_cell = positions[path] - cell, cell + np.uint64(1)
+                lower = 1 - upper
+                density += (lower * tables[kind, cell, 0] + upper * tables[kind, next_cell, 0]) * inverses[path]
+                mass += lower * tables[kind, cell, 1] + upper * tables[kind, next_cell, 1]
+                beyond = lower * tables[kind, cell, 2] + upper * tables[kind, next_cell, 2]
+                depth += beyond * scales[row, path] + max(x[i] - locations[row, path], 0.0)
+            divisor = np.nan if np.isnan(x[i]) else n_paths
+            sums[0, i], sums[1, i], sums[2, i] = density / divisor, mass / divisor, depth / divisor
+
+    return run

@@ -5,15 +5,17 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from numbers import Integral
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from hmmfin.predictive.mixture import Mixture, unit_variance
+from hmmfin.engine.compiling import Kernel, kernel
+from hmmfin.predictive.mixture import Mixture, PathMixture, unit_variance
 
 MAX_HORIZON = 1000
+PATHS_A_DATE = 1024  # when many dates are simulated
 
 
 def check_horizon(horizon: int) -> None:
@@ -37,6 +39,25 @@ class Feedback(Protocol):
         """The feedback one bar later, once `states` have given `returns`."""
 
 
+class Simulator(Protocol):
+    """What a `Forecast` reads: an `Outlook`, or a portfolio's view of a joint one."""
+
+    def regime_probabilities(self, horizon: int) -> pd.DataFrame: ...
+
+    def distribution(self, horizon: int = 1, n_paths: int = PATHS_A_DATE, seed: int = 0) -> Mixture: ...
+
+    def simulate(self, horizon: int, n_paths: int, seed: int = 0) -> Iterator[tuple[Mixture, np.ndarray]]: ...
+
+
+class Draw(NamedTuple):
+    """One bar of every date's every path: its state, that state's location and scale, and a standard variate."""
+
+    states: np.ndarray
+    locations: np.ndarray
+    scales: np.ndarray
+    noise: np.ndarray
+
+
 @dataclass(frozen=True)
 class Outlook:
     """A Markov chain with one normal or Student-t density for each state, as seen from many dates.
@@ -50,6 +71,7 @@ class Outlook:
     transitions : ndarray of shape (dates or 1, steps, states, states)
         The moves into the second bar and later ones. The last is repeated.
     locations, scales, df : ndarray of shape (states,)
+        The first two may also be of shape (dates, states).
     feedback : Feedback, optional
         A volatility scale or an autoregression.
     regimes : tuple of str, optional
@@ -79,17 +101,20 @@ class Outlook:
         return cls(np.ones((n_dates, 1)), np.ones((1, 1, 1, 1)), density[0], density[1], density[2], feedback)
 
     @classmethod
-    def pool(cls, members: list["Outlook"], feedback: Feedback | None = None) -> "Outlook":
+    def pool(cls, members: list["Outlook"]) -> "Outlook":
         """The equal mixture of chains with fixed transitions: one chain that never leaves the member it starts in."""
-        from scipy.linalg import block_diag
-
+        ends = np.cumsum([len(member.df) for member in members])
+        transitions = np.zeros((1, 1, ends[-1], ends[-1]))
+        for member, end in zip(members, ends):
+            own = slice(end - len(member.df), end)
+            transitions[..., own, own] = member.transitions
         return cls(
             np.hstack([member.probabilities for member in members]) / len(members),
-            block_diag(*(member.transitions[0, 0] for member in members))[None, None],
+            transitions,
             np.concatenate([member.locations for member in members]),
             np.concatenate([member.scales for member in members]),
             np.concatenate([member.df for member in members]),
-            feedback,
+            None,
             tuple(f"model {i}: {name}" for i, member in enumerate(members, 1) for name in member.regimes),
         )
 
@@ -101,62 +126,117 @@ class Outlook:
         by_state = pd.DataFrame(np.transpose(steps), list(self.regimes), steps_ahead(horizon))
         return by_state.groupby(level=0, sort=False).sum().T
 
-    def distribution(self, horizon: int = 1, n_paths: int = 1024, seed: int = 0) -> Mixture:
+    def distribution(self, horizon: int = 1, n_paths: int = PATHS_A_DATE, seed: int = 0) -> Mixture:
         """The distribution of the sum of the next `horizon` returns."""
         if horizon > 1:
-            return deque(self.simulate(horizon, n_paths, seed), maxlen=1)[0][0]
-        states = np.arange(len(self.df))[None]
-        return Mixture(self.probabilities, *self._place(self.feedback, states), self.df)
+            return self._cumulative(*deque(self._walk(horizon, n_paths, seed), maxlen=1)[0])
+        locations, scales = self.locations, self.scales
+        if self.feedback:
+            states = np.arange(len(self.df))[None]
+            locations, scales = self.feedback.adjust(states, np.atleast_2d(locations), np.atleast_2d(scales))
+        return Mixture(self.probabilities, locations, scales, self.df)
 
     def simulate(self, horizon: int, n_paths: int, seed: int = 0) -> Iterator[tuple[Mixture, np.ndarray]]:
         """Yield, bar by bar, the distribution of the cumulative return and its draws (dates, paths).
 
-        The newest bar is not drawn but kept as a density on each path, so the distribution is smooth and has
-        tails. All dates share the same quasi-random numbers, so no date's answer depends on another's.
+        The newest bar is not drawn but kept as a density on each path, so the distribution is smooth and has tails.
+        """
+        for step, (bar, totals) in enumerate(self._walk(horizon, n_paths, seed)):
+            yield (self._cumulative(bar, totals) if step else self.distribution()), totals
+
+    def draws(self, horizon: int, n_paths: int, seed: int) -> Iterator[Draw]:
+        """The chain's own part of each bar, before any feedback. `n_paths` is a power of two.
+
+        All dates share the same quasi-random numbers, so no date's answer depends on another's.
         """
         ranks = _ranks(horizon, n_paths, seed)
         noise = np.array([_stratified_noise(float(df), n_paths) for df in self.df])
-        totals = np.zeros((len(self.probabilities), n_paths))
-        states, feedback = np.zeros(totals.shape, dtype=int), self.feedback
+        densities = [
+            np.broadcast_to(part, self.probabilities.shape).astype(float) for part in (self.locations, self.scales)
+        ]
+        shape = len(self.probabilities), n_paths
+        states = np.zeros(shape, dtype=np.int32)
         for step in range(horizon):
             chances = self._move_into(step) if step else self.probabilities[:, None]
-            states = _draw_states(chances, states, (ranks[step, 1] + 0.5) / n_paths)
-            locations, scales = self._place(feedback, states)
-            cumulative = Mixture(1 / n_paths, totals + locations, scales, self.df[states])
-            returns = locations + scales * noise[states, ranks[step, 0]]
+            bar = Draw(states.copy(), *np.empty((3, *shape)))
+            uniforms = (ranks[step, 1] + 0.5) / n_paths
+            _draw()(
+                np.ascontiguousarray(chances.cumsum(axis=2)),
+                uniforms,
+                *densities,
+                noise.take(ranks[step, 0], axis=1),
+                *bar,
+            )
+            yield bar
+            states = bar.states
+
+    def _walk(self, horizon: int, n_paths: int, seed: int) -> Iterator[tuple[Draw, np.ndarray]]:
+        """Each bar after the feedback, and the sum of the returns up to it."""
+        totals, feedback = np.zeros(()), self.feedback
+        for step, bar in enumerate(self.draws(horizon, n_paths, seed), 1):
+            if feedback:
+                bar = Draw(bar.states, *feedback.adjust(bar.states, bar.locations, bar.scales), bar.noise)
+            returns = bar.scales * bar.noise
+            returns += bar.locations
             totals = totals + returns
-            yield (cumulative if step else self.distribution()), totals
-            feedback = feedback and feedback.after(states, returns)
+            yield bar, totals
+            if feedback and step < horizon:
+                feedback = feedback.after(bar.states, returns)
+
+    def _cumulative(self, bar: Draw, totals: np.ndarray) -> Mixture:
+        return PathMixture(totals - bar.scales * bar.noise, bar.scales, bar.states, self.df)
 
     def _move_into(self, step: int) -> np.ndarray:
         return self.transitions[:, min(step, self.transitions.shape[1]) - 1]
 
-    def _place(self, feedback: Feedback | None, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        locations, scales = self.locations[states], self.scales[states]
-        return feedback.adjust(states, locations, scales) if feedback else (locations, scales)
+
+@kernel
+def _draw() -> Kernel:
+    """Move `states` on in place, by `cumulative` chances (dates or 1, from, to), and look up each one's density."""
+
+    def run(
+        cumulative: np.ndarray,
+        uniforms: np.ndarray,
+        state_locations: np.ndarray,
+        state_scales: np.ndarray,
+        state_noise: np.ndarray,
+        states: np.ndarray,
+        locations: np.ndarray,
+        scales: np.ndarray,
+        noise: np.ndarray,
+    ) -> None:
+        for date in range(len(states)):
+            chances = cumulative[min(date, len(cumulative) - 1)]
+            for path in range(states.shape[1]):
+                previous, state = np.uint64(states[date, path]), np.uint64(0)
+                for later in range(chances.shape[1] - 1):
+                    state += np.uint64(chances[previous, later] < uniforms[path])
+                states[date, path], noise[date, path] = state, state_noise[state, path]
+                locations[date, path], scales[date, path] = state_locations[date, state], state_scales[date, state]
+
+    return run
 
 
-def _draw_states(chances: np.ndarray, previous: np.ndarray, uniforms: np.ndarray) -> np.ndarray:
-    """The next state of each date and path, from `chances` of shape (dates or 1, previous state, next state)."""
-    outcomes = (chances.cumsum(axis=2)[:, :, :-1, None] < uniforms).sum(axis=2)
-    return np.take_along_axis(outcomes, previous[:, None], axis=1)[:, 0]
+def _ranks(horizon: int, n_paths: int, seed: int) -> np.ndarray:
+    """Permutations of the paths, (horizon, noise or state, paths), that fill their space evenly."""
+    # Flipping the same bits of every rank keeps a Sobol sequence as even as it was.
+    flips = np.random.default_rng(seed).integers(n_paths, size=(horizon, 2, 1), dtype=np.int32)
+    return _sobol(horizon, n_paths) ^ flips
 
 
 @lru_cache(maxsize=2)
-def _ranks(horizon: int, n_paths: int, seed: int) -> np.ndarray:
-    """Permutations of the paths, (horizon, noise or state, paths), that fill their space evenly."""
+def _sobol(horizon: int, n_paths: int) -> np.ndarray:
     from scipy.stats import qmc
 
-    points = qmc.Sobol(2 * horizon, rng=seed).random(n_paths)
+    points = qmc.Sobol(2 * horizon, rng=0).random(n_paths)
     # The earliest dimensions are the most even, and the noise matters more than the states.
-    return (points.T * n_paths).astype(int).reshape(2, horizon, n_paths).swapaxes(0, 1)
+    return (points.T * n_paths).astype(np.int32).reshape(2, horizon, n_paths).swapaxes(0, 1).copy()
 
 
 @lru_cache(maxsize=16)
 def _stratified_noise(df: float, n_paths: int) -> np.ndarray:
     """Evenly spaced quantiles, whose two ends carry the variance of the tails beyond them."""
-    middles = (np.arange(n_paths) + 0.5) / n_paths
-    values = special.stdtrit(df, middles) if np.isfinite(df) else special.ndtri(middles)
-    end = np.sqrt((n_paths * unit_variance(df) - np.sum(values[1:-1] ** 2)) / 2)
-    values[[0, -1]] = -end, end
-    return values
+    middles = (np.arange(n_paths // 2) + 0.5) / n_paths
+    lower = special.stdtrit(df, middles) if np.isfinite(df) else special.ndtri(middles)
+    lower[0] = -np.sqrt(n_paths * unit_variance(df) / 2 - np.sum(lower[1:] ** 2))
+    return np.concatenate([lower, -lower[::-1]])

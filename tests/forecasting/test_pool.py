@@ -25,9 +25,8 @@ def test_simulating_a_bar_equals_observing_it():
     closes = PRICES[["Close"]]
     scale = hf.ScaledPool().fit(closes).scale_
     bars = Bars.of(closes[:-7])  # ends on a day after a day, with no holiday between
-    states = scale.states(bars)
-    stepped = states[np.array([[-2]])].after(None, bars.returns[-1:, None])
-    assert stepped.volatility.item() == pytest.approx(states.volatility[-1], rel=0.01)
+    paths = scale.states(Bars.of(closes[:-8])).ahead(1, 2).after(None, np.full((1, 64), bars.returns[-1]))
+    assert paths.adjust(None, 0.0, 1.0)[1] == pytest.approx(scale.states(bars).volatility[-1], rel=0.01)
 
 
 def test_a_fall_raises_the_forecast_more_than_a_rise():
@@ -115,11 +114,11 @@ def test_a_saved_pool_forecasts_exactly_the_same(pool, tmp_path):
 @pytest.mark.parametrize(
     "damage",
     [
-        lambda saved: saved.pop("scale"),
+        lambda saved: saved.pop("scales"),
         lambda saved: saved["models"].clear(),
-        lambda saved: saved["scale"]["coefficients"].pop(),
-        lambda saved: saved["scale"].update(typical=-1),
-        lambda saved: saved["scale"].update(following=[7] * 7),
+        lambda saved: saved["scales"][0]["coefficients"].pop(),
+        lambda saved: saved["scales"][0].update(typical=-1),
+        lambda saved: saved["scales"][0].update(following=[7] * 7),
         lambda saved: saved.update(warm_start="yes"),
     ],
 )

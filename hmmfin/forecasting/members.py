@@ -1,0 +1,76 @@
+"""The hidden Markov models that a `ScaledPool` averages, as one chain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from hmmfin.engine.families import FAMILIES
+from hmmfin.model import RegimeHMM
+from hmmfin.model.forecasts import outlook
+from hmmfin.predictive import Outlook
+from hmmfin.predictive.mixture import unit_variance
+
+_TOLERANCE = 0.1  # the last tenth of a nat of likelihood is slow to find and changes no forecast
+
+
+def default_members(n_assets: int, regimes: bool) -> list[RegimeHMM]:
+    """For one asset, regimes of size beside a skewed shape. For several, regimes of what the correlations leave."""
+    if n_assets == 1:
+        return [
+            RegimeHMM(2 if regimes else 1, tol=_TOLERANCE),
+            RegimeHMM(1, emission="mixture", n_components=3, tol=_TOLERANCE),
+        ]
+    shapes = [(2, "full"), (3, "full"), (4, "full"), (3, "diag"), (5, "diag")]
+    return [RegimeHMM(count, covariance=covariance, tol=_TOLERANCE * n_assets) for count, covariance in shapes]
+
+
+def check_members(models: Sequence[RegimeHMM]) -> None:
+    """Refuse models that a pool cannot average."""
+    if not isinstance(models, Sequence) or not models or not all(map(_can_join, models)):
+        raise ValueError("models must be one or more RegimeHMMs with continuous emissions and no ar_order.")
+
+
+def _can_join(model: RegimeHMM) -> bool:
+    if not isinstance(model, RegimeHMM) or model.emission not in FAMILIES:
+        return False
+    return FAMILIES[model.emission].support == "real" and not model.ar_order
+
+
+@dataclass(frozen=True)
+class Members:
+    """Fitted models side by side, with a state for each component of each model's each regime."""
+
+    models: Sequence[RegimeHMM]
+    shares: np.ndarray  # of the training bars
+    locations: np.ndarray
+    scatters: np.ndarray
+    df: np.ndarray
+
+    @classmethod
+    def of(cls, models: Sequence[RegimeHMM]) -> "Members":
+        parts = zip(*(_components(model) for model in models))
+        shares, locations, scatters, df = (np.concatenate(part) for part in parts)
+        return cls(models, shares / len(models), locations, scatters, df)
+
+    @property
+    def mean(self) -> np.ndarray:
+        return self.shares @ self.locations
+
+    @property
+    def spread(self) -> np.ndarray:
+        """The usual covariance, but for the part of a very fat tail that says nothing of ordinary losses."""
+        return np.tensordot(self.shares * np.minimum(unit_variance(self.df), 2), self.scatters, 1)
+
+    def chain(self, shocks: np.ndarray, n_dates: int) -> Outlook:
+        """The view of the chain after each of the last `n_dates` rows of shocks."""
+        return Outlook.pool([outlook(model, shocks, n_dates) for model in self.models])
+
+
+def _components(model: RegimeHMM) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    fitted = model.fitted_
+    parts, units = fitted.family.components(fitted.model), fitted.encoding.values
+    shares, count = (fitted.share[:, None] * parts.weights).ravel(), len(units.scale)
+    locations = units.centre + units.scale * parts.mean.reshape(-1, count)
+    scatters = parts.scale.reshape(-1, count, count) * np.outer(units.scale, units.scale)
+    return shares, locations, scatters, np.full(len(shares), parts.dof)

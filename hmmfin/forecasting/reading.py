@@ -1,0 +1,91 @@
+"""A history as the default forecaster reads it: returns divided by their scales, then freed of their correlations."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from hmmfin.forecasting.correlations import Correlations
+from hmmfin.forecasting.members import Members
+from hmmfin.forecasting.scale import ScaleState
+from hmmfin.predictive import JointOutlook, Outlook, tails
+from hmmfin.predictive.joint_outlook import Roots
+
+# In scales, the most that a return counts for. One bad tick would else set a component's variance, or a correlation.
+_FARTHEST, _FARTHEST_PAIR = 20.0, 6.0
+
+
+def fit_correlations(states: Sequence[ScaleState]) -> Correlations:
+    """The recursion for the correlations of these assets' scaled returns."""
+    if len(states) == 1:
+        return Correlations(np.ones((1, 1)))
+    scaled = _for_correlations(states)
+    deviations = np.sqrt(np.mean(scaled**2, axis=0))
+    fitted = Correlations.fit(scaled / deviations)[0]
+    return replace(fitted, target=fitted.target * np.outer(deviations, deviations))
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The assets' scales and the roots of their correlations at every close, and the bars (rows) between the closes."""
+
+    states: Sequence[ScaleState]
+    roots: Roots
+    returns: np.ndarray
+    volatilities: np.ndarray
+
+    @classmethod
+    def of(cls, states: Sequence[ScaleState], correlations: Correlations) -> "Reading":
+        returns = np.column_stack([state.bars.returns for state in states])
+        volatilities = np.column_stack([state.volatility[:-1] for state in states])
+        return cls(states, correlations.roots(_for_correlations(states), len(returns) + 1), returns, volatilities)
+
+    def for_training(self) -> tuple[np.ndarray, np.ndarray]:
+        """The scaled returns and the shocks to fit models to, in which unchanged closes make no spike."""
+        returns = np.column_stack([state.bars.unrounded(seed) for seed, state in enumerate(self.states)])
+        scaled, stale = np.clip(returns / self.volatilities, -_FARTHEST, _FARTHEST), np.isnan(returns)
+        shocks = np.clip(self._shocks(np.nan_to_num(scaled)), -_FARTHEST, _FARTHEST)
+        # Where other assets moved, the row is kept, and a stale asset is lent one of its own shocks from another bar.
+        rng = np.random.default_rng(0)
+        for column, missing in zip(shocks.T, stale.T):
+            column[missing] = rng.choice(column[~missing], missing.sum())
+        shocks[stale.all(axis=1)] = np.nan
+        return scaled, shocks
+
+    def chain(self, members: Members, n_dates: int, remember: bool = True) -> Outlook:
+        """The members' view from each of the last `n_dates` closes after the first."""
+        shocks = np.clip(self._shocks(self.returns / self.volatilities), -_FARTHEST, _FARTHEST)
+        shocks[~self.returns.any(axis=1)] = np.nan  # Unchanged closes may only be stale.
+        chain = members.chain(shocks, n_dates)
+        if remember:
+            return chain
+        shares = np.tile(members.shares, (max(n_dates, len(members.shares)), 1))
+        return replace(chain, probabilities=shares[:n_dates], transitions=shares[None, None, : len(members.shares)])
+
+    def outlook(self, members: Members, n_dates: int, horizon: int, remember: bool) -> JointOutlook:
+        """The view from each of the last `n_dates` closes, with the record of the forecasts before them."""
+        n_recorded = min(n_dates + tails.MEMORY, len(self.returns))
+        chain = self.chain(members, n_recorded, remember)
+
+        def view(count: int, horizon: int) -> JointOutlook:
+            return JointOutlook(
+                replace(chain, probabilities=chain.probabilities[-count:]),
+                members.locations[None],
+                members.scatters,
+                self.roots._replace(latest=self.roots.latest[-count:]),
+                [state.ahead(count, horizon) for state in self.states],
+            )
+
+        outcomes = self.returns[len(self.returns) - n_recorded + 1 :]
+        record = tails.Record(view(n_recorded, 1).next_bar, outcomes, members.spread)
+        return replace(view(n_dates, horizon), record=record)
+
+    def _shocks(self, scaled: np.ndarray) -> np.ndarray:
+        if scaled.shape[1] == 1:
+            return scaled
+        return np.linalg.solve(self.roots.latest[:-1], scaled[..., None])[..., 0]
+
+
+def _for_correlations(states: Sequence[ScaleState]) -> np.ndarray:
+    scaled = np.column_stack([state.bars.returns / state.volatility[:-1] for state in states])
+    return np.clip(scaled, -_FARTHEST_PAIR, _FARTHEST_PAIR)
