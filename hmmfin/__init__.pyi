@@ -10,6 +10,7 @@ from . import regimes as regimes
 from . import report as report
 from .backtesting import backtest as backtest
 from .backtesting import status as status
+from .backtesting import sweep as sweep
 from .backtesting import walk_forward as walk_forward
 from .batch import backtest_many as backtest_many
 from .batch import regimes_many as regimes_many

@@ -14,6 +14,7 @@ from hmmfin.backtesting.strategies import (
     RegimeExposure,
     VolatilityTarget,
 )
+from hmmfin.backtesting.sweeps import Sweep, sweep
 from hmmfin.backtesting.walk import walk_forward
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "ProbabilityWeighted",
     "RegimeExposure",
     "RiskParity",
+    "Sweep",
     "VolatilityTarget",
     "backtest",
     "backtest_risk",
@@ -35,5 +37,6 @@ __all__ = [
     "score_forecasts",
     "sharpe_interval",
     "status",
+    "sweep",
     "walk_forward",
 ]

@@ -23,7 +23,7 @@ from hmmfin.calls import Calls
 from hmmfin.errors import DataError, held_warnings
 from hmmfin.forecasting import BASELINES
 from hmmfin.prices import bars_per_year
-from hmmfin.regimes import Status
+from hmmfin.regimes import MarketRegimes, Status
 from hmmfin.regimes.market import in_force
 from hmmfin.spelling import spell_date
 from hmmfin.spreadsheets import as_csv
@@ -67,6 +67,8 @@ class BacktestResult:
     returns : DataFrame
         Simple returns, net of costs, of `strategy`, `buy_and_hold` and `moving_average` (200 days). For a basket, of
         `strategy`, `benchmark` (the weights, rebalanced every bar) and `no_regimes` (the rule without them).
+    book : Book
+        The strategy's `positions`, the share of wealth `traded` to reach them, and its `returns`.
     benchmark : str
         The column of `returns` that the strategy is judged against.
     bars_per_year : float
@@ -96,8 +98,8 @@ class BacktestResult:
         closes = portfolio.closes.loc[self.labels.index]
         self._market = Market.of(closes, run.terms.rates, given["cost_bps"], given["delay"])
         self._targets = run.targets(self.regimes, self.labels)
-        self._book = self._market.trade(self._targets)
-        held = self._book.positions
+        self.book = self._market.trade(self._targets)
+        held = self.book.positions
         self.positions = held if portfolio.is_basket else held.iloc[:, 0].rename("position")
 
     @cached_property
@@ -124,6 +126,11 @@ class BacktestResult:
     def regime_summary(self) -> pd.DataFrame:
         """Each regime's share of `labels`, its mean stay, and the return and volatility of the bars that followed."""
         return self.status.regime_summary
+
+    @cached_property
+    def correlation_regimes(self) -> Status:
+        """Whether a basket's two sides hedge each other, in real time: see its `labels` and `asset_summary`."""
+        return self._run.with_model(MarketRegimes(kind="correlation")).status
 
     @cached_property
     def call_scores(self) -> pd.DataFrame:
@@ -161,7 +168,7 @@ class BacktestResult:
     @cached_property
     def performance(self) -> pd.DataFrame:
         """Annual figures, a row for each rule, with `turnover` in multiples of wealth and the mean `exposure`."""
-        return self._measure(self._books | {"constant_hindsight": self._constant})
+        return self.measure(self._books | {"constant_hindsight": self._constant})
 
     @property
     def constant_hindsight(self) -> pd.Series:
@@ -203,7 +210,7 @@ class BacktestResult:
             growth = np.log1p(self.returns).groupby(regime, observed=False).mean()
         columns = [
             (groups.size() / len(regime)).rename("share"),
-            self._book.positions.sum(axis=1).groupby(regime, observed=False).mean().rename("exposure"),
+            self.book.positions.sum(axis=1).groupby(regime, observed=False).mean().rename("exposure"),
             np.expm1(growth * self.bars_per_year).add_suffix("_return"),
             (groups.std() * np.sqrt(self.bars_per_year)).add_suffix("_volatility"),
         ]
@@ -212,15 +219,15 @@ class BacktestResult:
     @cached_property
     def hindsight(self) -> Hindsight:
         """What trading on smoothed regimes would have claimed. See `Hindsight`."""
-        run, source = self._run, self._run.real_time.refits.portfolio.prices
-        model = clone(run.real_time.model)
+        run, model = self._run, clone(self._run.real_time.model)
+        source = run.real_time.refits.portfolio.shown_to(model)
         with held_warnings():
             model.learn(source)
             smoothed = model.regimes(source, hindsight=True)
         calls = run.on_traded_dates(Calls(smoothed, model.confirmation))
         regimes, labels = calls.probabilities.loc[self.labels.index], calls.labels.loc[self.labels.index]
         name, book = "hindsight_not_tradable", self._market.trade(run.targets(regimes, labels))
-        return Hindsight(regimes, labels, book.returns.rename(name), self._measure({name: book}))
+        return Hindsight(regimes, labels, book.returns.rename(name), self.measure({name: book}))
 
     def to_html(self, path: str | os.PathLike[str]) -> None:
         """Write the report: one page that works offline.
@@ -281,9 +288,14 @@ class BacktestResult:
         ]
 
     @cached_property
+    def benchmark_book(self) -> Book:
+        """The benchmark's positions, trades and returns."""
+        return self._market.trade(self._run.portfolio.weights.to_numpy())
+
+    @cached_property
     def _books(self) -> dict[str, Book]:
         portfolio, trade = self._run.portfolio, self._market.trade
-        books = {"strategy": self._book, self.benchmark: trade(portfolio.weights.to_numpy())}
+        books = {"strategy": self.book, self.benchmark: self.benchmark_book}
         if portfolio.is_basket:
             return books | {"no_regimes": trade(self._without_regimes())}
         invested = above_average(self.prices["Close"], self._run.early_bars_per_year)
@@ -302,9 +314,10 @@ class BacktestResult:
         size = risk["strategy"] / risk[self.benchmark] if risk[self.benchmark] else 0.0
         return self._market.trade(size * self._run.portfolio.weights.to_numpy())
 
-    def _measure(self, books: dict[str, Book]) -> pd.DataFrame:
-        returns = pd.DataFrame({name: book.returns for name, book in books.items()})
-        return measure_performance(returns, self.bars_per_year, self.cash).assign(
-            turnover=[book.traded.mean() * self.bars_per_year for book in books.values()],
-            exposure=[book.positions.sum(axis=1).mean() for book in books.values()],
+    def measure(self, books: dict[str, Book], dates: pd.Index | slice = slice(None)) -> pd.DataFrame:
+        """The figures of `performance` for these books, on some of their dates."""
+        returns = pd.DataFrame({name: book.returns.loc[dates] for name, book in books.items()})
+        return measure_performance(returns, self.bars_per_year, self.cash.loc[dates]).assign(
+            turnover=[book.traded.loc[dates].mean() * self.bars_per_year for book in books.values()],
+            exposure=[book.positions.loc[dates].sum(axis=1).mean() for book in books.values()],
         )

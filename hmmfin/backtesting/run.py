@@ -16,7 +16,7 @@ from hmmfin.forecasting import BASELINES, RegimeForecaster
 from hmmfin.prices import Basket, Prices, bars_per_year
 from hmmfin.prices.outside import known_at, on_one_clock
 from hmmfin.refits import Portfolio, Refits, Schedule
-from hmmfin.regimes import Status
+from hmmfin.regimes import MarketRegimes, Status
 from hmmfin.regimes.market import in_force
 from hmmfin.regimes.real_time import RealTime
 from hmmfin.spelling import spell_setting
@@ -50,7 +50,7 @@ class Run:
             if isinstance(model, RegimeForecaster):
                 model = RegimeForecaster.around(model.model, source.prices, model.features, model.drivers)
             else:
-                model.check(source.prices)
+                model.check(source.shown_to(model))
             regimes = Refits.fixed(model, source)
         if as_fitted and _is_fitted(forecaster := terms.given["forecaster"]):
             if terms.forecaster is not forecaster:
@@ -58,9 +58,11 @@ class Run:
             forecasts = Refits.fixed(forecaster, portfolio)
         return cls(terms, portfolio, schedule, RealTime(regimes), Walk(forecasts, 1, terms.given["levels"]))
 
-    def under(self, terms: Terms) -> Self:
-        """With other terms of trading, and the same fits."""
-        return replace(self, terms=terms)
+    def with_model(self, model: MarketRegimes) -> Self:
+        """The same forecasts, beside another model's regimes and the default strategy."""
+        given: Any = self.terms.given | {"model": model, "strategy": None}
+        terms = Terms.of(given | dict.fromkeys(["features", "drivers", "regimes_from"]))
+        return replace(self, terms=terms, real_time=RealTime(Refits(model, self.portfolio, self.schedule)))
 
     def baseline(self, name: str) -> Walk:
         """One of `BASELINES`, on the same folds."""

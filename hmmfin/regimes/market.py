@@ -2,8 +2,9 @@
 
 import copy
 import os
+from collections.abc import Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,8 +16,9 @@ from hmmfin.calls import Call, Calls, Confirmation
 from hmmfin.errors import DataError
 from hmmfin.features.closes import returns_of
 from hmmfin.model import RegimeHMM
-from hmmfin.prices import Basket, Prices, bars_per_year
+from hmmfin.prices import Basket, Prices, bars_per_year, portfolio_prices
 from hmmfin.refits import Portfolio, Refits, Schedule
+from hmmfin.regimes.correlation import CorrelationRegimes
 from hmmfin.regimes.jump import JumpModel
 from hmmfin.regimes.real_time import RealTime
 from hmmfin.regimes.trend import TrendRegimes
@@ -28,7 +30,8 @@ if TYPE_CHECKING:
     from hmmfin.forecasting import Forecaster
     from hmmfin.regimes.live import LiveRegimes
 
-KINDS = {"volatility": VolatilityRegimes, "trend": TrendRegimes}
+Checked: TypeAlias = pd.DataFrame | dict[Hashable, pd.DataFrame]
+KINDS = {"volatility": VolatilityRegimes, "trend": TrendRegimes, "correlation": CorrelationRegimes}
 _SUMMARY = ("share", "duration", "annual_return", "annual_volatility")
 
 
@@ -41,8 +44,9 @@ class MarketRegimes(BaseEstimator):
 
     Parameters
     ----------
-    kind : {"volatility", "trend"}
+    kind : {"volatility", "trend", "correlation"}
         "trend" is a `JumpModel` of the close's place in its 200-day range, and of its recent drift.
+        "correlation" splits a basket into two sides, and calls them `hedging`, `unrelated` or `together`.
     n_states : int or "auto"
         The hidden states. There are at most three regimes, however many states there are.
     max_states : int
@@ -71,7 +75,7 @@ class MarketRegimes(BaseEstimator):
 
     def __init__(
         self,
-        kind: Literal["volatility", "trend"] = "volatility",
+        kind: Literal["volatility", "trend", "correlation"] = "volatility",
         *,
         n_states: int | Literal["auto"] = "auto",
         max_states: int = 8,
@@ -102,10 +106,10 @@ class MarketRegimes(BaseEstimator):
         self.__dict__ = vars(in_force(real_time))
         return self
 
-    def learn(self, prices: pd.DataFrame) -> None:
+    def learn(self, prices: Checked) -> None:
         """Fit to exactly these rows of checked prices, as each refit of a backtest does."""
         self.window_fit_ = self._kind.fit(prices, self.n_states, self.max_states, self.random_state)
-        self.trained_on_: tuple[pd.Timestamp, pd.Timestamp] = prices.index[0], prices.index[-1]
+        self.trained_on_: tuple[pd.Timestamp, pd.Timestamp] = tuple(_whole(prices).index[[0, -1]])
         self.standing_: Call | None = None
         self._training = prices
         for name in ("_summary", "memory"):
@@ -169,7 +173,7 @@ class MarketRegimes(BaseEstimator):
             Each run's `regime`, `start`, `end` and `length`, its simple `return` and its deepest `drawdown`.
         """
         checked = self._checked(prices)
-        return calls.episodes(self.calls(checked).labels, returns_of(checked).to_numpy())
+        return calls.episodes(self.calls(checked).labels, _returns(checked).to_numpy())
 
     def summary(self) -> pd.DataFrame:
         """What each regime was like in the training window.
@@ -198,7 +202,7 @@ class MarketRegimes(BaseEstimator):
 
         checked = self._checked(prices)
         found = self.calls(checked)
-        return regime_chart(checked["Close"].iloc[1:].rename("Price"), found.probabilities, found.labels)
+        return regime_chart(_whole(checked)["Close"].iloc[1:].rename("Price"), found.probabilities, found.labels)
 
     def live(self, prices: Prices, forecaster: "Forecaster | None" = None) -> "LiveRegimes":
         """Follow a history one bar at a time, without refitting.
@@ -229,7 +233,8 @@ class MarketRegimes(BaseEstimator):
 
     @property
     def regime_names_(self) -> list[str]:
-        return [calls.NO_REGIMES] if self.n_states_ == 1 else list(self.names)
+        check_is_fitted(self)
+        return list(self.window_fit_.found)
 
     @property
     def n_states_(self) -> int:
@@ -247,27 +252,37 @@ class MarketRegimes(BaseEstimator):
         return self._kind.names
 
     @property
+    def takes_baskets(self) -> bool:
+        """Whether it reads a basket's assets themselves, and not their portfolio's prices."""
+        return self._kind is CorrelationRegimes
+
+    @property
+    def sides_(self) -> tuple[list[str], list[str]]:
+        """The two groups of assets whose correlation the regimes are of."""
+        return self.window_fit_.sides
+
+    @property
     def confirmation(self) -> Confirmation:
         """How sure a change of call must be."""
         return self._kind.confirmation
 
-    def regimes(self, prices: pd.DataFrame, hindsight: bool = False) -> pd.DataFrame:
+    def regimes(self, prices: Checked, hindsight: bool = False) -> pd.DataFrame:
         """`predict_proba`, or with `hindsight` `smooth`, on checked prices."""
-        if len(prices) < 2:
-            raise DataError(f"A regime is called from at least two closes; got {len(prices)}.")
+        if (n_closes := len(_whole(prices))) < 2:
+            raise DataError(f"A regime is called from at least two closes; got {n_closes}.")
         return self.window_fit_.probabilities(prices, hindsight).rename_axis(columns="regime")
 
-    def calls(self, prices: pd.DataFrame) -> Calls:
+    def calls(self, prices: Checked) -> Calls:
         """The calls on checked prices. They carry on from the real-time call that stood when this fit took over."""
         probabilities = self.regimes(prices)
         carries_on = self.standing_ is not None and self.standing_.regime in probabilities
-        same_series = carries_on and self.memory.matches(probabilities.index, returns_of(prices).to_numpy())
+        same_series = carries_on and self.memory.matches(*_digest(prices))
         return Calls(probabilities, self.confirmation, self.standing_ if same_series else None)
 
-    def check(self, prices: pd.DataFrame) -> None:
+    def check(self, prices: Checked) -> None:
         """Refuse bars of another length than the fit's. A loaded model also warns of another series."""
         check_is_fitted(self)
-        self.memory.check(prices.index[1:], returns_of(prices).to_numpy())
+        self.memory.check(*_digest(prices))
 
     def standing_at(self, call: Call | None) -> Self:
         """A copy whose calls carry on from this one."""
@@ -278,7 +293,7 @@ class MarketRegimes(BaseEstimator):
     @cached_property
     def memory(self) -> storage.SeriesMemory:
         """What tells the series that it was fitted on from another."""
-        return storage.SeriesMemory.of(self._training.index[1:], returns_of(self._training).to_numpy())
+        return storage.SeriesMemory.of(*_digest(self._training))
 
     def to_dict(self) -> dict[str, Any]:
         """The fitted model as JSON's types."""
@@ -321,13 +336,27 @@ class MarketRegimes(BaseEstimator):
     @cached_property
     def _summary(self) -> pd.DataFrame:
         labels = Calls(self.regimes(self._training), self.confirmation).labels
-        regimes, yearly = pd.Index(self.regime_names_), bars_per_year(self._training.index)
-        return calls.describe(labels, returns_of(self._training), regimes, yearly)
+        returns = _returns(self._training)
+        return calls.describe(labels, returns, pd.Index(self.regime_names_), bars_per_year(returns.index))
 
-    def _checked(self, prices: Prices | Basket) -> pd.DataFrame:
-        checked = Portfolio.of(prices).prices
+    def _checked(self, prices: Prices | Basket) -> Checked:
+        checked = Portfolio.of(prices).shown_to(self)
         self.check(checked)
         return checked
+
+
+def _whole(prices: Checked) -> pd.DataFrame:
+    """A basket is described by its equally weighted portfolio."""
+    return portfolio_prices(prices) if isinstance(prices, dict) else prices
+
+
+def _returns(prices: Checked) -> pd.Series:
+    return returns_of(_whole(prices))
+
+
+def _digest(prices: Checked) -> tuple[pd.Index, np.ndarray]:
+    returns = _returns(prices)
+    return returns.index, returns.to_numpy()
 
 
 def in_force(real_time: RealTime) -> Any:

@@ -1,7 +1,7 @@
 """Regime calls as they would have been made at each close, by a model refitted on the past alone."""
 
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import pandas as pd
 
@@ -20,13 +20,13 @@ class RegimeModel(Protocol):
     def names(self) -> tuple[str, ...]:
         """Once fitted, all the regimes that it tells apart, from the safest to the most dangerous."""
 
-    def learn(self, prices: pd.DataFrame) -> None:
-        """Fit to one window of checked prices."""
+    def learn(self, prices: Any) -> None:
+        """Fit to one window of checked prices: a frame, or a dict of them if it `takes_baskets`."""
 
-    def regimes(self, prices: pd.DataFrame, hindsight: bool = False) -> pd.DataFrame:
+    def regimes(self, prices: Any, hindsight: bool = False) -> pd.DataFrame:
         """The probabilities at each close but the first."""
 
-    def calls(self, prices: pd.DataFrame) -> Calls:
+    def calls(self, prices: Any) -> Calls:
         """Those probabilities, with their calls."""
 
 
@@ -52,7 +52,7 @@ class RealTime:
     def calls(self) -> Calls:
         """Every call. Where the history is too short for any in real time, those of the one fit, on its own rows."""
         if not self.exists:
-            return self.model.calls(self.refits.portfolio.prices)
+            return self.model.calls(self.refits.portfolio.shown_to(self.model))
         return self._from(0)
 
     @cached_property
@@ -89,4 +89,4 @@ class RealTime:
 
 
 def _last_rows(model: RegimeModel, known: Portfolio, rows: range) -> pd.DataFrame:
-    return model.regimes(known.prices).iloc[-len(rows) :]
+    return model.regimes(known.shown_to(model)).iloc[-len(rows) :]

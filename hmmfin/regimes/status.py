@@ -141,6 +141,20 @@ class Status:
         """Each regime's share of `labels`, its mean stay, and the return and volatility of the bars that followed."""
         return calls.describe(self.labels, returns_of(self.prices), self.regimes.columns, self.bars_per_year)
 
+    @property
+    def asset_summary(self) -> pd.DataFrame:
+        """By regime and asset, over the bars after each call: annual return and volatility, then the correlations."""
+        returns, tables = np.log(self.portfolio.closes).diff(), {}
+        after = returns.shift(-1).loc[self.labels.index]
+        for regime in self.regimes.columns[self.regimes.columns.isin(self.labels)]:
+            own = after[self.labels == regime]
+            annual = {
+                "annual_return": np.expm1(own.mean() * self.bars_per_year),
+                "annual_volatility": own.std() * np.sqrt(self.bars_per_year),
+            }
+            tables[regime] = pd.concat([pd.DataFrame(annual), own.corr().add_prefix("correlation_with_")], axis=1)
+        return pd.concat(tables, names=["regime", "asset"])
+
     def forecast(self, horizon: int = 1) -> Any:
         """The log return over the bars ahead; for a basket, the portfolio's.
 

@@ -52,6 +52,10 @@ class TrendRegimes:
         rising = (self.states.decode if hindsight else self.states.predict)(features).astype(float)
         return pd.DataFrame(np.column_stack([rising, 1 - rising]), prices.index[1:], self.names)
 
+    @property
+    def found(self) -> tuple[str, ...]:
+        return (calls.NO_REGIMES,) if self.n_states == 1 else self.names
+
     def to_dict(self) -> dict[str, Any]:
         scaling = {"centre": self.centre.tolist(), "spread": self.spread.tolist()}
         return {"days_a_bar": self.days_a_bar, **scaling, "states": self.states.to_dict()}

@@ -70,6 +70,10 @@ class VolatilityRegimes:
     def n_states(self) -> int:
         return 1 if self.states is None else self.states.n_states_
 
+    @property
+    def found(self) -> tuple[str, ...]:
+        return (calls.NO_REGIMES,) if self.states is None else self.names
+
     def to_dict(self) -> dict[str, Any]:
         entry = {"scale": self.scale.to_dict(), "highest": self.highest, "states": None, "groups": None}
         if self.states is not None and self.groups is not None:
