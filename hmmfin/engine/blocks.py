@@ -43,6 +43,7 @@ class Workspace(threading.local):
 
     def __init__(self) -> None:
         self._buffers: Arrays = {}
+        self._memory: Arrays = {}
 
     def buffer(self, name: str, *shape: int) -> np.ndarray:
         """An uninitialised array whose last axis, the lanes, never straddles a cache line.
@@ -51,11 +52,12 @@ class Workspace(threading.local):
         """
         found = self._buffers.get(name)
         if found is None or found.shape != shape:
-            found = self._buffers[name] = np.empty(0)  # the old one is freed first
             size = math.prod(shape)
-            block = np.empty(size + 8 + MANY * shape[-1])
-            offset = 0 if shape[-1] == 1 else -block.ctypes.data // 8 % 8
-            found = self._buffers[name] = block[offset : offset + size].reshape(shape)
+            if len(self._memory.get(name, ())) < size + MANY * shape[-1]:
+                found = self._buffers[name] = self._memory[name] = np.empty(0)  # the old one is freed first
+                memory = np.empty(size + MANY * shape[-1] + 8)
+                self._memory[name] = memory[-memory.__array_interface__["data"][0] // 8 % 8 :]
+            found = self._buffers[name] = self._memory[name][:size].reshape(shape)
         return found
 
     def __getitem__(self, name: str) -> np.ndarray:
@@ -74,30 +76,27 @@ if hasattr(os, "register_at_fork"):
 def over_blocks(task: Callable[[Arrays], Arrays], tables: Arrays, rows: int, n_states: int) -> Arrays:
     """Run `task` on blocks of models. Outside it the model is an array's first axis; inside it, the last.
 
-    The task may return its thread's buffers. Lanes never mix, so the thread count changes no result.
+    The task may return its thread's buffers, and the results may be views of them. Lanes never mix, so the thread
+    count changes no result.
     """
-    count = len(next(iter(tables.values())))
-    if count == 1:
-        results = task({name: np.ascontiguousarray(table[0, ..., None]) for name, table in tables.items()})
-        return {name: result[None, ..., 0] for name, result in results.items()}
+    count, cells = len(next(iter(tables.values()))), rows * n_states
+    width = WIDTH if count > 1 and cells * WIDTH <= _BUFFER_CELLS else 1
+    if count <= width:
+        return _run_block(task, tables, 0, count, width)
 
-    n_blocks, cells = -(-count // WIDTH), rows * n_states
-    dealt = {name: _dealt(table, n_blocks) for name, table in tables.items()}
-    waiting, gathered = list(range(n_blocks)), Arrays()
+    waiting, done = list(range(0, count, width)), dict[int, Arrays]()
 
     def work() -> None:
         while True:
             try:
-                block = waiting.pop()
+                first = waiting.pop()
             except IndexError:
                 return
-            for name, result in task({name: table[block] for name, table in dealt.items()}).items():
-                if name not in gathered:
-                    gathered.setdefault(name, np.empty((n_blocks, *result.shape)))
-                gathered[name][block] = result
+            results = _run_block(task, tables, first, min(width, count - first), width)
+            done[first] = {name: result.copy() for name, result in results.items()}
 
-    n_threads = min(_threads.get(), n_blocks, cells * n_blocks // _WORTH_A_THREAD, _BUFFER_CELLS // (cells * WIDTH))
-    others = [_pool().submit(work) for _ in range(n_threads - 1)]
+    most = min(len(waiting), cells * len(waiting) // _WORTH_A_THREAD, _BUFFER_CELLS // (cells * width))
+    others = [_pool().submit(work) for _ in range(min(_threads.get(), most) - 1)]
     try:
         work()
     finally:
@@ -105,14 +104,18 @@ def over_blocks(task: Callable[[Arrays], Arrays], tables: Arrays, rows: int, n_s
         for other in others:
             if not other.cancel():
                 other.result()
-    return {
-        name: blocks.reshape(n_blocks, -1, WIDTH).mT.reshape(-1, *blocks.shape[1:-1])[:count]
-        for name, blocks in gathered.items()
+    return {name: np.concatenate([done[first][name] for first in sorted(done)]) for name in done[0]}
+
+
+_MODELS_LAST = [(*range(1, ndim), 0) for ndim in range(8)]
+_MODELS_FIRST = [(ndim - 1, *range(ndim - 1)) for ndim in range(8)]
+
+
+def _run_block(task: Callable[[Arrays], Arrays], tables: Arrays, first: int, count: int, width: int) -> Arrays:
+    """The task's results for `count` models, as views. The table's last model fills any spare lanes."""
+    lanes = np.arange(first, first + width)
+    block = {
+        name: table.take(lanes, 0, mode="clip").transpose(_MODELS_LAST[table.ndim]).copy()
+        for name, table in tables.items()
     }
-
-
-def _dealt(table: np.ndarray, n_blocks: int) -> np.ndarray:
-    """(blocks, ..., lanes), with the last model filling any spare lanes."""
-    if len(table) < n_blocks * WIDTH:
-        table = table.take(range(n_blocks * WIDTH), axis=0, mode="clip")
-    return table.reshape(n_blocks, WIDTH, -1).mT.copy().reshape(n_blocks, *table.shape[1:], WIDTH)
+    return {name: result.transpose(_MODELS_FIRST[result.ndim])[:count] for name, result in task(block).items()}

@@ -11,7 +11,7 @@ from numba.core import event
 
 from hmmfin.progress import announce
 
-Kernel = Callable[..., None]
+Kernel = Callable[..., Any]
 
 # numba's cache notices edits to a kernel's own file only.
 _LANES_VERSION = hashlib.sha256(Path(__file__).with_name("lanes.py").read_bytes()).hexdigest()[:8]
@@ -33,14 +33,17 @@ event.register("numba:compile", _FirstCompilation())
 
 
 def kernel(factory: Callable[..., Kernel]) -> Callable[..., Kernel]:
-    """Turn a function from constants to Python source into one from constants to a compiled kernel."""
+    """Turn a function from constants to Python source into one from constants to a compiled kernel.
+
+    A kernel allocates nothing, so it counts no references: it writes into the arrays that it is given.
+    """
 
     @functools.cache
     def specialised(*constants: Any) -> Kernel:
         source = factory(*constants)
         # A name of its own gives each variant its own symbol and cache files, so processes can compile at once.
         source.__qualname__ = "_".join([factory.__name__, *(str(int(value)) for value in constants), _LANES_VERSION])
-        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(source)
+        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)(source)
         try:
             compiled.enable_caching()
         except RuntimeError:

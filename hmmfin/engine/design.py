@@ -16,7 +16,7 @@ from hmmfin.engine.blocks import Workspace
 from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.lanes import MANY, exp, log, maximum, scratch, splat, view
 
-TILE = 4  # rows handled together; features and buffers have this many spare rows at the end
+TILE = 8  # rows handled together; features and buffers have this many spare rows at the end
 
 
 @dataclass(frozen=True)

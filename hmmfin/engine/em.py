@@ -1,16 +1,30 @@
 """Baum-Welch on a population, accelerated by squared extrapolation (Varadhan and Roland's SQUAREM)."""
 
-from collections.abc import Generator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.population import Population, normalised
 from hmmfin.engine.problem import Problem
 
 _PATIENCE = 10  # cycles in which a model must be able to reach its rival at its present pace
 
-Step = tuple[np.ndarray, Population, np.ndarray]
+_START, _STEP, _LEAP, _LANDING = range(4)  # what kind of point a pass has evaluated
+_CLIMBING, _GIVEN_UP, _CONVERGED = range(3)
+_PROGRESS = np.dtype(
+    [
+        ("objective", float),  # of the best point so far
+        ("before", float),  # the objective when this cycle began
+        ("reach", float),  # the longest leap allowed, in EM steps
+        ("length", float),  # of this cycle's leap
+        ("rose", bool),  # whether this cycle's EM step did
+        ("still", bool),  # whether that step hardly moved
+        ("status", np.int8),
+    ],
+    align=True,
+)
 
 
 @dataclass
@@ -41,68 +55,123 @@ def baum_welch(
 class Ascent:
     """The course of `baum_welch`, apart from what takes its EM steps: it names `points`, and is told their steps."""
 
-    def __init__(self, problem, models, max_passes, tolerance, rival=-np.inf):  # type: ignore
-        self._course = _course(problem, models, max_passes, tolerance, rival)
-        self.points: Population | None = next(self._course)
+    def __init__(
+        self, problem: Problem, models: Population, max_passes: int, tolerance: float, rival: float = -np.inf
+    ) -> None:
+        self.problem, self._layout, self._limits = problem, models.layout, (float(tolerance), float(rival))
+        self.points: Population | None = Population(models.values.copy(), models.layout)  # of the climbing models
+        self._climbing, self._kind = np.arange(len(models)), _START
+        self._passes_left, self._passes = max_passes, 0
+        # For each model: its best point, that point's EM successor, and where the cycle began.
+        self._trail = np.empty((3, *models.values.shape))
+        self._occupancy = np.empty((len(models), models.n_states))
+        self._progress = np.zeros(len(models), _PROGRESS)
+        self._positive = np.zeros(models.values.shape[1], dtype=bool)
+        for name in ("start", "trans", *problem.family.positive):
+            self._positive[models.layout[name][0]] = True
 
     def advance(self, objective: np.ndarray, successors: Population, occupancy: np.ndarray) -> None:
-        try:
-            self.points = self._course.send((objective, successors, occupancy))
-        except StopIteration as end:
-            self.points, self.result = None, end.value
+        """Take the EM step at each of the `points`, and name the next points, or None at the end."""
+        points, kind = self.points, self._kind
+        assert points is not None
+        self._passes, self._passes_left = self._passes + len(points), self._passes_left - 1
+        self._kind = _LANDING if kind == _LEAP else _LEAP if kind == _STEP and self._passes_left >= 2 else _STEP
+        step = points.values, objective.ravel(), successors.values.ravel().reshape(len(points), -1), occupancy.ravel()
+        state = self._trail, self._occupancy, self._progress
+        n_climbing = _advance()(kind, self._kind, *self._limits, self._positive, self._climbing, *step, *state)
+        if n_climbing == 0 or self._passes_left < 1:
+            self.points = None
+            return
+        if n_climbing < len(points):
+            kept = self._progress["status"][self._climbing] == _CLIMBING
+            self._climbing, self.points = self._climbing[kept], points[kept]
+        if self._kind == _LEAP:
+            self._repair(self.points)
+
+    def _repair(self, leaps: Any) -> None:
+        leaps.start[...] = normalised(leaps.start, leaps.start)
+        leaps.trans[...] = normalised(leaps.trans, leaps.trans)
+        self.problem.family.repair(leaps)
+
+    @property
+    def result(self) -> EMResult:
+        objective, converged = self._progress["objective"], self._progress["status"] == _CONVERGED
+        return EMResult(Population(self._trail[0], self._layout), objective, self._occupancy, converged, self._passes)
 
 
-def _course(
-    problem: Problem, models: Population, max_passes: int, tolerance: float, rival: float
-) -> Generator[Population, Step, EMResult]:
-    objective, following, occupancy = yield models
-    here, ahead = models.values.copy(), following.values
-    reach, converged = np.full(len(models), 4.0), np.zeros(len(models), dtype=bool)
-    stopped = converged.copy()
-    spent, passes = 1, len(models)
+@kernel
+def _advance() -> Kernel:
+    """Move each climbing model to its point if that is no worse, and write its next point in the same place.
 
-    def visit(active: np.ndarray, points: Population) -> Generator[Population, Step, tuple[np.ndarray, Population]]:
-        """Evaluate a point for each active model, and move there if it is no worse."""
-        nonlocal spent, passes
-        value, successors, held = yield points
-        spent, passes = spent + 1, passes + len(active)
-        better = value >= objective[active]
-        moved = active[better]
-        here[moved], ahead[moved] = points.values[better], successors.values[better]
-        objective[moved], occupancy[moved] = value[better], held[better]
-        return better, successors
+    `kind` is what the points are, and `following` what the next will be. It returns how many models still climb.
+    """
 
-    while spent < max_passes and not stopped.all():
-        active = np.flatnonzero(~stopped)
-        origin, before, first = here[active], objective[active], ahead[active]
-        rose, second = yield from visit(active, Population(first, models.layout))
-        # Newton steps (degrees of freedom, driven transitions) can overshoot; those are halved and tried again.
-        ahead[active[~rose]] = (origin[~rose] + first[~rose]) / 2
-        leapt = rose
-        if spent + 2 <= max_passes:
-            leap, length = _extrapolate(problem, origin, first, second, np.where(rose, reach[active], 1.0))
-            _, landed = yield from visit(active, leap)
-            leapt, _ = yield from visit(active, landed)
-            reach[active] = np.where(leapt, np.maximum(reach[active], 3 * length), np.maximum(length / 3, 1.5))
-        # A small gain after a failed leap or step means little, unless even short ones fail.
-        telling = rose & (leapt | (reach[active] < 2)) | (np.abs(first - origin).max(1) < 1e-7)
-        gain = objective[active] - before
-        converged[active] = telling & (gain < tolerance)
-        stopped[active] = converged[active] | telling & (objective[active] + _PATIENCE * gain < rival)
-    return EMResult(Population(here, models.layout), objective, occupancy, converged, passes)
+    def run(
+        kind: int,
+        following: int,
+        tolerance: float,
+        rival: float,
+        positive: Any,
+        climbing: Any,
+        points: Any,
+        values: Any,
+        successors: Any,
+        held: Any,
+        trail: Any,
+        occupancy: Any,
+        progress: Any,
+    ) -> int:
+        size, n_states, n_climbing = points.shape[1], occupancy.shape[1], 0
+        for k in range(len(climbing)):
+            model = climbing[k]
+            one, point, successor = progress[model], points[k], successors[k]
+            best, ahead, origin = trail[0, model], trail[1, model], trail[2, model]
 
+            better = kind == _START or values[k] >= one.objective
+            if better:
+                one.objective = values[k]
+                for cell in range(size):
+                    best[cell], ahead[cell] = point[cell], successor[cell]
+                for state in range(n_states):
+                    occupancy[model, state] = held[k * n_states + state]
+            gain = one.objective - one.before
 
-def _extrapolate(
-    problem: Problem, origin: np.ndarray, first: np.ndarray, second: Population, reach: np.ndarray
-) -> tuple[Population, np.ndarray]:
-    step = first - origin
-    bend = second.values - first - step
-    length = np.sqrt(np.einsum("ij,ij->i", step, step) / (np.einsum("ij,ij->i", bend, bend) + 1e-300))
-    length = np.minimum(np.maximum(length, 1.0), reach)
-    leap = Population(origin + length[:, None] * (2 * step + length[:, None] * bend), second.layout)
-    for name in ("start", "trans", *problem.family.positive):  # EM is slow to revive what a leap has set to nothing
-        np.maximum(getattr(leap, name), getattr(second, name) / 10, out=getattr(leap, name))
-    leap.start[...] = normalised(leap.start, second.start)
-    leap.trans[...] = normalised(leap.trans, second.trans)
-    problem.family.repair(leap)
-    return leap, length
+            if kind == _START:
+                one.reach = 4.0
+            elif kind == _STEP:
+                steps = bends = 1e-300
+                for cell in range(size):
+                    step, bend = point[cell] - origin[cell], successor[cell] - 2 * point[cell] + origin[cell]
+                    steps, bends = steps + step * step, bends + bend * bend
+                    if not better:  # Newton steps (degrees of freedom, driven transitions) can overshoot
+                        ahead[cell] = origin[cell] + step / 2
+                one.rose, one.still = better, steps < 1e-14
+                one.length = min(max((steps / bends) ** 0.5, 1.0), one.reach) if better else 1.0
+                # A leap gains at most about twice its length in steps.
+                if (better or one.still) and gain * (2 * one.reach + 2) < tolerance:
+                    one.status = _CONVERGED
+            elif kind == _LANDING:
+                one.reach = max(one.reach, 3 * one.length) if better else max(one.length / 3, 1.5)
+                # A small gain after a failed leap or step means little, unless even short ones fail.
+                if one.still or (one.rose and (better or one.reach < 2)):
+                    if gain < tolerance:
+                        one.status = _CONVERGED
+                    elif one.objective + _PATIENCE * gain < rival:
+                        one.status = _GIVEN_UP
+            n_climbing += one.status == _CLIMBING
+
+            if following == _STEP:
+                one.before = one.objective
+            for cell in range(size):
+                if following == _STEP:
+                    origin[cell], point[cell] = best[cell], ahead[cell]
+                elif following == _LANDING:
+                    point[cell] = successor[cell]
+                else:
+                    step, bend = point[cell] - origin[cell], successor[cell] - 2 * point[cell] + origin[cell]
+                    point[cell] = origin[cell] + one.length * (2 * step + one.length * bend)
+                    if positive[cell] and not point[cell] > successor[cell] / 10:
+                        point[cell] = successor[cell] / 10  # EM is slow to revive what a leap has set to nothing
+        return n_climbing
+
+    return run

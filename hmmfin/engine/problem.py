@@ -15,7 +15,7 @@ from hmmfin.engine.sequences import Sequences
 from hmmfin.engine.transitions import Chain, Driven
 
 _BY_SEQUENCE = {"first", "flows"}  # the other statistics come by pattern
-_ones = lru_cache(maxsize=2)(np.ones)
+_ones = lru_cache(maxsize=4)(np.ones)
 
 
 class Problem:
@@ -73,11 +73,10 @@ class Problem:
     def viterbi(self, model: Population) -> tuple[np.ndarray, np.ndarray]:
         """The likeliest path of states, and each sequence's log-probability jointly with it."""
         found, hidden = self._run(model, "density"), self.chain.unfold(model)
-        n, rows = hidden.n_states, len(self.data.values)
-        log_moves = logarithm(found["moves"].reshape(-1, n, n) * (hidden.trans > 0)).ravel()
-        origin, path, joint = np.empty((rows, n), np.uint8), np.empty(rows, np.int64), np.empty(self.data.n_sequences)
-        run = recursions.viterbi(_compiled_states(n, 1), self.chain.n_inputs > 0)
-        run(logarithm(hidden.start[0]), log_moves, self.data.bounds, found["density"].ravel(), origin, path, joint)
+        log_moves = logarithm(found["moves"].reshape(-1, *hidden.trans.shape[1:]) * (hidden.trans > 0))
+        path, joint = recursions.best_paths(
+            logarithm(hidden.start[0]), log_moves, self.data.bounds, found["density"][0]
+        )
         return self.chain.regimes(model.n_states)[path] if self.chain.memory else path, _finite_or_impossible(joint)
 
     def statistics(self, models: Population, by_sequence: bool = False) -> Arrays:
@@ -88,10 +87,10 @@ class Problem:
         """
         if not by_sequence:
             stats = self._run(models, "statistics")
-            stats["objective"] = self.data.weigh(stats.pop("loglik").T)[0]
-            return stats | {name: stats[name].sum(1) for name in _BY_SEQUENCE & stats.keys()}
-        stats, count = self._run(models, "by sequence"), self.data.n_sequences
-        stats["objective"] = stats.pop("loglik")[0]
+            return {name: values.copy() for name, values in stats.items()}
+        stats = {name: values.copy() for name, values in self._run(models, "by sequence").items()}
+        count = self.data.n_sequences
+        stats["objective"] = stats["objective"][0]
         by_pattern = stats.keys() - _BY_SEQUENCE - {"objective"}
         return (
             stats
@@ -106,10 +105,14 @@ class Problem:
 
     def step(self, models: Population) -> tuple[np.ndarray, Population, np.ndarray]:
         """One EM iteration: the models' objectives, their successors, and the rows that each of their states holds."""
-        stats = self.statistics(models)
+        stats = self._run(models, "statistics")
         parts = self.family.maximise(models, stats, self.design) | self.chain.maximise(models, stats)
-        occupancy = stats["sums"][..., 0].reshape(len(models), self.design.n_patterns, models.n_states, -1).sum((1, 3))
-        return stats["objective"] + self.log_prior(models), models.successors(parts), occupancy
+        return stats["objective"] + self.log_prior(models), models.successors(parts), self.occupancy(models, stats)
+
+    def occupancy(self, models: Population, stats: Arrays) -> np.ndarray:
+        """(models, states): the rows that each state holds."""
+        rows = stats["sums"][..., 0].reshape(len(models), self.design.n_patterns, models.n_states, -1)
+        return np.add.reduce(rows, (1, 3))
 
     def _run(self, models: Population, wanted: str, **other_tables: np.ndarray) -> Arrays:
         if models in self.memo and self.design.observed is None:
@@ -123,7 +126,9 @@ class Problem:
         hidden = self.chain.unfold(models)
         tables = self.family.tables(hidden, self.design)
         tables["log_start"], tables["moves"] = logarithm(hidden.start), self.chain.table(hidden)
-        return tables, hidden.trans.max(0) > 0, needs_logs(hidden)
+        if needs_logs(hidden):
+            return tables, hidden.trans.max(0) > 0, True
+        return tables, _ones(hidden.trans.shape[1:], bool), False
 
     def _block(self, wanted: str, allowed: np.ndarray, in_logs: bool, block: Arrays) -> Arrays:
         """One block of lanes, taken as far as is wanted."""
@@ -133,7 +138,9 @@ class Problem:
         if wanted == "density":
             return {"density": density[:rows], "moves": moves[:rows] if driven else moves}
 
-        variant = _compiled_states(n, width), width, in_logs, driven
+        # A lone model's EM is too short to repay the compiling of kernels of its own.
+        states = recursions.compiled_states(n, width) if width > 1 or wanted != "statistics" else 0
+        variant = states, width, in_logs, driven
         forward_only = wanted in ("loglik", "filtered")
         alpha, loglik = (
             density if forward_only else work.buffer("alpha", *density.shape),
@@ -150,10 +157,15 @@ class Problem:
         if wanted == "smoothed":
             return {"alpha": alpha[:rows]}
 
-        apart = bounds if wanted == "by sequence" else None
-        stats = self.family.statistics(alpha, self.design if apart is None else self.design.by_sequence(apart), work)
-        stats["loglik"], stats["first"] = loglik, first
-        return stats | self.chain.statistics(flows, work, apart)
+        if wanted == "by sequence":
+            stats = self.family.statistics(alpha, self.design.by_sequence(bounds), work)
+            return stats | self.chain.statistics(flows, work, bounds) | {"objective": loglik, "first": first}
+        stats = self.family.statistics(alpha, self.design, work) | self.chain.statistics(flows, work, None)
+        stats["first"] = first
+        for name in _BY_SEQUENCE & stats.keys():
+            stats[name] = stats[name][0] if len(loglik) == 1 else stats[name].sum(0)
+        stats["objective"] = self.data.weigh(loglik)[0] if self.data.weighted else np.add.reduce(loglik)
+        return stats
 
 
 def chain_for(family: Family, inputs: np.ndarray | None) -> Chain:
@@ -163,14 +175,9 @@ def chain_for(family: Family, inputs: np.ndarray | None) -> Chain:
     return Chain() if inputs is None else Driven(inputs)
 
 
-def _compiled_states(n_states: int, width: int) -> int:
-    """The state count if it earns kernels of its own, which are up to twice as fast but take seconds to compile."""
-    return n_states if 2 <= n_states <= (3 if width == 1 else 16) else 0
-
-
 def needs_logs(models: Population) -> bool:
     """Whether rescaled probabilities could lose a path that matters."""
-    return bool(models.trans.min() < recursions.SAFE)
+    return bool(np.minimum.reduce(models.trans, None) < recursions.SAFE)
 
 
 def _finite_or_impossible(loglik: np.ndarray) -> np.ndarray:

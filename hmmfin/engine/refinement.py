@@ -89,8 +89,7 @@ class FamilyHMM(BaseHMM):
         self.params = "st"
         parts["start"] = normalised(self.startprob_, model.start)
         parts["trans"] = normalised(stats["trans"], model.trans)
-        occupancy = sums["sums"][..., 0].reshape(1, design.n_patterns, model.n_states, -1).sum((1, 3))
-        self.ascent.advance(np.array([self._objective]), model.successors(parts), occupancy)
+        self.ascent.advance(np.array([self._objective]), model.successors(parts), self.problem.occupancy(model, sums))
         self._move_to(self.ascent.points or self.ascent.result.models)
 
 

@@ -117,7 +117,7 @@ class GeneticSearch(Search):
         """
         if name not in _PRESETS:
             raise ValueError(f"The preset must be one of {', '.join(_PRESETS)}, not {name!r}.")
-        return cls(**_PRESETS[name] | changes)
+        return cls(**_PRESETS[name]).set_params(**changes)
 
     @property
     def varies_states(self) -> bool:

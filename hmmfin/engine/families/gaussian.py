@@ -6,7 +6,7 @@ Parameters: `mean` (states, components, 1 + regressors, columns), the intercept 
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -18,8 +18,10 @@ from hmmfin.engine.families.base import HUGE, Draws, Family, Quantity, Ranges, S
 from hmmfin.engine.families.restrictions import Restrictions
 from hmmfin.engine.population import Population
 from hmmfin.engine.sequences import Sequences
+from hmmfin.engine.sweeps import exceeds, quadratic_forms
 
 _NO_MASS = 1e-100
+_HEADROOM = 1.01  # times the floor; a covariance below that rests on it
 
 
 class Components(NamedTuple):
@@ -58,8 +60,7 @@ class Gaussian(Family):
     @cached_property
     def _pairs(self) -> np.ndarray:
         """Which products of (1, regressors, values) the density needs."""
-        left, right = pairs = np.array(np.triu_indices(1 + self.n_regressors + len(self.floor)))
-        return pairs[:, (left <= self.n_regressors) | (left == right)] if self._diagonal else pairs
+        return _needed_pairs(1 + self.n_regressors, len(self.floor), self._diagonal)
 
     @cached_property
     def _feature_of(self) -> np.ndarray:
@@ -68,8 +69,8 @@ class Gaussian(Family):
         return feature
 
     @cached_property
-    def _multiplicity(self) -> np.ndarray:
-        return np.where(self._pairs[0] == self._pairs[1], 1.0, 2.0)
+    def _all_observed(self) -> np.ndarray:
+        return np.ones((1, len(self.floor)))
 
     @cached_property
     def _identity(self) -> np.ndarray:
@@ -100,44 +101,30 @@ class Gaussian(Family):
         mean = np.zeros((*shape, 1 + self.n_regressors, len(self.floor)))
         return {"mean": mean, "cov": np.tile(self._identity, (*shape, 1, 1))}
 
-    def _precision(self, cov: np.ndarray, observed: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-        """The inverse and log determinant of each pattern's observed part, with patterns as second axis."""
-        cov, seen = cov[:, None], self._identity
-        if observed is not None:
-            both = (observed[:, :, None] & observed[:, None, :])[:, None, None]
-            cov, seen = np.where(both, cov, self._identity), both * self._identity
-        if self._diagonal:
-            variances = cov.diagonal(0, -2, -1)
-            return seen / variances[..., None], np.log(variances).sum(-1)
-        inverse = np.linalg.inv(cov)
-        return inverse if observed is None else inverse * both, np.linalg.slogdet(cov)[1]
+    def _precision(self, cov: np.ndarray, observed: np.ndarray | None) -> np.ndarray:
+        """The inverse of each pattern's observed part, with patterns as second axis."""
+        if observed is None:
+            return np.linalg.inv(cov)[:, None]
+        both = (observed[:, :, None] & observed[:, None, :])[:, None, None]
+        return np.linalg.inv(np.where(both, cov[:, None], self._identity)) * both
 
-    def _distances(self, models: Population, design: Design) -> tuple[np.ndarray, np.ndarray]:
-        """Coefficients of the squared Mahalanobis distance, and the log determinants."""
-        precision, log_det = self._precision(models.cov, design.observed)
-        mean, size = models.mean, 1 + self.n_regressors
-        residual = np.empty((len(mean), 1, *mean.shape[1:3], *self._feature_of.shape[1:], len(self.floor)))
-        residual[:, 0, ..., :size, :], residual[..., size:, :] = -mean, self._identity
-        form = residual @ precision @ residual.mT
-        return form[..., *self._pairs] * self._multiplicity, log_det
-
-    def _dimensions(self, design: Design) -> np.ndarray:
-        """Observed columns by pattern, shaped (patterns, 1, 1)."""
-        return np.reshape(len(self.floor) if design.observed is None else design.observed.sum(1), (-1, 1, 1))
+    def _observed(self, design: Design) -> np.ndarray:
+        """(patterns, columns): 1.0 where a pattern has the column."""
+        return self._all_observed if design.observed is None else design.observed.astype(float, order="C")
 
     def tables(self, models: Population, design: Design) -> Arrays:
-        distance, log_det = self._distances(models, design)
-        distance[..., 0] += log_det + self._dimensions(design) * np.log(2 * np.pi)
-        return {"coefficients": -0.5 * distance.reshape(*distance.shape[:2], -1, self.n_features)}
+        forms, log_scales = quadratic_forms(models.mean, models.cov, self._observed(design), self._pairs)
+        forms[..., 0] += log_scales
+        return {"coefficients": -0.5 * forms}
 
     def _products(self, models: Population, sums: np.ndarray, design: Design, mass: np.ndarray | None) -> np.ndarray:
         """Each hidden component's expected cross products of (1, regressors, values), missing values filled in."""
-        products = sums.reshape(*sums.shape[:2], -1, models.n_components, self.n_features)[..., self._feature_of]
+        products = sums.reshape(*sums.shape[:2], -1, models.n_components, self.n_features).take(self._feature_of, -1)
         if design.observed is None:
             return products[:, 0]
         models = self._hidden(models)
         size, cov = 1 + self.n_regressors, models.cov[:, None]
-        gain = cov @ self._precision(models.cov, design.observed)[0]
+        gain = cov @ self._precision(models.cov, design.observed)
         fill = np.tile(np.eye(products.shape[-1]), (*gain.shape[:-2], 1, 1))
         fill[..., size:, :size], fill[..., size:, size:] = (self._identity - gain) @ models.mean[:, None].mT, gain
         filled = fill @ products @ fill.mT
@@ -163,7 +150,7 @@ class Gaussian(Family):
         """The regressions that fit the cross products best, and their residuals' scatter over `weight`."""
         size = 1 + self.n_regressors
         if self.restrictions:
-            precision = self._precision(models.cov, None)[0][:, 0].repeat(products.shape[1] // models.n_states, axis=1)
+            precision = self._precision(models.cov, None)[:, 0].repeat(products.shape[1] // models.n_states, axis=1)
             mean = self.restrictions.fit(models.mean, products, precision)
             scatter = self._by_regime(models, _residuals(products, self.restrictions.hidden(mean))[1])
             return {"mean": mean, "cov": self._constrained(scatter, self._by_regime(models, weight))}
@@ -178,26 +165,25 @@ class Gaussian(Family):
         """The likeliest covariances of this type above the floor."""
         cov = scatter / weight
         if self.covariance == "tied":
-            weight = np.broadcast_to(weight, cov.shape)
-            cov[...] = scatter.sum(self._tied_axis, keepdims=True) / weight.sum(self._tied_axis, keepdims=True)
+            pooled = np.add.reduce(weight + 0 * cov[..., :1, :1], self._tied_axis, keepdims=True)
+            cov[...] = np.add.reduce(scatter, self._tied_axis, keepdims=True) / pooled
         if self._diagonal:
             variances, lowest = cov.diagonal(0, -2, -1), self.floor.diagonal()
             if self.covariance == "spherical":
                 variances, lowest = variances.mean(-1, keepdims=True), lowest.min()
             return np.maximum(variances, lowest)[..., None] * self._identity
         cov = (cov + cov.mT) / 2
-        try:
-            np.linalg.cholesky(cov - self.floor)  # far cheaper than the eigenvalues, and nearly always enough
-        except np.linalg.LinAlgError:
-            root = np.linalg.cholesky(self.floor)
-            values, vectors = np.linalg.eigh(self._whitened(cov))
+        if (low := ~exceeds(cov, self.floor)).any():  # far cheaper than the eigenvalues, which few matrices need
+            root, inverse_root = self._floor_roots
+            values, vectors = np.linalg.eigh(inverse_root @ cov[low] @ inverse_root.T)
             lift = root @ vectors * np.sqrt(np.maximum(1 - values, 0))[..., None, :]
-            cov += lift @ lift.mT
+            cov[low] += lift @ lift.mT
         return cov
 
-    def _whitened(self, cov: np.ndarray) -> np.ndarray:
-        inverse_root = np.linalg.inv(np.linalg.cholesky(self.floor))
-        return inverse_root @ cov @ inverse_root.T
+    @cached_property
+    def _floor_roots(self) -> tuple[np.ndarray, np.ndarray]:
+        root = np.linalg.cholesky(self.floor)
+        return root, np.linalg.inv(root)
 
     def gradient(self, models: Population, stats: Arrays, design: Design) -> Arrays:
         return self._regression_gradient(models, stats["sums"], design, None)
@@ -206,7 +192,7 @@ class Gaussian(Family):
         self, models: Population, sums: np.ndarray, design: Design, mass: np.ndarray | None
     ) -> Arrays:
         hidden, products = self._hidden(models), self._products(models, sums, design, mass)
-        precision = self._precision(hidden.cov, None)[0][:, 0]
+        precision = self._precision(hidden.cov, None)[:, 0]
         cross, scatter = _residuals(products, hidden.mean)
         rows = products[..., :1, :1] if mass is None else mass.sum(1)[..., None, None]
         by_mean = cross @ precision
@@ -223,12 +209,10 @@ class Gaussian(Family):
             models.mean[...] = self.restrictions.nearest(models.mean)
 
     def collapsed(self, models: Population, occupancy: np.ndarray) -> np.ndarray:
-        if self._diagonal:
-            lowest = self.floor.diagonal().min() if self.covariance == "spherical" else self.floor.diagonal()
-            headroom = models.cov.diagonal(0, -2, -1) / lowest
-        else:
-            headroom = np.linalg.eigvalsh(self._whitened(models.cov))
-        return (headroom < 1.01).any((2, 3))
+        if not self._diagonal:
+            return ~exceeds(models.cov, _HEADROOM * self.floor).all(2)
+        lowest = self.floor.diagonal().min() if self.covariance == "spherical" else self.floor.diagonal()
+        return (models.cov.diagonal(0, -2, -1) < _HEADROOM * lowest).any((2, 3))
 
     def nudge(self, model: Population, state: int, noise: np.ndarray) -> None:
         mean, cov = model.mean[0, state], model.cov[0, state]
@@ -295,6 +279,7 @@ class Gaussian(Family):
         patterns = [identity] if self.covariance == "spherical" else list(map(np.diag, identity))
         for left, right in () if self._diagonal else zip(*np.triu_indices_from(identity, 1)):
             patterns.append(np.outer(identity[left], identity[right]) + np.outer(identity[right], identity[left]))
+        place: list[Any]
         for place in np.argwhere(~held["volatility"][:, None].repeat(model.n_components, 1)):
             tied = [axis == self._tied_axis and self.covariance == "tied" for axis in (1, 2)]
             if not place[tied].any():  # the first of those that share a covariance stands for them all
@@ -320,6 +305,12 @@ class Gaussian(Family):
             cov = cov.reshape(*mean.shape[:2], -1, 1) * np.eye(columns)
         cov = cov.reshape(-1, 1 if other.covariance_type == "tied" else mean.shape[1], columns, columns)
         return {"mean": mean[:, :, None], "cov": np.broadcast_to(cov, (*mean.shape, columns))}
+
+
+@cache
+def _needed_pairs(size: int, columns: int, diagonal: bool) -> np.ndarray:
+    left, right = pairs = np.array(np.triu_indices(size + columns))
+    return np.ascontiguousarray(pairs[:, (left < size) | (left == right)]) if diagonal else pairs
 
 
 def _residuals(products: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -3,11 +3,12 @@
 Were each state given its own degrees of freedom, the calm one would get the fattest tails and claim every crash.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import digamma, gammaln, zeta
+from numba.extending import register_jitable
 
 from hmmfin.engine.blocks import Arrays, Workspace
 from hmmfin.engine.compiling import Kernel, kernel
@@ -16,9 +17,29 @@ from hmmfin.engine.families.base import Draws, Quantity
 from hmmfin.engine.families.gaussian import Components, Gaussian
 from hmmfin.engine.lanes import MANY, log, splat, view
 from hmmfin.engine.population import Population
+from hmmfin.engine.sweeps import quadratic_forms
 
 DOF_RANGE = 2.1, 500.0  # above 2, so that every state has a variance
 _LARGEST_STEP = 0.03  # in 1 / dof
+_STRIP = 16  # rows that one state's sums stay in registers for
+
+
+@kernel
+def _tables() -> Kernel:
+    """Turn a Gaussian's `forms` and `log_scales` into the coefficients and levels of a Student-t; fill `powers`."""
+
+    def run(dofs: Any, dimensions: Any, forms: Any, log_scales: Any, powers: Any) -> None:
+        for model in range(len(dofs)):
+            half = dofs[model] / 2
+            for pattern in range(len(dimensions)):
+                power = powers[model, pattern] = half + dimensions[pattern] / 2
+                level = math.lgamma(power) - math.lgamma(half) - (power - half) * math.log(half)
+                for state in range(forms.shape[2]):
+                    log_scales[model, pattern, state] = level - log_scales[model, pattern, state] / 2
+                    for feature in range(forms.shape[3]):
+                        forms[model, pattern, state, feature] /= dofs[model]
+
+    return run
 
 
 @kernel
@@ -49,17 +70,62 @@ def _discount(width: int) -> Kernel:
         n, present, out = posteriors.shape[1], view(features, 1), view(tails, width)
         posterior, distance, kept = view(posteriors, width), view(distances, width), view(logs, width)
         for stretch in range(len(runs)):
-            for t in range(runs[stretch, 0], runs[stretch, 1]):
-                squares = logged = splat(0.0, width)
-                first = runs[stretch, 2] * (n + 2)
+            first, squares, logged = runs[stretch, 2] * (n + 2), splat(0.0, width), splat(0.0, width)
+            for head in range(runs[stretch, 0], runs[stretch, 1], _STRIP):
                 for j in range(n):
-                    mass, inverse = posterior[t * n + j] * present[t], 1.0 / (1.0 + distance[t * n + j])
-                    distance[t * n + j] = mass * inverse
-                    out[first + j] += mass
-                    logged += mass * kept[t * n + j]
-                    squares += mass * inverse * inverse
-                out[first + n] += logged
-                out[first + n + 1] += squares
+                    rows = splat(0.0, width)
+                    for t in range(head, min(head + _STRIP, runs[stretch, 1])):
+                        mass, inverse = posterior[t * n + j] * present[t], 1.0 / (1.0 + distance[t * n + j])
+                        distance[t * n + j] = mass * inverse
+                        rows += mass
+                        logged += mass * kept[t * n + j]
+                        squares += mass * inverse * inverse
+                    out[first + j] += rows
+            out[first + n] += logged
+            out[first + n + 1] += squares
+
+    return run
+
+
+@register_jitable(error_model="numpy", _nrt=False)
+def _polygammas(x: float) -> tuple[float, float]:
+    """The digamma and trigamma functions, which SciPy cannot give to a kernel, by recurrence and Stirling's series."""
+    digamma = trigamma = 0.0
+    while x < 16:
+        digamma, trigamma, x = digamma - 1 / x, trigamma + 1 / (x * x), x + 1
+    s = 1 / (x * x)
+    digamma += math.log(x) - 0.5 / x - s * (1 / 12 - s * (1 / 120 - s * (1 / 252 - s / 240)))
+    trigamma += s / 2 + (1 + s * (1 / 6 - s * (1 / 30 - s * (1 / 42 - s / 30)))) / x
+    return digamma, trigamma
+
+
+@kernel
+def _weigh() -> Kernel:
+    """Put `sums` under each row's expected precision, and find the expected log density's derivatives.
+
+    `slopes` gets the first by dof, and `curvatures` minus the second by 1 / dof, kept away from zero.
+    """
+
+    def run(dofs: Any, dimensions: Any, tails: Any, sums: Any, slopes: Any, curvatures: Any) -> None:
+        n = sums.shape[2]
+        for model in range(len(dofs)):
+            dof, first, second, all_rows = dofs[model], 0.0, 0.0, 0.0
+            for pattern in range(len(dimensions)):
+                both, rows, inverses = dof + dimensions[pattern], 0.0, 0.0
+                for state in range(n):
+                    rows += tails[model, pattern, state]
+                    inverses += sums[model, pattern, state, 0]
+                    for feature in range(sums.shape[3]):
+                        sums[model, pattern, state, feature] *= both / dof
+                logs, squares = tails[model, pattern, n], tails[model, pattern, n + 1]
+                upper, lower = _polygammas(both / 2), _polygammas(dof / 2)
+                first += (rows * (upper[0] - lower[0] + 1) - logs - both / dof * inverses) / 2
+                second += (
+                    rows * ((upper[1] - lower[1]) / 2 + 1 / dof) + (both * squares / dof - 2 * inverses) / dof
+                ) / 2
+                all_rows += rows
+            curvature = -dof * dof * dof * (dof * second + 2 * first)
+            slopes[model], curvatures[model] = first, curvature if curvature > all_rows / 2 else all_rows / 2
 
     return run
 
@@ -74,11 +140,14 @@ class Student(Gaussian):
         return super().blank(count, n_states, n_components) | {"dof": np.full(count, 8.0)}
 
     def tables(self, models: Population, design: Design) -> Arrays:
-        distance, log_det = self._distances(models, design)
-        dof, columns = models.dof[:, None, None], self._dimensions(design)[:, 0]
-        power = (dof + columns) / 2
-        level = gammaln(power) - gammaln(dof / 2) - (columns * np.log(np.pi * dof) + log_det[..., 0]) / 2
-        return {"coefficients": distance[:, :, :, 0] / dof[..., None], "levels": level, "powers": power}
+        forms, log_scales = quadratic_forms(models.mean, models.cov, self._observed(design), self._pairs)
+        powers = np.empty(log_scales.shape[:2])
+        _tables()(models.dof.ravel(), self._dimensions(design), forms, log_scales, powers)
+        return {"coefficients": forms, "levels": log_scales, "powers": powers}
+
+    def _dimensions(self, design: Design) -> np.ndarray:
+        """The number of columns that each pattern has."""
+        return np.add.reduce(self._observed(design), 1)
 
     def log_density(self, block: Arrays, design: Design, work: Workspace) -> np.ndarray:
         distances = design.project(block["coefficients"], work, "distances")
@@ -94,32 +163,22 @@ class Student(Gaussian):
         _discount(width)(design.features, design.runs, posterior, work["distances"], work["logs"], tails)
         return {"sums": design.accumulate(work["distances"], work), "tails": tails}
 
-    def _weighted(self, models: Population, stats: Arrays, design: Design) -> tuple[np.ndarray, np.ndarray]:
-        """The sums under each row's expected precision, and the plain mass of each state."""
-        factor = 1 + self._dimensions(design) / models.dof[:, None, None, None]
-        return stats["sums"] * factor, stats["tails"][..., :-2, None]
-
-    def _by_dof(self, models: Population, stats: Arrays, design: Design) -> tuple[np.ndarray, np.ndarray]:
-        """The first and second derivatives of the expected log density by the degrees of freedom."""
-        dof, columns, tails = models.dof[:, None], self._dimensions(design)[:, 0, 0], stats["tails"]
-        rows, logs, squares = tails[..., :-2].sum(-1), tails[..., -2], tails[..., -1]
-        inverses, both = stats["sums"][..., 0].sum(-1), dof + columns
-        first = rows * (digamma(both / 2) - digamma(dof / 2) + 1) - logs - both / dof * inverses
-        second = (
-            rows * ((zeta(2, both / 2) - zeta(2, dof / 2)) / 2 + 1 / dof) + (both * squares / dof - 2 * inverses) / dof
-        )
-        return first.sum(1) / 2, second.sum(1) / 2
+    def _weighted(self, models: Population, stats: Arrays, design: Design) -> tuple[np.ndarray, ...]:
+        """What `_weigh` finds, with the plain mass of each state after the sums."""
+        sums, tails = stats["sums"].copy(), np.ascontiguousarray(stats["tails"])
+        dofs = models.dof.ravel() if len(models) == len(sums) else models.dof.repeat(len(sums))  # sums by sequence
+        slopes, curvatures = np.empty(len(sums)), np.empty(len(sums))
+        _weigh()(dofs, self._dimensions(design), tails, sums, slopes, curvatures)
+        return sums, tails[..., :-2, None], slopes, curvatures
 
     def maximise(self, models: Population, stats: Arrays, design: Design) -> Arrays:
         # Dividing the scatter by the summed precisions (parameter expansion) converges faster than by the mass.
-        sums, mass = self._weighted(models, stats, design)
-        dof, (first, second) = models.dof, self._by_dof(models, stats, design)
-        curvature = np.maximum(-(dof**4) * second - 2 * dof**3 * first, 0.5 * mass.sum((1, 2, 3)))
-        return self.estimate(models, sums, design, mass) | {"dof": stepped_dof(dof, first, curvature)}
+        sums, mass, slopes, curvatures = self._weighted(models, stats, design)
+        return self.estimate(models, sums, design, mass) | {"dof": stepped_dof(models.dof, slopes, curvatures)}
 
     def gradient(self, models: Population, stats: Arrays, design: Design) -> Arrays:
-        sums, mass = self._weighted(models, stats, design)
-        return self._regression_gradient(models, sums, design, mass) | {"dof": self._by_dof(models, stats, design)[0]}
+        sums, mass, slopes, _ = self._weighted(models, stats, design)
+        return self._regression_gradient(models, sums, design, mass) | {"dof": slopes}
 
     def repair(self, models: Population) -> None:
         super().repair(models)
