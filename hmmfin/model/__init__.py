@@ -1,5 +1,6 @@
 """`RegimeHMM`, the face of the engine and the search: it checks input once, scales it, and labels the output."""
 
 from hmmfin.model.estimator import RegimeHMM
+from hmmfin.model.live import Live
 
-__all__ = ["RegimeHMM"]
+__all__ = ["Live", "RegimeHMM"]

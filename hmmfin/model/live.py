@@ -1,34 +1,58 @@
 """Filtering one observation at a time."""
 
-import copy
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+import os
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from hmmfin.engine import Problem
-from hmmfin.engine.population import logarithm
-from hmmfin.engine.problem import needs_logs
-from hmmfin.engine.transitions import matrices
+from hmmfin import calls, storage
+from hmmfin.engine import Problem, Sequences
 from hmmfin.errors import DataError
-from hmmfin.model.forecasts import forecast, outlook
-from hmmfin.model.inputs.encoding import read_inputs
-from hmmfin.model.inputs.rows import Rows
-from hmmfin.predictive import Forecast, Outlook
+from hmmfin.model.fitted import Fitted
+from hmmfin.model.forecasts import Target, forecast_from
+from hmmfin.model.inputs.rows import MAX_ROWS, Data, Rows
+from hmmfin.model.inputs.settings import Settings
+from hmmfin.model.saving.files import SavedModel
+from hmmfin.model.standpoint import Standpoint, complete_rows
+from hmmfin.predictive import DiscreteForecast, Forecast, Outlook, check_horizon
+from hmmfin.spelling import spell_date
+from hmmfin.storage import fields
 
-_INPUTS = ("exog", "transition_exog")
+Row = Hashable | ArrayLike | Mapping[Hashable, float] | pd.Series | pd.DataFrame
 
 
-class Update(NamedTuple):
-    """The regime probabilities after an observation, and the next one's forecast (None if it lacks its inputs)."""
+@dataclass(frozen=True, eq=False)
+class Update:
+    """The answer after an observation. It unpacks as `probabilities, forecast`.
+
+    Attributes
+    ----------
+    probabilities, regime, since, changed
+        As `Live` has them.
+    forecast : Forecast, DiscreteForecast or None
+        Of the next observation; None if the model needs that bar's inputs and was not given them.
+    """
 
     probabilities: pd.Series
     forecast: Any
+    regime: str
+    since: Hashable
+    changed: bool
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.probabilities, self.forecast))
+
+    def __getitem__(self, number: int) -> Any:
+        return tuple(self)[number]
 
 
+@dataclass(eq=False, repr=False)
 class Live:
-    """A model's filter at the end of a history. `RegimeHMM.live` makes it.
+    """A model's filter at the end of a history. `RegimeHMM.live` makes it, and `load_model` resumes a saved one.
 
     It keeps the state probabilities and as many rows as the model has lags, so an update's cost is constant. A later
     refit of the model does not change it.
@@ -37,30 +61,50 @@ class Live:
     ----------
     date
         The label of the latest row, if it had one.
+    regime : str
+        The confirmed label, as the last of `RegimeHMM.labels` gives it.
+    since
+        The label of the row at which that call began, or the row's number if it had none.
+    changed : bool
+        Whether the call changed at the latest row.
     """
 
-    def __init__(self, model: Any, X: Any, exog: Any = None, transition_exog: Any = None) -> None:
-        self._model, self._fit = copy.copy(model), model._fit
-        vars(self._model).update(_training=None, _dates=None, _gathered=(None, None))
-        rows, problem = self._fit.prepare(X, exog, transition_exog)
+    _settings: Settings
+    _fitted: Fitted
+    _confirm: float
+    _weights: np.ndarray  # log probabilities, by unfolded state
+    _recent: np.ndarray  # the rows that the next one's lags reach, and at least one
+    _n_rows: int
+    date: Hashable
+    regime: str
+    since: Hashable
+    changed: bool
+
+    @classmethod
+    def after(
+        cls, settings: Settings, fitted: Fitted, X: Data, confirm: float, exog: Data | None, drivers: Data | None
+    ) -> Self:
+        """At the end of the history `X`."""
+        rows, problem = fitted.prepare(X, exog, drivers)
         if rows.several:
             raise DataError(f"A live filter follows one sequence, but X holds {len(rows.sources)}. Make one for each.")
-        self.date = X.index[-1] if isinstance(X, pd.Series | pd.DataFrame) else None
-        self._weights = logarithm(problem.filtered(self._fit.model)[-1])
-        if needs_logs(self._fit.model):  # a state that has underflowed may still be the only way to explain a later row
-            self._weights = self._advance(logarithm(self._fit.model.start[0]), problem, 0)
-        recent = {"values": self._fit.encoding.values.select(rows, "X")}
-        for name, given in zip(_INPUTS, (exog, transition_exog)):
-            if given is not None:
-                recent[name] = getattr(self._fit.encoding, name).select(read_inputs(rows, given, name), name)
-        self._keep(recent)
+        states = calls.confirmed(problem.filtered(fitted.model), confirm)
+        began = int(np.flatnonzero(np.diff(states, prepend=-1))[-1])
+        date, since = (None, began) if rows.index is None else (rows.index[-1], rows.index[began])
+        recent, values = _no_rows(fitted), fitted.encoding.values.select(rows, "X")
+        if fitted.family.support == "real":
+            recent = np.vstack([recent, values[-len(recent) :]])[-len(recent) :]
+        call = fitted.names[states[-1]], since, 0 < began == len(states) - 1
+        return cls(settings, fitted, confirm, problem.carried(fitted.model), recent, len(states), date, *call)
 
     @property
     def probabilities(self) -> pd.Series:
         """Each regime's probability at the latest row, as the last row of `predict_proba` gives it."""
-        return pd.Series(np.exp(self._weights), self._fit.columns.view(), name=self.date)
+        return pd.Series(self._by_regime(), self._fitted.columns.view(), name=self.date)
 
-    def update(self, x: Any, *, exog: Any = None, transition_exog: Any = None, date: Any = None) -> Update:
+    def update(
+        self, x: Row, *, exog: Row | None = None, transition_exog: Row | None = None, date: Hashable = None
+    ) -> Update:
         """Take the next observation. One that is refused changes nothing.
 
         Parameters
@@ -70,69 +114,147 @@ class Live:
         exog, transition_exog : optional
             This row's inputs. With a second row, the next bar's, the result has a forecast.
         date : optional
-            The row's label; a pandas row brings its own. Dates must ascend, so that no bar counts twice.
+            The row's label; a pandas row brings its own. Dates must ascend, so that no bar counts twice, and a gap
+            since the last gets a `DataWarning`.
+
+        Returns
+        -------
+        Update
+            The probabilities, the confirmed regime, and the next observation's forecast.
         """
-        new = {name: self._table(one, name) for name, one in zip(_INPUTS, (exog, transition_exog)) if one is not None}
-        new["values"] = self._table(x, "values")
-        if len(new["values"]) != 1:
-            raise DataError(f"update takes one observation, but got {len(new['values'])}. Call it for each in turn.")
+        given = {"exog": exog, "transition_exog": transition_exog}
+        inputs = {name: self._table(one, name) for name, one in given.items() if one is not None}
+        row = self._table(x, "values")
+        if len(row) != 1:
+            raise DataError(f"update takes one observation, but got {len(row)}. Call it for each in turn.")
+        self._fitted.encoding.check_returns(row, dated=self._fitted.series.bar is not None)
         if date is None and isinstance(x, pd.Series | pd.DataFrame):
             date = self._frame(x, "values").index[0]
-        if isinstance(self.date, pd.Timestamp) and date is not None:
-            date = pd.Timestamp(date)
-            date = date if date.tz and self.date.tz else date.tz_localize(None).tz_localize(self.date.tz)
-            if date <= self.date:
-                raise DataError(f"The observation is dated {date}, but the filter has already taken {self.date}.")
+        date = self._next_date(date)
 
-        window = {name: np.vstack([self._recent[name], one[:1]]) for name, one in new.items()}
-        problem = self._fit.prepare(window["values"], *map(window.get, _INPUTS))[1]
-        self._weights, self.date = self._advance(self._weights, problem, len(window["values"]) - 1), date
-        self._keep(window)
-        ahead = {name: new[name][1:] for name in _INPUTS if name in new}
+        window = np.vstack([self._recent, row])
+        self._weights = self._advanced(window, {name: one[[0] * len(window)] for name, one in inputs.items()})
+        if self._fitted.family.support == "real":
+            self._recent = window[1:]
+        standing = self._fitted.names.index(self.regime)
+        state = int(calls.confirmed(self._by_regime()[None], self._confirm, standing)[0])
+        self.date, self.regime, self.changed = date, self._fitted.names[state], state != standing
+        if self.changed:
+            self.since = self._n_rows if date is None else date
+        self._n_rows += 1
+
+        ahead = {name: one[1:] for name, one in inputs.items()}
         known = all(len(one) and not np.isnan(one[0]).any() for one in ahead.values())
-        return Update(self.probabilities, self.forecast(1, **ahead) if known else None)
+        forecast = self.forecast(1, **ahead) if known else None  # type: ignore[arg-type]
+        return Update(self.probabilities, forecast, self.regime, self.since, self.changed)
 
-    def forecast(self, horizon: int = 1, *, exog: Any = None, transition_exog: Any = None, target: Any = None) -> Any:
-        """What `RegimeHMM.forecast` gives on the whole history. The inputs are those of the bars ahead alone."""
-        inputs = [self._recent.get(name) for name in _INPUTS]
-        for number, (name, given) in enumerate(zip(_INPUTS, (exog, transition_exog))):
-            if given is not None:
-                ahead = self._table(given, name)
-                inputs[number] = np.vstack([self._recent[name], ahead])
-        filtered = np.exp(self._weights)[None]
-        result = forecast(self._model, self._recent["values"], horizon, inputs[0], inputs[1], target, filtered=filtered)
-        if isinstance(result, Forecast):
-            result.origin = "the latest row" if self.date is None else self.date
-        return result
+    def forecast(
+        self,
+        horizon: int = 1,
+        *,
+        exog: Row | None = None,
+        transition_exog: Row | None = None,
+        target: Target = None,
+        start: str | None = None,
+    ) -> Forecast | DiscreteForecast:
+        """What `RegimeHMM.forecast` gives on the whole history.
+
+        Parameters
+        ----------
+        horizon, target, start
+            As there.
+        exog, transition_exog : optional
+            The inputs of the bars ahead alone.
+
+        Returns
+        -------
+        Forecast or DiscreteForecast
+        """
+        check_horizon(horizon)
+        standpoint = self._standpoint(horizon, exog, transition_exog).typical_of(start)
+        return forecast_from(standpoint, horizon, target, "the latest row" if self.date is None else self.date)
 
     def outlook(self) -> Outlook:
-        """The view ahead of a model without inputs, in the form that forecasters pool."""
-        return outlook(self._model, self._recent["values"], 1, filtered=np.exp(self._weights)[None])
+        """The view ahead of a model of one column and no inputs, in the form that forecasters pool."""
+        return self._standpoint(1, None, None).outlook(np.ones(1))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the filter and its model as JSON, whole or not at all, for `load_model` to resume.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write or replace.
+        """
+        storage.write(path, "Live", self.to_dict())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The filter and its model as JSON's types."""
+        return {
+            "model": SavedModel(self._settings, self._fitted).to_dict(),
+            "confirm": float(self._confirm),
+            "log_probabilities": self._weights.tolist(),
+            "recent": fields.write_gappy(self._recent),
+            "n_rows": self._n_rows,
+            "date": fields.write_label(self.date),
+            "regime": self.regime,
+            "since": fields.write_label(self.since),
+            "changed": self.changed,
+        }
+
+    @classmethod
+    def from_dict(cls, payload: dict[str, Any]) -> Self:
+        """The inverse of `to_dict`. Whatever is missing or inconsistent in `payload` raises `DataError`."""
+        with storage.checking():
+            settings, fitted, *_ = SavedModel.from_dict(payload["model"])
+            confirm = float(storage.numbers(payload["confirm"], "confirm", (), 0, 1))
+            weights = storage.numbers(payload["log_probabilities"], "log_probabilities", (len(fitted.unfolded.names),))
+            storage.require(abs(np.logaddexp.reduce(weights)) < 1e-6, "The probabilities must sum to 1")
+            recent = fields.read_gappy(payload["recent"], "recent", _no_rows(fitted).shape)
+            n_rows = int(storage.numbers(payload["n_rows"], "n_rows", (), 1, 1000 * MAX_ROWS))
+            storage.require(payload["regime"] in fitted.names, "regime must be one of the model's")
+            date, since = fields.read_label(payload["date"]), fields.read_label(payload["since"])
+            call = payload["regime"], since, bool(payload["changed"])
+            return cls(settings, fitted, confirm, weights, recent, n_rows, date, *call)
 
     def __repr__(self) -> str:
-        return f"Live({', '.join(f'{name} {chance:.1%}' for name, chance in self.probabilities.items())})"
+        chances = ", ".join(f"{name} {chance:.1%}" for name, chance in self.probabilities.items())
+        return f"Live({self.regime} since {spell_date(self.since)}; {chances})"
 
-    def _advance(self, weights: np.ndarray, problem: Problem, first: int) -> np.ndarray:
-        """Log probabilities, carried through the rows from `first` on."""
-        model, inputs = self._fit.model, problem.data.inputs
-        moves, densities = (
-            logarithm(model.trans if inputs is None else matrices(model, inputs)),
-            problem.log_densities(model),
-        )
-        for t in range(first, len(densities)):
-            if t:
-                weights = np.logaddexp.reduce(weights[:, None] + moves[0 if inputs is None else t])
-            weights = weights + densities[t]
-            weights -= weights.max()
-            weights -= np.logaddexp.reduce(weights)
-        return weights
+    def _by_regime(self) -> np.ndarray:
+        return np.exp(self._weights).reshape(len(self._fitted.names), -1).sum(1)
 
-    def _keep(self, tables: dict[str, np.ndarray]) -> None:
-        self._recent = {name: one[-max(self._fit.encoding.ar_order, 1) :].copy() for name, one in tables.items()}
+    def _advanced(self, window: np.ndarray, inputs: dict[str, np.ndarray]) -> np.ndarray:
+        """The weights after the window's last row: the forward pass on it, after a missing row that holds the old."""
+        fitted = self._fitted
+        data = fitted.encoding.encode(fitted.encoding.read(window), **inputs)
+        values, regressors, drivers = (x if x is None else x[-2:] for x in (data.values, data.regressors, data.inputs))
+        step = Sequences(values, np.array([0, 2]), regressors, drivers).hiding(np.array([True, False]))  # type: ignore[arg-type]
+        return Problem(fitted.family, step, fitted.memo).carried(fitted.model, self._weights)
+
+    def _next_date(self, date: Any) -> Hashable:
+        if not isinstance(self.date, pd.Timestamp) or date is None:
+            return date
+        date = pd.Timestamp(date)
+        date = date if date.tz and self.date.tz else date.tz_localize(None).tz_localize(self.date.tz)
+        if date <= self.date:
+            taken = spell_date(self.date)
+            raise DataError(f"The observation is dated {spell_date(date)}, but the filter has already taken {taken}.")
+        self._fitted.series.check_step(self.date, date)
+        return date
+
+    def _standpoint(self, horizon: int, exog: Row | None, transition_exog: Row | None) -> Standpoint:
+        def ahead(given: Row | None, name: str, needed: int) -> np.ndarray:
+            if given is None and getattr(self._fitted.encoding, name) is None:
+                return np.empty((needed, 0))
+            return complete_rows(np.empty((0, 1)) if given is None else self._table(given, name), name, needed)
+
+        inputs = ahead(exog, "exog", horizon), ahead(transition_exog, "transition_exog", 1)
+        return Standpoint(self._fitted, np.exp(self._weights)[None], self._recent, *inputs)
 
     def _frame(self, given: pd.Series | pd.DataFrame, name: str) -> pd.DataFrame:
         """A Series is a row, unless it runs down a lone column."""
-        names = list(getattr(self._fit.encoding, name).names)
+        names = list(getattr(self._fitted.encoding, name).names)
         if isinstance(given, pd.DataFrame):
             return given
         if len(names) > 1 or list(given.index) == names:
@@ -141,12 +263,16 @@ class Live:
 
     def _table(self, given: Any, name: str) -> np.ndarray:
         """(rows, columns), in the order of training."""
-        scaling, label = getattr(self._fit.encoding, name), "x" if name == "values" else name
+        scaling, label = getattr(self._fitted.encoding, name), "x" if name == "values" else name
         if scaling is None:
             raise DataError(f"The model was fitted without {name}: leave it out.")
-        symbols = name == "values" and self._fit.encoding.alphabet is not None
+        symbols = name == "values" and self._fitted.encoding.alphabet is not None
         if isinstance(given, Mapping | pd.Series | pd.DataFrame):
             given = self._frame(pd.Series(given) if isinstance(given, Mapping) else given, name)
         elif (given := np.asarray(given)).ndim < 2:
             given = given.reshape((-1, 1) if len(scaling.names) == 1 else (1, -1))
         return scaling.select(Rows.read(given, label, symbols), label)
+
+
+def _no_rows(fitted: Fitted) -> np.ndarray:
+    return np.full((max(fitted.encoding.ar_order, 1), len(fitted.encoding.values.names)), np.nan)

@@ -15,6 +15,7 @@ MAX_BYTES = 100_000_000
 # Each kind is a class with `to_dict` and `from_dict`, in the module named here.
 KINDS = {
     "RegimeHMM": "hmmfin.model",
+    "Live": "hmmfin.model",
     "ScaledPool": "hmmfin.forecasting",
     "LivePool": "hmmfin.forecasting",
     "MarketRegimes": "hmmfin.regimes",

@@ -30,6 +30,9 @@ def _case(name):
         "driven": ({"emission": "gaussian", "ar_order": 1}, stock, {"exog": market} | drivers),
         "left-right": ({"emission": "gaussian", "topology": "left-right"}, market[:"2009-03"], {}),
         "stale": ({"point_mass": True, "ar_order": 1}, market.mask(np.arange(len(market)) % 9 == 0, 0.0), {}),
+        "skew-t": ({"emission": "skew-t"}, stock, {"exog": market.shift(1).fillna(0)}),
+        "shared": ({"ar_order": 1, "shared": ["intercept", "lags"]}, stock, {"exog": market}),
+        "hamilton": ({"ar_order": 2, "ar_form": "mean-adjusted"}, np.log(both.abs().mean(axis=1)), {}),
         "poisson": ({"emission": "poisson"}, counts, drivers),
         "categorical": ({"emission": "categorical"}, pd.cut(market, [-np.inf, -0.01, 0, 0.01, np.inf]), {}),
     }[name]
@@ -51,7 +54,7 @@ def cases():
 @pytest.fixture(
     params=[
         *("student", "gappy", "tied", "spherical", "mixture", "regression"),
-        *("driven", "left-right", "stale", "poisson", "categorical"),
+        *("driven", "left-right", "stale", "poisson", "categorical", "skew-t", "shared", "hamilton"),
     ]
 )
 def case(request):

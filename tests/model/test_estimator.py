@@ -100,7 +100,7 @@ def test_regressions_and_driven_transitions_are_recovered_in_the_datas_units():
 @pytest.mark.parametrize("emission", ["student", "gaussian", "mixture", "poisson", "categorical"])
 def test_samples_have_each_states_moments(r, emission):
     X = r if emission in ("student", "gaussian", "mixture") else (r.abs() * 200).round().clip(upper=4)
-    model = hf.RegimeHMM(2, emission=emission, n_components=2).fit(X)
+    model = hf.RegimeHMM(2, emission=emission, n_components=2 if emission == "mixture" else 1).fit(X)
     values, states = model.sample(200_000)
     by_state = pd.Series(values[:, 0]).groupby(states)
     assert_allclose(by_state.var(), model.covars_.ravel(), rtol=0.06)

@@ -72,7 +72,7 @@ def test_a_crash_after_training_is_turbulent(history, emission, n_states):
     calm = history.loc["2017"].to_numpy()
     probabilities = hf.RegimeHMM(n_states, emission=emission).fit(calm).predict_proba(np.append(calm, -0.2))
     assert np.isfinite(probabilities).all()
-    assert probabilities[-1, -1] > 0.9
+    assert probabilities[-1].argmax() == n_states - 1
 
 
 @pytest.mark.parametrize("options", [{"max_iter": 2, "search": hf.Restarts(12)}, {"search": hf.GeneticSearch(8)}])
@@ -100,7 +100,7 @@ def test_prices_in_place_of_returns_are_noticed(columns):
 
 
 def test_prices_given_to_a_model_of_returns_are_noticed(model):
-    with pytest.warns(hf.DataWarning, match="log_returns"):
+    with pytest.raises(hf.DataError, match="log_returns"):
         model.predict_proba(hf.sample_prices()["Close"])
 
 

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 from numbers import Integral
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
 from hmmfin.engine import Problem, Sequences
-from hmmfin.engine.transitions import matrices
+from hmmfin.engine.families import Discrete
 from hmmfin.errors import DataError
-from hmmfin.model.explain.summary import Report
+from hmmfin.model.explain.tables import Report
 from hmmfin.model.fitted import Fitted
 from hmmfin.model.inputs.rows import Rows
 from hmmfin.predictive import Mixture
@@ -35,7 +35,7 @@ class Diagnostics:
 
     _fitted: Fitted
     _rows: Rows
-    _problem: Problem
+    _problem: Problem  # of the unfolded model
     _column: int
     _lags: int
 
@@ -76,8 +76,18 @@ class Diagnostics:
         return table
 
     def plot(self, panel: str | None = None) -> "Figure":
-        """All six panels, or one: "qq", "autocorrelation", "squares", "density", "transitions" or "durations"."""
-        from hmmfin.figures import diagnostics as draw
+        """Draw the checks.
+
+        Parameters
+        ----------
+        panel : {"qq", "autocorrelation", "squares", "density", "transitions", "durations"}, optional
+            By default all six.
+
+        Returns
+        -------
+        plotly Figure
+        """
+        from hmmfin.figures import diagnostic_panels as draw
 
         if panel is not None and panel not in PANELS:
             raise ValueError(f"panel must be None or one of {', '.join(PANELS)}, not {panel!r}.")
@@ -110,13 +120,12 @@ class Diagnostics:
 
     @property
     def _moves(self) -> np.ndarray:
-        inputs = self._problem.data.inputs
-        return self._fitted.model.trans if inputs is None else matrices(self._fitted.model, inputs)
+        return self._problem.chain.matrices(self._fitted.unfolded.model)
 
     @cached_property
     def _expected(self) -> np.ndarray:
-        """(rows, states): each row's state probabilities given the rows before it."""
-        model, data = self._fitted.model, self._problem.data
+        """(rows, unfolded states): each row's state probabilities given the rows before it."""
+        model, data = self._fitted.unfolded.model, self._problem.data
         expected = (np.roll(self._problem.filtered(model), 1, axis=0)[:, :, None] * self._moves).sum(1)
         expected[data.bounds[:-1]] = model.start[0]
         return expected
@@ -124,18 +133,18 @@ class Diagnostics:
     @cached_property
     def _forecasts(self) -> Mixture:
         """Each row's forecast in the engine's units, with a component for each state's each component."""
-        model, regressors, column = self._fitted.model, self._problem.data.regressors, self._column
-        weights = self._expected[:, :, None] * model.parts().get("weight", np.ones((1, 1, 1)))
-        locations, *slopes = model.mean[0, ..., column].reshape(weights[0].size, -1).T
-        for number, slope in enumerate(slopes if regressors is not None else ()):
-            locations = locations + slope * np.nan_to_num(regressors[:, number, None])  # type: ignore[index]
-        scales = np.sqrt(model.cov[0, :, :, column, column]).ravel()
-        return Mixture(weights.reshape(len(weights), -1), locations, scales, model.parts().get("dof", np.inf))
+        hidden, regressors, column = self._fitted.unfolded, self._problem.data.regressors, self._column
+        parts = hidden.continuous.components(hidden.model)
+        weights = (self._expected[:, :, None] * parts.weights).reshape(len(self._expected), -1)
+        locations, *slopes = parts.mean[..., column].reshape(weights.shape[1], -1).T
+        for slope, regressor in zip(slopes, () if regressors is None else np.nan_to_num(regressors).T):
+            locations = locations + slope * regressor[:, None]
+        return Mixture(weights, locations, np.sqrt(parts.scale[..., column, column]).ravel(), parts.dof)
 
     @cached_property
     def _scores(self) -> np.ndarray:
         values = np.nan_to_num(self._values)
-        if "mean" in self._fitted.model.layout:
+        if self._fitted.family.support == "real":
             forecasts = self._forecasts
             mirrored = Mixture(forecasts.weights, -forecasts.locations, forecasts.scales, forecasts.df)
             below, above = forecasts.cdf(values), mirrored.cdf(-values)
@@ -149,26 +158,15 @@ class Diagnostics:
         return np.where(np.isnan(self._values), np.nan, scores)
 
     def _steps(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """(values, states): the probabilities of less than, exactly and more than each symbol or count."""
-        model = self._fitted.model
-        if "symbols" in model.layout:
-            chances = model.symbols[0].T
-            return (
-                (chances.cumsum(0) - chances)[values],
-                chances[values],
-                (chances[::-1].cumsum(0)[::-1] - chances)[values],
-            )
-        from scipy.stats import poisson
-
-        counts, rates = values[:, None], model.rate[0, :, self._column]
-        return poisson.cdf(counts - 1, rates), poisson.pmf(counts, rates), poisson.sf(counts, rates)
+        return cast(Discrete, self._fitted.family).steps(self._fitted.model, self._column, values)
 
     def _density(self) -> tuple[pd.Series, pd.DataFrame]:
         """The histogram, and each regime's part of the forecast density averaged over the rows."""
         encoding, seen = self._fitted.encoding, np.flatnonzero(~np.isnan(self._values))
         values, names, shares = self._values[seen], list(self._fitted.names), self._expected[seen].mean(0)
+        shares = shares.reshape(len(names), -1).sum(1)
         low, high = np.quantile(values, [0.001, 0.999], method="nearest")
-        if "mean" not in self._fitted.model.layout:
+        if self._fitted.family.support != "real":
             step = 1 if encoding.alphabet else int(high - low) // 200 + 1
             grid = np.arange(len(encoding.alphabet)) if encoding.alphabet else np.arange(low, high + 1, step)
             heights = np.histogram(values, np.append(grid, grid[-1] + step) - step / 2)[0] / len(values) / step
@@ -193,12 +191,13 @@ class Diagnostics:
 
         The likeliest path would not do: it skips short stays, so even a true model would look wrong.
         """
-        filtered, bounds = self._problem.filtered(self._fitted.model), self._problem.data.bounds
+        filtered, bounds = self._problem.filtered(self._fitted.unfolded.model), self._problem.data.bounds
         chances = filtered[:, :, None] * np.roll(self._moves, -1, axis=0)
         chances[bounds[1:] - 1] = filtered[bounds[1:] - 1, :, None]
         chances, draws = chances.cumsum(1), np.random.default_rng(0).random((len(chances), 1, 1))
         before = (chances[:, :-1] < draws * chances[:, -1:]).sum(1).tolist()
         path = np.array(list(accumulate(before[::-1], lambda state, row: row[state], initial=0))[:0:-1])
+        path //= filtered.shape[1] // len(self._fitted.names)  # each regime's unfolded states are neighbours
         firsts = np.union1d(np.flatnonzero(np.diff(path)) + 1, bounds)
         return {name: np.diff(firsts)[path[firsts[:-1]] == state] for state, name in enumerate(self._fitted.names)}
 

@@ -1,152 +1,128 @@
 """A fitted model's tables: one row for each regime, and one for each parameter."""
 
-import shutil
-import textwrap
 from collections.abc import Iterator
-from html import escape
+from itertools import combinations
 from numbers import Real
-from typing import Any, ClassVar
+from string import Formatter
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtri
 
+from hmmfin.engine.families.base import Quantity
+from hmmfin.model.explain.tables import BESIDE, Report, Summary
 from hmmfin.model.explain.uncertainty import Evidence, quantities
 from hmmfin.model.fitted import Fitted
+from hmmfin.model.fitting import LEVEL_ADVICE
+from hmmfin.model.inputs.encoding import RETURNS
+from hmmfin.model.record import SearchRecord
 
-_MOST_SYMBOLS = 10  # that the summary shows
-_BESIDE = ("se", "low", "high")
-_AS_RETURNS = {
-    **dict.fromkeys(["return", "volatility"], "z.3%"),
-    **dict.fromkeys(["share", "annual_return", "annual_volatility"], "z.1%"),
-    "duration": ",.1f",
+_MOST_SHOWN = 10  # symbols, columns of counts or correlations in a summary
+_MOMENTS = {
+    "mean": Quantity("mean of {column}", "any"),
+    "volatility": Quantity("volatility of {column}", "positive"),
+    "correlation": Quantity("correlation of {column} and {other}", "correlation"),
+    "coefficient": Quantity("{term} for {column}", "any"),
 }
-
-# Each quantity's label, whose fields name its axes after the regime's, and the range that its interval keeps to.
-_QUANTITIES = {
-    "mean": ("mean of {column}", "any"),
-    "volatility": ("volatility of {column}", "positive"),
-    "correlation": ("correlation of {column} and {other}", "correlation"),
-    "coefficient": ("{term} for {column}", "any"),
-    "weight": ("component {component}: weight", "probability"),
-    "component_coefficient": ("component {component}: {term} for {column}", "any"),
-    "component_volatility": ("component {component}: volatility of {column}", "positive"),
-    "component_correlation": ("component {component}: correlation of {column} and {other}", "correlation"),
-    "rate": ("rate of {column}", "positive"),
-    "symbols": ("probability of {symbol}", "probability"),
-    "duration": ("duration", "duration"),
-    "transition": ("move to {regime}", "probability"),
-    "logit": ("log odds of {regime}: {driver}", "any"),
-    "start": ("start", "probability"),
-    "dof": ("degrees of freedom", "dof"),
-    "zero_share": ("share of zeros in {column}", "probability"),
+_CHAIN = {
+    "duration": Quantity("duration", "duration"),
+    "transition": Quantity("move to {regime}", "probability"),
+    "logit": Quantity("log odds of {regime}: {driver}", "any"),
+    "start": Quantity("start", "probability"),
 }
-_SHARED = ("dof", "zero_share")
+_ZEROS = {"zero_share": Quantity("share of zeros in {column}", "probability", shared=True)}
+
+Estimates = dict[str, np.ndarray]  # the estimate, its standard error and its interval's ends, along the first axis
+Column = tuple[str, np.ndarray, str | None]  # a label, such estimates by regime, and a format
 
 
-class Report(pd.DataFrame):
-    """A DataFrame that prints whole, between a title and notes. Whatever is derived from it is a plain DataFrame."""
-
-    _metadata: ClassVar[list[str]] = ["title", "notes"]
-    title: str = ""
-    notes: tuple[str, ...] = ()
-
-    def _cells(self) -> pd.DataFrame:
-        return self.map(_spell)
-
-    def __repr__(self) -> str:
-        width = shutil.get_terminal_size((100, 24)).columns
-        table = self._cells().to_string(line_width=width if isinstance(self, Summary) else None)
-        title, *notes = (textwrap.fill(text, width) for text in (self.title, *self.notes))
-        return "\n\n".join(filter(None, [title, table, "\n".join(notes)]))
-
-    def _repr_html_(self) -> str:
-        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
-        return f"<div><p><b>{escape(self.title)}</b></p>{self._cells().to_html()}{notes}</div>"
-
-
-class Summary(Report):
-    """A row for each regime. In print, the columns that end in _se, _low and _high go under their estimate."""
-
-    _metadata: ClassVar[list[str]] = [*Report._metadata, "level"]
-    level: float = 0.95
-
-    def _cells(self) -> pd.DataFrame:
-        beside = {f"{name}_{part}" for name in self for part in _BESIDE}
-        shown = [name for name in self if name not in beside]
-        lines = {"estimate": "", "std error": "_se", f"{self.level * 100:g}% from": "_low", "to": "_high"}
-        # Only dated returns have annual figures; large ones may be in percent already.
-        specs = _AS_RETURNS if "annual_volatility" in self and self["volatility"].max() < 0.25 else {}
-        cells = {
-            (regime, line): [
-                _spell(row.get(f"{name}{suffix}" if suffix else name, ""), specs.get(name)) for name in shown
-            ]
-            for regime, row in self.iterrows()
-            for line, suffix in lines.items()
-        }
-        for regime, row in self.iterrows():
-            for number in np.flatnonzero([row.get(f"{name}_se") == 0 for name in shown]):
-                for line, text in zip(list(lines)[1:], ("boundary", "", "")):
-                    cells[regime, line][number] = text
-        table = pd.DataFrame(list(cells.values()), pd.MultiIndex.from_tuples(list(cells)), shown)
-        return table if len(shown) < self.shape[1] else table.xs("estimate", level=1)
-
-
-def summary(fitted: Fitted, evidence: Evidence | None, level: float) -> Summary:
-    found, names, columns = _estimates(fitted, evidence, level), _axes(fitted), {}
-
-    def show(label: str, values: np.ndarray) -> None:
-        columns[label] = values[0]
-        if evidence and evidence.errors:
-            columns.update({f"{label}_{part}": one for part, one in zip(_BESIDE, values[1:])})
-
-    first, several = names["column"][0], len(names["column"]) > 1
-    if "mean" in found:
-        show("return", found["mean"][..., 0])
-        show("volatility", found["volatility"][..., 0])
-    for number, column in enumerate(names["column"] if "rate" in found else ()):
-        show(f"rate of {column}" if several else "rate", found["rate"][..., number])
-    for number, symbol in enumerate(names["symbol"][:_MOST_SYMBOLS]):
-        show(f"P({symbol})", found["symbols"][..., number])
-    show("duration", found["duration"][: None if len(fitted.names) > 1 else 1])
-    columns["share"] = fitted.share
-    if yearly := evidence and evidence.bars_per_year:
-        show("annual_return", found["mean"][..., 0] * yearly)
-        show("annual_volatility", found["volatility"][..., 0] * yearly**0.5)
-    for number, term in enumerate(names["term"] if "coefficient" in found else ()):
-        show(term, found["coefficient"][..., number, 0])
-    for number, column in enumerate(names["column"][1:] if "mean" in found else (), 1):
-        for name in ("mean", "volatility"):
-            show(f"{name} of {column}", found[name][..., number])
-
+def summary(fitted: Fitted, evidence: Evidence | None, record: SearchRecord | None, level: float) -> Summary:
+    found, yearly = _estimates(fitted, evidence, level), evidence.bars_per_year if evidence else None
+    shown = list(_columns(fitted, found, yearly))
+    suffixes = ["", *(f"_{part}" for part in BESIDE if evidence and evidence.errors)]
+    columns = {label + suffix: one for label, values, _ in shown for suffix, one in zip(suffixes, values)}
     table = Summary(columns, fitted.columns.view())
     table.title, table.level = _title(fitted, evidence, found), level
-    notes = []
-    if "mean" in found and (several or not yearly):
-        notes.append(f"Return and volatility are the mean and standard deviation of {first}.")
-    if "coefficient" in found:
-        notes.append("Return is at the average regressors, and volatility is that of the residual.")
-    notes.append("Duration is the expected stay, in rows" + (", at average moves." if "logit" in found else "."))
-    if yearly:
-        notes[-1] += f" Annual figures count {yearly:g} rows a year."
-    if len(names["symbol"]) > _MOST_SYMBOLS or "logit" in found or "weight" in found or several:
-        notes.append("parameters() has the remaining parameters.")
-    table.notes = (*notes, *_caveats(fitted, evidence, table.filter(regex="_se$").to_numpy()))
+    table.formats = tuple((label, spec) for label, _, spec in shown if spec)
+    caveats = _caveats(fitted, evidence, table.filter(regex="_se$").to_numpy())
+    table.notes = (*_notes(fitted, found, yearly), *_on_the_count(fitted, record), *caveats)
     return table
 
 
+def _columns(fitted: Fitted, found: Estimates, yearly: float | None) -> Iterator[Column]:
+    """The first column's figures, the chain's, and then those of the regression and of the other columns."""
+    holds, axes = fitted.encoding.holds, _axes(fitted)
+    # Decimal returns print in percent, which they do in every column or in none.
+    percent = set(holds) == {"returns"} and bool(yearly)
+    by_row, by_year = ("z.3%", "z.1%") if percent else (None, None)
+    if "mean" in found:
+        yield "return" if holds[0] in RETURNS else "mean", found["average"][..., 0], by_row
+        yield "volatility", found["volatility"][..., 0], by_row
+    for name, quantity in fitted.family.reported.items():
+        for number in range(min(found[name].shape[-1], _MOST_SHOWN)) if quantity.summary else ():
+            yield _label(str(quantity.summary), axes, [number]), found[name][..., number], None
+    yield "duration", found["duration"][: None if len(fitted.names) > 1 else 1], ",.1f" if percent else None
+    yield "share", fitted.share[None], by_year
+    if yearly and holds[0] in RETURNS:
+        yield "annual_return", _compounded(found["average"][..., 0], yearly, RETURNS[holds[0]]), by_year
+        yield "annual_volatility", found["volatility"][..., 0] * yearly**0.5, by_year
+    for number, term in enumerate(axes["term"] if "coefficient" in found else ()):
+        if number or not fitted.family.memory:
+            yield term, found["coefficient"][..., number, 0], None
+    for number, column in enumerate(axes["column"][1:] if "mean" in found else (), 1):
+        yield f"mean of {column}", found["average"][..., number], by_row
+        yield f"volatility of {column}", found["volatility"][..., number], by_row
+    pairs = list(combinations(range(len(holds)), 2)) if "correlation" in found else []
+    for pair in pairs[:_MOST_SHOWN]:
+        yield _label(_MOMENTS["correlation"].label, axes, list(pair)), found["correlation"][..., *pair], "z.2f"
+
+
+def _compounded(mean: np.ndarray, yearly: float, unit: float) -> np.ndarray:
+    """From the estimates of a mean log return, those of the simple return over a year."""
+    with np.errstate(over="ignore"):
+        annual = unit * np.expm1(mean * yearly / unit)
+    annual[1] = (1 + annual[0] / unit) * yearly * mean[1]
+    return annual
+
+
+def _notes(fitted: Fitted, found: Estimates, yearly: float | None) -> Iterator[str]:
+    encoding, axes = fitted.encoding, _axes(fitted)
+    first, several = axes["column"][0], len(axes["column"]) > 1
+    if encoding.of_returns[0]:
+        yield f"Return is the mean of {first} over the regime's rows, and volatility its standard deviation."
+    elif "mean" in found:
+        yield f"Mean and volatility are those of the level of {first}."
+    if "coefficient" in found:
+        yield "In a regression, volatility is that of the residual."
+    if (restrictions := fitted.family.restrictions) and any(restrictions.shared):
+        yield f"The regimes share {', '.join(term for term, same in zip(axes['term'], restrictions.shared) if same)}."
+    if fitted.family.memory:
+        yield "The lags are of the distance from the mean of the regime at that time."
+    yield "Duration is the expected stay, in rows" + (", at average moves." if "logit" in found else ".")
+    if yearly:
+        yield f"Annual figures count {yearly:g} rows a year, and the annual return is compounded."
+    unshown = any(not (one.summary or one.shared) for one in fitted.family.reported.values())
+    if len(axes["symbol"]) > _MOST_SHOWN or "logit" in found or unshown or several:
+        yield "parameters() has the remaining parameters."
+
+
+def _on_the_count(fitted: Fitted, record: SearchRecord | None) -> Iterator[str]:
+    tried = record.selection.index if record else []
+    if len(tried) > 1 and len(fitted.names) == tried[-1]:
+        yield f"No more than {tried[-1]} states were tried, so there may be more regimes."
+    if len(fitted.names) == 1 and fitted.encoding.holds[0] == "levels":
+        yield LEVEL_ADVICE
+
+
 def parameters(fitted: Fitted, evidence: Evidence | None, level: float) -> Report:
-    found, names, rows, labels = _estimates(fitted, evidence, level), _axes(fitted), [], []
-    for name, (template, _) in _QUANTITIES.items():
-        if name not in found or (len(fitted.names) == 1 and name in ("duration", "transition", "start")):
+    found, axes, rows, labels = _estimates(fitted, evidence, level), _axes(fitted), [], []
+    for name, quantity in _reported(fitted).items():
+        if name not in found or (len(fitted.names) == 1 and name in _CHAIN):
             continue
-        axes = [field.partition("}")[0] for field in template.split("{")[1:]]
-        if len(names["column"]) == 1:
-            template = template.removesuffix(" of {column}").removesuffix(" for {column}")
-        values = found[name][:, None] if name in _SHARED else found[name]
+        values = found[name][:, None] if quantity.shared else found[name]
         for state, *cell in np.argwhere(~np.isnan(values[0])).tolist():
-            label = template.format(**{axis: names[axis][at] for axis, at in zip(axes, cell)})
-            labels.append((len(fitted.names) if name in _SHARED else state, label))
+            labels.append((len(fitted.names) if quantity.shared else state, _label(quantity.label, axes, cell)))
             rows.append([part[state, *cell] for part in values])
     order = sorted(range(len(rows)), key=lambda row: labels[row][0])
     regimes = (*fitted.names, "all")
@@ -161,16 +137,27 @@ def parameters(fitted: Fitted, evidence: Evidence | None, level: float) -> Repor
     return table
 
 
-def _estimates(fitted: Fitted, evidence: Evidence | None, level: float) -> dict[str, np.ndarray]:
-    """Each quantity's estimate, standard error and the two ends of its interval, along a new first axis."""
+def _reported(fitted: Fitted) -> dict[str, Quantity]:
+    return _MOMENTS | fitted.family.reported | _CHAIN | _ZEROS
+
+
+def _label(template: str, axes: dict[str, Any], cell: list[int]) -> str:
+    fields = [field for _, field, _, _ in Formatter().parse(template) if field]
+    if len(axes["column"]) == 1:
+        template = template.removesuffix(" of {column}").removesuffix(" for {column}")
+    return template.format(**{field: axes[field][at] for field, at in zip(fields, cell)})
+
+
+def _estimates(fitted: Fitted, evidence: Evidence | None, level: float) -> Estimates:
     if not isinstance(level, Real) or not 0 < level < 1:
         raise ValueError(f"level is a confidence between 0 and 1, such as 0.95, not {level!r}.")
     errors, found = (evidence and evidence.errors) or {}, {}
+    reported = _reported(fitted) | {"average": _MOMENTS["mean"]}
     for name, value in quantities(fitted).items():
         error = errors.get(name, np.full(value.shape, np.nan))
         reach = np.multiply.outer([-1, 1], error) * ndtri((1 + level) / 2)
         with np.errstate(all="ignore"):
-            found[name] = np.array([value, error, *_ends(value, reach, _QUANTITIES[name][1])])
+            found[name] = np.array([value, error, *_ends(value, reach, reported[name].interval)])
     return found
 
 
@@ -210,9 +197,8 @@ def _axes(fitted: Fitted) -> dict[str, Any]:
     }
 
 
-def _title(fitted: Fitted, evidence: Evidence | None, found: dict[str, np.ndarray]) -> str:
-    n, family = len(fitted.names), type(fitted.family).__name__
-    family = {"Student": "Student-t", "Mixture": "Gaussian-mixture", "Categorical": "categorical"}.get(family, family)
+def _title(fitted: Fitted, evidence: Evidence | None, found: Estimates) -> str:
+    n, family = len(fitted.names), fitted.family.title
     tails = f" ({found['dof'][0]:.3g} degrees of freedom)" if "dof" in found else ""
     rows = f", fitted on {evidence.n_rows:,} rows" if evidence else ""
     return (
@@ -232,14 +218,3 @@ def _caveats(fitted: Fitted, evidence: Evidence | None, errors: np.ndarray) -> I
             yield "On a boundary (a limit of its range) an estimate has no standard error; the others take it as known."
         if np.isnan(errors).any():
             yield "A missing standard error means that the data do not determine the estimate."
-
-
-def _spell(value: Any, spec: str | None = None) -> str:
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else ""
-    if not isinstance(value, Real):
-        return str(value)
-    number = float(value)
-    if spec and np.isfinite(number):
-        return format(number, spec)
-    return "-" if np.isnan(number) else f"{number:,.0f}" if 1e3 <= abs(number) < 1e9 else f"{number:.4g}"

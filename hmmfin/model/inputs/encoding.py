@@ -2,16 +2,20 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from hmmfin.engine import Sequences
 from hmmfin.errors import DataError, warn
-from hmmfin.model.inputs.rows import Rows
+from hmmfin.model.inputs.rows import LARGEST, Data, Rows
 
-_ANOTHER_UNIT = 20.0  # deviations above the training mean, for every row
+MAX_SYMBOLS = 1000
+RETURNS = {"returns": 1.0, "percent": 100.0}  # the two units of log returns
+_ANOTHER_UNIT = 20.0  # deviations above the training mean
+_DOUBTFUL_RETURN, _IMPOSSIBLE_RETURN = 0.5, 4.0  # log returns: rises of 65%, and to 55 times the price
 _FARTHEST = 1e30  # deviations from the training mean; squares of more could overflow
 
 
@@ -26,11 +30,20 @@ class Scaling:
 
     @classmethod
     def learn(cls, rows: Rows, values: np.ndarray) -> Self:
-        return cls(tuple(rows.names), rows.columns is not None, np.nanmean(values, 0), np.nanstd(values, 0))
+        gappy = np.isnan(values).any()
+        centre, scale = (np.nanmean(values, 0), np.nanstd(values, 0)) if gappy else (values.mean(0), values.std(0))
+        if scale.min() < 1 / LARGEST:
+            raise DataError(f"Column {rows.names[scale.argmin()]!r} is too small to compute with. Change its units.")
+        return cls(tuple(rows.names), rows.columns is not None, centre, scale)
 
     @classmethod
     def identity(cls, names: tuple[Hashable, ...], named: bool = False) -> Self:
         return cls(names, named, np.zeros(len(names)), np.ones(len(names)))
+
+    @property
+    def squares(self) -> np.ndarray:
+        """The scale of a covariance."""
+        return self.scale[:, None] * self.scale
 
     def select(self, rows: Rows, name: str) -> np.ndarray:
         """The rows' values, with the columns in the order of training."""
@@ -58,8 +71,8 @@ class Encoding:
 
     values: Scaling
     zero_share: np.ndarray  # by column: the point mass at zero that all states share, or 0
+    holds: tuple[str, ...]  # by column: "returns", "percent", "levels", "counts" or "symbols"
     alphabet: tuple[Hashable, ...] | None = None  # of a categorical model
-    counts: bool = False  # whether values are counts
     ar_order: int = 0
     exog: Scaling | None = None
     transition_exog: Scaling | None = None
@@ -68,15 +81,30 @@ class Encoding:
     def n_regressors(self) -> int:
         return self.ar_order * len(self.values.names) + (len(self.exog.names) if self.exog else 0)
 
-    def read(self, X: Any) -> Rows:
+    @cached_property
+    def of_returns(self) -> np.ndarray:
+        """By column: whether it holds returns."""
+        return np.array([kind in RETURNS for kind in self.holds])
+
+    def regressor_units(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each regressor's centre and scale."""
+        scalings = [self.values] * self.ar_order + ([self.exog] if self.exog else [])
+        centres, scales = [one.centre for one in scalings], [one.scale for one in scalings]
+        return np.concatenate([[], *centres]), np.concatenate([[], *scales])
+
+    def digested(self, rows: Rows) -> np.ndarray | None:
+        """The column by which a series is known again."""
+        return None if self.alphabet else self.values.select(rows, "X")[:, 0]
+
+    def read(self, X: Data) -> Rows:
         return Rows.read(X, symbols=self.alphabet is not None)
 
-    def encode(self, rows: Rows, exog: Any = None, transition_exog: Any = None) -> Sequences:
+    def encode(self, rows: Rows, exog: Data | None = None, transition_exog: Data | None = None) -> Sequences:
         """The engine's view of the rows."""
         raw = self.values.select(rows, "X")
         if self.alphabet is not None:
             raw = _codes(rows, raw[:, 0], self.alphabet)[:, None]
-        elif self.counts and (wrong := ((raw < 0) | (raw % 1 > 0)).any(1)).any():
+        elif self.holds[0] == "counts" and (wrong := ((raw < 0) | (raw % 1 > 0)).any(1)).any():
             raise DataError(f"Counts are whole numbers from 0, but X holds others at {rows.describe(wrong)}.")
         values = self.values.apply(raw)
         if max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) > _FARTHEST:
@@ -85,7 +113,7 @@ class Encoding:
                 f"X is absurdly far from the training data at {rows.describe(far.any(1))}. Check its units."
             )
         if values[0, 0] > _ANOTHER_UNIT and len(values) >= 20 and values[:, 0].min() > _ANOTHER_UNIT:
-            self._warn_of_levels()
+            self._doubt_units()
         regressors = [_lagged(values, rows.bounds, lag) for lag in range(1, self.ar_order + 1)]
         if self.zero_share.any():
             values[(raw == 0) & (self.zero_share > 0)] = np.nan
@@ -96,14 +124,26 @@ class Encoding:
             values[np.isnan(stacked).any(1)] = np.nan
         return Sequences(values, rows.bounds, stacked, self.inputs(rows, transition_exog, "transition_exog"))
 
-    def _warn_of_levels(self) -> None:
-        if self.alphabet is None and not self.counts:
-            cause = (
-                "Every row of X is far above the training data. If these are prices, pass hmmfin.log_returns(prices)."
+    def _doubt_units(self) -> None:
+        if self.holds[0] in RETURNS:
+            raise DataError(
+                "The model is of returns, but every row of X is far above its training data. If these are prices, "
+                "pass hmmfin.log_returns(prices)."
             )
-            warn(cause)
+        if self.holds[0] == "levels":
+            warn("Every row of X is far above the training data. Check its units.")
 
-    def inputs(self, rows: Rows, given: Any, name: str) -> np.ndarray | None:
+    def check_returns(self, row: np.ndarray, dated: bool) -> None:
+        """Refuse a price where one new return is due. Undated values that look like percent may be anything."""
+        for value, kind, centre, scale in zip(row[0], self.holds, self.values.centre, self.values.scale):
+            if (kind == "returns" or (kind == "percent" and dated)) and value > centre + _ANOTHER_UNIT * scale:
+                advice = "If it is a price, pass its log return, in the units of the fit."
+                if value > _IMPOSSIBLE_RETURN * RETURNS[kind]:
+                    raise DataError(f"The model is of log returns, and {value:g} cannot be one. {advice}")
+                if value > _DOUBTFUL_RETURN * RETURNS[kind]:
+                    warn(f"The model is of log returns, and {value:g} is a huge one. {advice}")
+
+    def inputs(self, rows: Rows, given: Data | None, name: str) -> np.ndarray | None:
         """The scaled `exog` or `transition_exog` for the rows."""
         scaling = getattr(self, name)
         if (scaling is None) != (given is None):
@@ -127,7 +167,7 @@ class Encoding:
         return terms.sum(1)
 
 
-def read_inputs(rows: Rows, given: Any, name: str) -> Rows:
+def read_inputs(rows: Rows, given: Data, name: str) -> Rows:
     """Regressors or drivers, aligned with the rows and complete wherever they are used."""
     inputs = rows.companion(given, name)
     lacking = np.isnan(inputs.values)

@@ -10,8 +10,12 @@ import pandas as pd
 from scipy import sparse
 
 from hmmfin.errors import DataError
+from hmmfin.spelling import spell_date
 
+OneSeries = pd.Series | pd.DataFrame | np.ndarray | Sequence[Any]  # rows in time order
+Data = OneSeries | Mapping[Any, OneSeries]  # one, or a list or dict of several
 MAX_ROWS, MAX_COLUMNS = 5_000_000, 50
+LARGEST = 1e100  # sums of such numbers' squares are still finite
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,13 @@ class Rows:
             size = f"{bounds[-1]:,} rows and {arrays[0].shape[1]:,} columns"
             raise DataError(f"{name} has {size}; the limits are {MAX_ROWS:,} and {MAX_COLUMNS}. Pass fewer.")
         rows = cls(np.concatenate(arrays) if several else arrays[0], bounds, columns, sources, keys, several)
-        if rows.values.dtype == float and np.isinf(rows.values).any():
-            where = rows.describe(np.isinf(rows.values).any(1))
-            raise DataError(f"{name} is infinite at {where}. Remove those values or set them to NaN.")
+        if rows.values.dtype == float and (sizes := np.abs(rows.values) > LARGEST).any():
+            fault = (
+                "infinite" if np.isinf(rows.values[sizes]).all() else f"too large to compute with (over {LARGEST:g})"
+            )
+            raise DataError(
+                f"{name} is {fault} at {rows.describe(sizes.any(1))}. Remove those values or set them to NaN."
+            )
         return rows
 
     @property
@@ -57,6 +65,12 @@ class Rows:
         if isinstance(self.sources[0], pd.Series) and self.sources[0].name is not None:
             return [self.sources[0].name]
         return list(self.columns or range(self.values.shape[1]))
+
+    @property
+    def index(self) -> pd.Index | None:
+        """The labels of a lone pandas sequence."""
+        lone = len(self.sources) == 1 and isinstance(self.sources[0], pd.Series | pd.DataFrame)
+        return self.sources[0].index if lone else None
 
     def split(self, values: np.ndarray) -> list[np.ndarray]:
         return [values[first:stop] for first, stop in zip(self.bounds, self.bounds[1:])]
@@ -82,7 +96,9 @@ class Rows:
             number = int(self.bounds.searchsorted(row, "right")) - 1
             source, position = self.sources[number], row - self.bounds[number]
             place = (
-                _spell(source.index[position]) if isinstance(source, pd.Series | pd.DataFrame) else f"row {position}"
+                spell_date(source.index[position])
+                if isinstance(source, pd.Series | pd.DataFrame)
+                else f"row {position}"
             )
             places.append(
                 f"{place} of sequence {self.keys[number] if self.keys else number!r}" if self.several else place
@@ -90,20 +106,26 @@ class Rows:
         more = np.count_nonzero(marked) - len(places)
         return ", ".join(places) + (f" and {more:,} more" if more else "")
 
-    def companion(self, other: Any, name: str) -> "Rows":
-        """Inputs with a row for each of these: matched by index where both have one, else by position."""
+    def paired(self, other: Data | None, name: str) -> list[Any]:
+        """An input's table for each sequence: matched by key where both have keys, else by position."""
+        if other is None:
+            return [None] * len(self.sources)
         given = Rows.read(other, name)
         sources = given.sources
         if self.keys and given.keys:
-            if absent := [key for key in self.keys if key not in other]:
+            if absent := [key for key in self.keys if key not in given.keys]:
                 raise DataError(f"{name} has no entry for {absent}. Give it the keys of X.")
-            sources = [other[key] for key in self.keys]
+            sources = [sources[given.keys.index(key)] for key in self.keys]
         elif not given.several:  # one table, such as the market's returns, may serve every sequence
             sources = sources * len(self.sources)
         if len(sources) != len(self.sources):
             raise DataError(f"{name} has {len(sources)} sequences, but X has {len(self.sources)}.")
+        return sources
+
+    def companion(self, other: Data, name: str) -> "Rows":
+        """Inputs with a row for each of these: matched by index where both have one, else by position."""
         aligned = []
-        for mine, theirs in zip(self.sources, sources):
+        for mine, theirs in zip(self.sources, self.paired(other, name)):
             if isinstance(mine, pd.Series | pd.DataFrame) and isinstance(theirs, pd.Series | pd.DataFrame):
                 theirs = _on_index(theirs, mine.index, name)
             elif len(theirs) != len(mine):
@@ -121,20 +143,37 @@ def _in_order(table: Any, columns: tuple[Hashable, ...], name: str) -> Any:
     return table[list(columns)]
 
 
+def matched_labels(labels: pd.Index, index: pd.Index, name: str) -> tuple[pd.Index, pd.Index]:
+    """An input's labels and those of X, such that labels of the same row are equal. Daily data match by date."""
+    if isinstance(labels, pd.DatetimeIndex) and isinstance(index, pd.DatetimeIndex):
+        from hmmfin.prices.outside import on_one_clock
+
+        return on_one_clock(labels, index, name)
+    return labels, index
+
+
 def _on_index(table: Any, index: pd.Index, name: str) -> Any:
     if table.index.equals(index):
         return table
     if not table.index.is_unique:
-        raise DataError(f"{name} has several rows for {_spell(table.index[table.index.duplicated()][0])}. Keep one.")
-    absent = index[~index.isin(table.index)]
-    if len(absent):
-        dates = ", ".join(map(_spell, absent[:3])) + (f" and {len(absent) - 3:,} more" if len(absent) > 3 else "")
+        raise DataError(
+            f"{name} has several rows for {spell_date(table.index[table.index.duplicated()][0])}. Keep one."
+        )
+    theirs, mine = matched_labels(table.index, index, name)
+    places = theirs.get_indexer(mine)
+    if len(absent := index[places < 0]):
+        dates = ", ".join(map(spell_date, absent[:3])) + (f" and {len(absent) - 3:,} more" if len(absent) > 3 else "")
         raise DataError(f"{name} has no row for {dates}. Align it with X, for example by dropping those rows of X.")
-    return table.loc[index]
+    return table.iloc[places]
 
 
-def _spell(label: Any) -> str:
-    return str(label).removesuffix(" 00:00:00") if isinstance(label, pd.Timestamp) else f"row {label}"
+def refuse_lengths(y: object, rows: Rows) -> None:
+    """scikit-learn passes a target, which is ignored. In the same place, hmmlearn takes the sequences' lengths."""
+    if y is not None and not rows.several and np.asarray(y).shape[:1] != (len(rows.values),):
+        raise DataError(
+            "The second argument is not hmmlearn's lengths. Pass several sequences as a list: "
+            "np.split(X, np.cumsum(lengths)[:-1]). Pass regressors by name, as exog=."
+        )
 
 
 def _holds_sequences(X: Any) -> bool:

@@ -1,4 +1,4 @@
-"""What a fit learns from the data before any model: the encoding, the emission family and its floor, and faults."""
+"""What a fit learns from the data before any model: the encoding, the floor of its variances, and faults."""
 
 from collections.abc import Hashable
 from dataclasses import replace
@@ -8,35 +8,43 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.engine import Sequences
-from hmmfin.engine.families import Categorical, Family, Gaussian, Mixture, Poisson, Student
+from hmmfin.engine.families import FAMILIES
 from hmmfin.errors import DataError, warn
-from hmmfin.model.inputs.encoding import Encoding, Scaling, read_inputs
-from hmmfin.model.inputs.rows import Rows
+from hmmfin.model.inputs.encoding import MAX_SYMBOLS, Encoding, Scaling, read_inputs
+from hmmfin.model.inputs.rows import Data, Rows
 
-CONTINUOUS = {"student": Student, "gaussian": Gaussian, "mixture": Mixture}
-EMISSIONS = (*CONTINUOUS, "categorical", "poisson")
-COVARIANCES = ("full", "diag", "tied", "spherical")
-MAX_SYMBOLS = 1000
+CONTINUOUS = [name for name, family in FAMILIES.items() if family.support == "real"]
 _FLOOR = 0.05  # of a column's typical deviation
 _STALE_FLOOR = 0.16  # of the standard deviation of a column with a point mass
 _EXCESS_ZEROS, _STALE_RUN = 0.01, 5  # a share of exact zeros, or a run of them, that no density explains
 _NOTABLE_ZEROS = 0.03
+_RETURNS_DRIFT, _RETURNS_MEMORY = 0.4, 0.6  # the most that returns have: in deviations, and as an autocorrelation
+_DECIMAL_DEVIATION = 0.3  # returns that vary more are in percent
 
 
 def learn_encoding(
-    rows: Rows, exog: Any, transition_exog: Any, *, emission: str, covariance: str, ar_order: int, **options: Any
+    rows: Rows,
+    exog: Data | None,
+    transition_exog: Data | None,
+    *,
+    emission: str,
+    covariance: str,
+    ar_order: int,
+    n_symbols: int | None,
+    point_mass: bool | str,
+    values: str = "auto",
 ) -> Encoding:
-    """`options` are the estimator's `n_symbols` and `point_mass`."""
+    """The keywords are the estimator's settings."""
     empty = [name for name, lacking in zip(rows.names, pd.isna(rows.values).all(0)) if lacking]
     if empty:
         raise DataError(f"X has no values in columns {empty}: all are NaN.")
-    plain = Encoding(Scaling.identity(tuple(rows.names), rows.columns is not None), np.zeros(rows.values.shape[1]))
-    if emission == "categorical":
-        encoding = replace(plain, alphabet=_alphabet(rows, options["n_symbols"]))
-    elif emission == "poisson":
-        encoding = replace(plain, counts=True)
+    support, columns = FAMILIES[emission].support, rows.values.shape[1]
+    if support == "real":
+        encoding = _continuous(rows, covariance == "spherical", point_mass, values)
     else:
-        encoding = _continuous(rows, covariance == "spherical", options["point_mass"])
+        scaling = Scaling.identity(tuple(rows.names), rows.columns is not None)
+        alphabet = _alphabet(rows, n_symbols) if support == "symbols" else None
+        encoding = Encoding(scaling, np.zeros(columns), (support,) * columns, alphabet)
     scalings: dict[str, Any] = {}
     for name, given in (("exog", exog), ("transition_exog", transition_exog)):
         if given is not None:
@@ -46,12 +54,19 @@ def learn_encoding(
     return replace(encoding, ar_order=ar_order, **scalings)
 
 
-def make_family(emission: str, covariance: str, encoding: Encoding, floor: np.ndarray | None) -> Family:
-    if encoding.alphabet is not None:
-        return Categorical(len(encoding.alphabet))
-    if floor is None:
-        return Poisson(len(encoding.values.names))
-    return CONTINUOUS[emission](covariance, floor, encoding.n_regressors)
+def guess_holds(name: Hashable, mean: float, deviation: float, memory: float = 0.0, n_rows: float = np.inf) -> str:
+    """What a column holds. Returns are centred near zero and have little memory, unlike a level or a size."""
+    luck = 2 / n_rows**0.5
+    if name != "log_return" and (abs(mean) > (_RETURNS_DRIFT + luck) * deviation or memory > _RETURNS_MEMORY):
+        return "levels"
+    return "percent" if deviation > _DECIMAL_DEVIATION else "returns"
+
+
+def memory_of(column: np.ndarray) -> float:
+    """The autocorrelation of the observed values."""
+    centred = column[~np.isnan(column)]
+    centred -= centred.sum() / len(centred)
+    return float(centred[1:] @ centred[:-1] / (centred @ centred + 1e-300))
 
 
 def variance_floors(data: Sequences, encoding: Encoding) -> tuple[np.ndarray, np.ndarray]:
@@ -69,51 +84,70 @@ def variance_floors(data: Sequences, encoding: Encoding) -> tuple[np.ndarray, np
         known = np.column_stack([np.ones(len(values)), np.nan_to_num(data.regressors)])
         complete = ~np.isnan(values).any(1)
         values = values - known @ np.linalg.lstsq(known[complete], values[complete])[0]
-    spreads = []
-    for column in values.T:
-        seen = column[~np.isnan(column)]
-        steps = np.abs(np.diff(seen))
-        # A quarter of the differences between normal draws are under 0.4506 deviations.
-        spreads.append(min(seen.std(), np.quantile(steps[steps > 0], 0.25) / 0.4506) if steps.any() else 1.0)
-    changes = np.nan_to_num(np.diff(values, axis=0)) / spreads
-    changes /= np.maximum(np.linalg.norm(changes, axis=1, keepdims=True), 3 * len(spreads) ** 0.5)
-    products = changes.T @ changes
-    products += np.diag(1e-9 * products.diagonal() + 1e-300)
-    sizes = _FLOOR * np.maximum(spreads, 1e-4) / np.sqrt(products.diagonal())
-    spike = products * np.outer(sizes, sizes)
+    spreads = np.array([_typical_deviation(column[~np.isnan(column)]) for column in values.T])
+    sizes = _FLOOR * np.maximum(spreads, 1e-4)
+    spike = sizes[:, None] * sizes
+    if len(spreads) > 1:
+        changes = np.nan_to_num(np.diff(values, axis=0)) / spreads
+        changes /= np.maximum(np.linalg.norm(changes, axis=1, keepdims=True), 3 * len(spreads) ** 0.5)
+        products = changes.T @ changes
+        products += np.diag(1e-9 * products.diagonal() + 1e-300)
+        roots = np.sqrt(products.diagonal())
+        spike *= products / roots[:, None] / roots
+    if not encoding.zero_share.any():
+        return spike, spike
     stale = _STALE_FLOOR**2 * np.nanvar(values, axis=0) * (encoding.zero_share > 0)
     return spike + np.diag(np.maximum(stale - spike.diagonal(), 0)), spike
 
 
-def _continuous(rows: Rows, one_scale: bool, point_mass: bool | str) -> Encoding:
+def _typical_deviation(column: np.ndarray) -> float:
+    steps = np.abs(column[1:] - column[:-1])
+    steps = steps[steps > 0]
+    if not len(steps):
+        return 1.0
+    # A quarter of the differences between normal draws are under 0.4506 deviations.
+    return min(column.std(), np.partition(steps, len(steps) // 4)[len(steps) // 4] / 0.4506)
+
+
+def _continuous(rows: Rows, one_scale: bool, point_mass: bool | str, stated: str) -> Encoding:
     values = rows.values
     if len(values) < values.shape[1] + 2:
         raise DataError(f"X has {len(values)} sample(s), and even one state needs {values.shape[1] + 2} rows.")
-    if _looks_like_prices(values[: rows.bounds[1], 0]):
+    if stated != "levels" and _looks_like_prices(values[: rows.bounds[1], 0]):
         warn(
             f"Column {rows.names[0]!r} of X looks like prices, whose regimes would only be price ranges. Fit on "
-            "hmmfin.log_returns(prices), unless you do mean to model levels, such as interest rates."
+            "hmmfin.log_returns(prices), or pass values='levels' if you do mean levels, such as interest rates."
         )
     _refuse_redundant(values, rows.names, "X")
-    zeros = values == 0
-    share = zeros.sum(0) / (~np.isnan(values)).sum(0)
-    stale = np.array([_has_run(column) for column in zeros.T])
-    if point_mass == "auto":
-        share *= stale | (share >= _EXCESS_ZEROS) & (zeros.sum(0) >= _STALE_RUN)
-    elif not point_mass:
-        share *= 0
+    share = _zero_share(rows, point_mass)
     if share.any():
-        values = np.where(zeros & (share > 0), np.nan, values)
+        values = np.where((values == 0) & (share > 0), np.nan, values)
         _refuse_redundant(values, rows.names, "X, apart from its zeros,")
-    if point_mass == "auto" and (share.max() >= _NOTABLE_ZEROS or stale.any()):
+    scaling, holds = Scaling.learn(rows, values), (stated,) * values.shape[1]
+    if stated == "auto":
+        columns = zip(scaling.names, scaling.centre, scaling.scale, map(memory_of, values.T))
+        holds = tuple(guess_holds(*column, len(values)) for column in columns)
+    if one_scale:
+        scaling = replace(scaling, scale=np.full_like(scaling.scale, np.sqrt(np.mean(scaling.scale**2))))
+    return Encoding(scaling, share, holds)
+
+
+def _zero_share(rows: Rows, point_mass: bool | str) -> np.ndarray:
+    """By column: the point mass at zero, or 0 where there is to be none."""
+    zeros = rows.values == 0
+    if not point_mass or not zeros.any():
+        return np.zeros(zeros.shape[1])
+    share = zeros.sum(0) / (~np.isnan(rows.values)).sum(0)
+    if point_mass != "auto":
+        return share
+    stale = np.array([_has_run(column) for column in zeros.T])
+    share *= stale | (share >= _EXCESS_ZEROS) & (zeros.sum(0) >= _STALE_RUN)
+    if share.max() >= _NOTABLE_ZEROS or stale.any():
         warn(
             f"{share.max():.1%} of column {rows.names[share.argmax()]!r} is exactly zero: unchanged or stale prices. "
             "Those rows are taken to say nothing of the regime; point_mass=True accepts that without this warning."
         )
-    scaling = Scaling.learn(rows, values)
-    if one_scale:
-        scaling = replace(scaling, scale=np.full_like(scaling.scale, np.sqrt(np.mean(scaling.scale**2))))
-    return Encoding(scaling, share)
+    return share
 
 
 def _has_run(zeros: np.ndarray) -> bool:

@@ -1,6 +1,6 @@
 """How much each of several sequences counts in a fit."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +11,11 @@ from hmmfin.engine import Sequences
 from hmmfin.errors import DataError
 from hmmfin.model.inputs.rows import Rows
 
+PerSequence = Sequence[Any] | np.ndarray | Mapping[Any, Any] | pd.Series
 WEIGHTINGS = ("independent", "uniform", "grouped", "correlation")
 
 
-def weighted(data: Sequences, rows: Rows, weighting: Any, groups: Any) -> Sequences:
+def weighted(data: Sequences, rows: Rows, weighting: str | PerSequence, groups: PerSequence | None) -> Sequences:
     """The sequences under one of `WEIGHTINGS`, or under given weights."""
     name = weighting if isinstance(weighting, str) else None
     if name is not None and name not in WEIGHTINGS:
@@ -34,11 +35,6 @@ def weighted(data: Sequences, rows: Rows, weighting: Any, groups: Any) -> Sequen
         raise DataError(f"Weights must be finite numbers, none negative and not all zero, but are {weights.tolist()}.")
     # The criteria read a weight as a number of copies, so shares are raised until the largest counts once.
     return replace(data, weights=weights / min(weights.max(), 1))
-
-
-def effective_count(weights: np.ndarray) -> float:
-    """How many equally weighted sequences these weights are worth."""
-    return float(weights.sum() ** 2 / (weights**2).sum())
 
 
 def _for_each(rows: Rows, given: Any, name: str) -> pd.Series:

@@ -48,8 +48,11 @@ def test_errors_match_statsmodels_at_the_same_parameters(market, shared):
 
 def test_errors_match_second_differences_of_the_score(case):
     """The gradients, the chain rule through the start and the delta method, against `score` and attributes alone."""
-    fitted, data = case.model.fitted_, case.model._training
-    directions = np.array(list(uncertainty._directions(fitted, uncertainty._on_boundary(fitted, data))))
+    fitted = case.model.fitted_
+    problem = fitted.prepare(case.X, **case.inputs)[1]
+    directions = np.array(
+        [*uncertainty.free_directions(fitted.model, problem, uncertainty.on_boundary(fitted, problem))]
+    )
     counted = fitted.family.n_parameters(fitted.model) + (np.count_nonzero(fitted.model.trans) - 2) * (
         1 + len(case.inputs.keys() & {"transition_exog"})
     )
@@ -58,7 +61,7 @@ def test_errors_match_second_differences_of_the_score(case):
     def moved(steps):
         model, parameters = copy.copy(case.model), fitted.model[0]
         parameters.values += steps @ directions
-        if parameters.trans.all() and not parameters.driven:
+        if parameters.trans.all() and not problem.chain.n_inputs:
             parameters.start[...] = stationary(parameters.trans)
         model.fitted_ = replace(fitted, model=parameters)
         return model
@@ -67,11 +70,13 @@ def test_errors_match_second_differences_of_the_score(case):
         model = moved(steps)
         return model.emissionprob_[:, 0] if model.emission == "categorical" else model.means_[:, 0]
 
-    problem, origin = fitted.prepare(case.X, **case.inputs)[1], np.zeros(len(directions))
+    origin = np.zeros(len(directions))
     hessian = approx_hess3(origin, lambda steps: problem.log_likelihood(moved(steps).fitted_.model).sum(), 1e-3)
     slopes = approx_fprime(origin, shown, 1e-6)
     expected = (slopes @ np.linalg.inv(-hessian) @ slopes.T).diagonal() ** 0.5
-    assert np.allclose(case.model.summary().iloc[:, 1], expected, rtol=0.01)
+    assert np.allclose(
+        case.model.parameters()["std_error"].groupby("regime", sort=False).first()[:2], expected, rtol=0.01
+    )
 
 
 def test_intervals_cover_the_truth_and_stay_in_range(cases):
@@ -105,7 +110,8 @@ def test_twin_states_have_no_errors_for_their_moves(cases):
     twins = hf.RegimeHMM(1, emission="gaussian").fit(cases("gappy").X).fitted_.model.take_states([0, 0])
     twins.start[...], twins.trans[...] = 0.5, 0.5
     fitted = replace(model.fitted_, model=twins, transitions=twins.trans[0])
-    assert np.isnan(uncertainty.standard_errors(fitted, model._training)["duration"]).all()
+    data = fitted.prepare(cases("gappy").X)[1].data
+    assert np.isnan(uncertainty.standard_errors(fitted, data)["duration"]).all()
 
 
 def test_weights_count_as_copies(market):
@@ -117,7 +123,6 @@ def test_the_summary_agrees_with_the_attributes(cases):
     model = cases("regression").model
     table = model.summary()
     assert table.index.tolist() == model.regime_names_
-    assert np.allclose(table["return"], model.means_[:, 0])
     assert np.allclose(table["annual_volatility"] ** 2, 252 * model.covars_[:, 0, 0], rtol=0.005)
     assert np.allclose(table["duration"], 1 / (1 - model.transmat_.diagonal()))
     assert np.allclose(table[["lag 1", "lag 2", "slope on sp500"]], model.coef_[..., 0])
@@ -134,7 +139,7 @@ def test_only_dated_returns_are_annualised(market):
     assert not annualised(market["sp500"].cumsum())
     assert not annualised(market["sp500"].abs())
     monthly = hf.RegimeHMM(1).fit(market["sp500"].resample("ME").sum()).summary()
-    assert monthly["annual_return"].iloc[0] == pytest.approx(12 * monthly["return"].iloc[0])
+    assert monthly["annual_return"].iloc[0] == pytest.approx(np.expm1(12 * monthly["return"].iloc[0]))
 
 
 def test_tables_print_whole(case, monkeypatch):

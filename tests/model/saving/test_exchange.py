@@ -19,7 +19,7 @@ def data_for(emission, market):
 @pytest.mark.parametrize(("emission", "covariance"), FAMILIES)
 def test_hmmlearn_agrees_with_an_exported_model(market, emission, covariance):
     X = data_for(emission, market)
-    model = hf.RegimeHMM(2, emission=emission, covariance=covariance, n_components=3, search=hf.Restarts(60)).fit(X)
+    model = hf.RegimeHMM(2, emission=emission, covariance=covariance, search=hf.Restarts(60)).fit(X)
     other = model.to_hmmlearn()
     assert other.score(X) == pytest.approx(model.score(X), abs=1e-7)
     assert np.allclose(other.predict_proba(X), model.smooth(X))

@@ -9,7 +9,6 @@ from pandas.testing import assert_frame_equal, assert_series_equal
 from sklearn.exceptions import NotFittedError
 
 import hmmfin as hf
-from hmmfin.model import files
 
 
 @pytest.fixture
@@ -46,8 +45,8 @@ def test_settings_and_every_fitted_attribute_survive(market, path):
     loaded = reloaded(model, path)
     assert np.array_equal(loaded.topology, mask)
     assert loaded.search.get_params() == search.get_params()
-    for name in vars(model).keys() - {"fitted_", "search", "topology"}:
-        if not name.startswith("_"):
+    for name in {*vars(model), *dir(model)} - {"fitted_", "search", "topology"}:
+        if not name.startswith("_") and hasattr(model, name) and not callable(getattr(model, name)):
             check = {pd.DataFrame: assert_frame_equal, pd.Series: assert_series_equal}
             check.get(type(getattr(model, name)), np.testing.assert_equal)(getattr(loaded, name), getattr(model, name))
     assert loaded.score(market[["nasdaq", "sp500"]]) == model.score(market)
@@ -103,7 +102,7 @@ def changed(payload, place, value):
 )
 def test_an_inconsistent_model_is_refused(cases, name, place, value, message):
     with pytest.raises(hf.DataError, match=message):
-        files.model_from_dict(changed(files.model_to_dict(cases(name).model), place, value))
+        hf.RegimeHMM.from_dict(changed(cases(name).model.to_dict(), place, value))
 
 
 def places(entry, place=()):
@@ -137,14 +136,15 @@ ODD = [
 ]
 
 
+@pytest.mark.filterwarnings("ignore:The saved model")
 @settings(max_examples=150)
-@given(st.sampled_from(["gappy", "mixture", "regression", "driven", "poisson", "categorical"]), st.data())
+@given(st.sampled_from(["gappy", "mixture", "regression", "driven", "poisson", "categorical", "hamilton"]), st.data())
 def test_a_damaged_model_is_refused_or_works(cases, name, data):
     case = cases(name)
-    payload = files.model_to_dict(case.model, check=False)
+    payload = case.model.to_dict()
     damaged = changed(payload, data.draw(st.sampled_from(list(places(payload)))), data.draw(st.sampled_from(ODD)))
     try:
-        model = files.model_from_dict(damaged)
+        model = hf.RegimeHMM.from_dict(damaged)
         probabilities = model.predict_proba(case.X[:30], **case.inputs)
     except hf.DataError:
         return

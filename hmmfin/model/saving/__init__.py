@@ -1,0 +1,1 @@
+"""A fitted model as a file, and as one of hmmlearn's."""
