@@ -107,7 +107,8 @@ def _in_order(fitted: Fitted, by: str | None) -> Fitted:
     """By the first column's variance, or by its mean if it is a level or the variance cannot tell the states apart."""
     encoding, variances = fitted.encoding, fitted.family.moments(fitted.model)[1][:, 0, 0]
     if by is None:
-        by = "mean" if encoding.holds[0] == "levels" or len(encoding.alphabet or ()) == 2 else "volatility"
+        level = encoding.holds[0] == "levels" and not encoding.exog  # a regression's regimes are of its slopes
+        by = "mean" if level or len(encoding.alphabet or ()) == 2 else "volatility"
     if variances.max() - variances.min() <= 1e-9 * variances.max():
         by = "mean"
     order = np.argsort(fitted.averages()[:, 0] if by == "mean" else variances, kind="stable")

@@ -32,7 +32,7 @@ def _case(name):
         "stale": ({"point_mass": True, "ar_order": 1}, market.mask(np.arange(len(market)) % 9 == 0, 0.0), {}),
         "skew-t": ({"emission": "skew-t"}, stock, {"exog": market.shift(1).fillna(0)}),
         "shared": ({"ar_order": 1, "shared": ["intercept", "lags"]}, stock, {"exog": market}),
-        "hamilton": ({"ar_order": 2, "ar_form": "mean-adjusted"}, np.log(both.abs().mean(axis=1)), {}),
+        "hamilton": ({"ar_order": 2, "ar_form": "mean-adjusted"}, both.abs().mean(axis=1) + 0.01, {}),
         "poisson": ({"emission": "poisson"}, counts, drivers),
         "categorical": ({"emission": "categorical"}, pd.cut(market, [-np.inf, -0.01, 0, 0.01, np.inf]), {}),
     }[name]

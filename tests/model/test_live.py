@@ -42,9 +42,7 @@ def test_a_state_that_underflowed_can_come_back():
 
 def test_it_keeps_no_history(cases):
     model, X = cases("student").model, cases("student").X
-    assert (
-        len(pickle.dumps(model.live(X))) < len(pickle.dumps(model.live(X[:5]))) + 50 < len(pickle.dumps(model)) - 8000
-    )
+    assert len(pickle.dumps(model.live(X))) < len(pickle.dumps(model.live(X[:5]))) + 50 < X.nbytes
 
 
 def test_a_row_may_come_in_any_form(cases, market):

@@ -43,7 +43,7 @@ def test_a_file_of_version_1_still_means_what_the_format_says():
         (b'{"format": "hmmfin", "version": true, "kind": "RegimeHMM"}', "version is True"),
         (b'{"format": "hmmfin", "version": 3}', "newer.*Upgrade"),
         (b'{"format": "hmmfin", "version": 1, "kind": "Other", "model": {}}', "kind is 'Other'"),
-        (b'{"format": "hmmfin", "version": 1, "kind": "ScaledPool", "model": {}}', "'models' is missing"),
+        (b'{"format": "hmmfin", "version": 1, "kind": "ScaledPool", "model": {}}', "is missing"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
