@@ -10,7 +10,7 @@ from sklearn.base import clone
 from hmmfin import calls
 from hmmfin.calls import Calls, Confirmation
 from hmmfin.errors import DataError
-from hmmfin.features import build
+from hmmfin.features.catalogue import features_of
 from hmmfin.features.closes import returns_of
 from hmmfin.forecasting.base import Forecaster
 from hmmfin.model import RegimeHMM
@@ -157,7 +157,7 @@ def _columns(wanted: Features, prices: pd.DataFrame, name: str) -> pd.DataFrame:
     named = ",".join(item for item in items if isinstance(item, str))
     if not items or not all(isinstance(item, str | pd.Series | pd.DataFrame) for item in items):
         raise DataError(f"{name} are names of features, or dated Series or DataFrames; got {type(wanted).__name__}.")
-    tables = [build(prices, named).reindex(prices.index)] if named else []
+    tables = [features_of(prices, named).reindex(prices.index)] if named else []
     table = pd.concat([*tables, *(known_at(series, prices.index, name) for series in outside)], axis=1)
     if table.columns.has_duplicates:
         raise DataError(f"{name} has two columns named {table.columns[table.columns.duplicated()][0]}. Rename one.")

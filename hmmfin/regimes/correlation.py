@@ -1,4 +1,4 @@
-"""Whether a basket's two sides hedge each other or move together: an HMM of their volatility-scaled returns."""
+"""Whether a basket's two sides hedge each other or move together: an HMM of their moving correlation."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -10,14 +10,15 @@ from scipy.cluster.hierarchy import cut_tree, ward
 
 from hmmfin import calls, storage
 from hmmfin.errors import DataError
-from hmmfin.forecasting.bars import Bars
+from hmmfin.forecasting.bars import Bars, decaying_sum
 from hmmfin.forecasting.scale import Scale
 from hmmfin.model import RegimeHMM
-from hmmfin.search import GeneticSearch
+from hmmfin.regimes.bands import Bands
 
-_BOUNDARIES = -0.2, 0.3  # of a state's correlation, between the three names
-_MOST_STATES = 3
-_FARTHEST = 10.0  # scales that a return counts for
+_BOUNDARIES = -0.2, 0.25  # of the correlation, between the three names
+_SPAN = 40  # bars, of the moving correlation
+_MOST_STATES = 6
+_FARTHEST = 4.0  # scales that a return counts for
 
 Assets = Mapping[Hashable, pd.DataFrame]
 
@@ -31,10 +32,10 @@ class CorrelationRegimes:
 
     scales: dict[str, Scale]
     sides: tuple[list[str], list[str]]
-    states: RegimeHMM
+    bands: Bands
 
     @classmethod
-    def fit(cls, assets: Assets, n_states: int | str, max_states: int, random_state: int) -> Self:
+    def fit(cls, assets: Assets, settings: dict[str, Any]) -> Self:
         if not isinstance(assets, Mapping) or len(assets) < 2:
             raise DataError("Correlation regimes need a basket of two assets or more.")
         # By name, so that the order in which the assets were given changes nothing.
@@ -42,19 +43,12 @@ class CorrelationRegimes:
         scaled = _scaled(assets, scales)
         side = cut_tree(ward((scaled / scaled.std()).to_numpy().T), 2)[:, 0]
         sides = list(scaled.columns[side == 0]), list(scaled.columns[side == 1])
-        states = RegimeHMM(
-            n_states,
-            max_states=min(max_states, _MOST_STATES),
-            search=GeneticSearch(budget=200),
-            random_state=random_state,
-            point_mass=False,
-            tol=0.1,
-        )
-        return cls(scales, sides, states.fit(_by_side(scaled, sides)))
+        settings = settings | {"max_states": min(settings["max_states"], _MOST_STATES)}
+        return cls(scales, sides, Bands.fit(_level(scaled, sides), np.arctanh(_BOUNDARIES), settings))
 
     @property
-    def n_states(self) -> int:
-        return self.states.n_states_
+    def states(self) -> RegimeHMM:
+        return self.bands.states
 
     @property
     def found(self) -> tuple[str, ...]:
@@ -63,21 +57,18 @@ class CorrelationRegimes:
     def probabilities(self, assets: Assets, hindsight: bool = False) -> pd.DataFrame:
         if not isinstance(assets, Mapping) or set(map(str, assets)) != set(self.scales):
             raise DataError(f"These correlation regimes are of the basket {', '.join(self.scales)}. Pass that.")
-        scaled, covariances = _scaled(assets, self.scales), self.states.covars_
-        chances = (self.states.smooth if hindsight else self.states.predict_proba)(_by_side(scaled, self.sides))
-        correlations = covariances[:, 0, 1] / np.sqrt(covariances[:, 0, 0] * covariances[:, 1, 1])
-        regime = np.searchsorted(_BOUNDARIES, correlations)
-        return pd.DataFrame({name: chances[:, regime == k].sum(1) for k, name in enumerate(self.names)}, scaled.index)
+        scaled = _scaled(assets, self.scales)
+        return pd.DataFrame(self.bands.probabilities(_level(scaled, self.sides), hindsight), scaled.index, self.names)
 
     def to_dict(self) -> dict[str, Any]:
         scales = {name: scale.to_dict() for name, scale in self.scales.items()}
-        return {"scales": scales, "sides": list(self.sides), "states": self.states.to_dict()}
+        return {"scales": scales, "sides": list(self.sides), "bands": self.bands.to_dict()}
 
     @classmethod
     def from_dict(cls, entry: dict[str, Any]) -> Self:
         scales, (one, other) = {name: Scale.from_dict(scale) for name, scale in entry["scales"].items()}, entry["sides"]
         storage.require(one and other and sorted(one + other) == sorted(scales), "The sides must divide the assets")
-        return cls(scales, (one, other), RegimeHMM.from_dict(entry["states"]))
+        return cls(scales, (one, other), Bands.from_dict(entry["bands"], len(cls.names)))
 
 
 def _scaled(assets: Assets, scales: dict[str, Scale]) -> pd.DataFrame:
@@ -88,5 +79,12 @@ def _scaled(assets: Assets, scales: dict[str, Scale]) -> pd.DataFrame:
     return pd.DataFrame(columns, by_name[name].index[1:])
 
 
-def _by_side(scaled: pd.DataFrame, sides: tuple[list[str], list[str]]) -> np.ndarray:
-    return np.column_stack([scaled[side].mean(axis=1) for side in sides])
+def _level(scaled: pd.DataFrame, sides: tuple[list[str], list[str]]) -> np.ndarray:
+    """Fisher's transform of the moving correlation between the two sides' mean scaled returns."""
+    one, other = (scaled[side].mean(axis=1).to_numpy() for side in sides)
+
+    def average(products: np.ndarray, initial: float) -> np.ndarray:
+        return decaying_sum(products / _SPAN, 1 - 1 / _SPAN, initial)[1:]
+
+    correlation = average(one * other, 0.0) / np.sqrt(average(one**2, 1.0) * average(other**2, 1.0))
+    return np.arctanh(np.clip(correlation, -0.999, 0.999))

@@ -108,7 +108,8 @@ class MarketRegimes(BaseEstimator):
 
     def learn(self, prices: Checked) -> None:
         """Fit to exactly these rows of checked prices, as each refit of a backtest does."""
-        self.window_fit_ = self._kind.fit(prices, self.n_states, self.max_states, self.random_state)
+        settings = {"n_states": self.n_states, "max_states": self.max_states, "random_state": self.random_state}
+        self.window_fit_ = self._kind.fit(prices, settings)
         self.trained_on_: tuple[pd.Timestamp, pd.Timestamp] = tuple(_whole(prices).index[[0, -1]])
         self.standing_: Call | None = None
         self._training = prices
@@ -238,8 +239,7 @@ class MarketRegimes(BaseEstimator):
 
     @property
     def n_states_(self) -> int:
-        check_is_fitted(self)
-        return self.window_fit_.n_states
+        return 1 if self.states_ is None else len(self.states_.regime_names_)
 
     @property
     def states_(self) -> RegimeHMM | JumpModel | None:

@@ -29,24 +29,20 @@ class TrendRegimes:
     states: JumpModel
 
     @classmethod
-    def fit(cls, prices: pd.DataFrame, n_states: int | str, max_states: int, random_state: int) -> Self:
-        if n_states not in ("auto", 2):
+    def fit(cls, prices: pd.DataFrame, settings: dict[str, Any]) -> Self:
+        if (n_states := settings["n_states"]) not in ("auto", 2):
             raise ValueError(f"Trend regimes have two states, so n_states must be 'auto' or 2, not {n_states!r}.")
         calendar_days = np.median(np.diff(Bars.for_training(prices[["Close"]]).minutes)) / 1440
         days_a_bar = max(1.0, calendar_days * 252 / 365.25)
         features = _features(prices, days_a_bar)
         centre, spread = features.mean(0), features.std(0) + 1e-12
         with held_warnings():  # A window with one direction alone is no fault.
-            states = JumpModel(2, _PENALTY / days_a_bar, random_state=random_state)
+            states = JumpModel(2, _PENALTY / days_a_bar, random_state=settings["random_state"])
             states.fit(np.clip((features - centre) / spread, -_FARTHEST, _FARTHEST))
         return cls(days_a_bar, centre, spread, states)
 
-    @property
-    def n_states(self) -> int:
-        return len(self.states.centers_)
-
     def probabilities(self, prices: pd.DataFrame, hindsight: bool = False) -> pd.DataFrame:
-        if self.n_states == 1:
+        if len(self.found) == 1:
             return pd.DataFrame({calls.NO_REGIMES: 1.0}, prices.index[1:])
         features = np.clip((_features(prices, self.days_a_bar) - self.centre) / self.spread, -_FARTHEST, _FARTHEST)
         rising = (self.states.decode if hindsight else self.states.predict)(features).astype(float)
@@ -54,7 +50,7 @@ class TrendRegimes:
 
     @property
     def found(self) -> tuple[str, ...]:
-        return (calls.NO_REGIMES,) if self.n_states == 1 else self.names
+        return (calls.NO_REGIMES,) if len(self.states.centers_) == 1 else self.names
 
     def to_dict(self) -> dict[str, Any]:
         scaling = {"centre": self.centre.tolist(), "spread": self.spread.tolist()}
