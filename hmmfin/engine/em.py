@@ -1,15 +1,13 @@
 """Baum-Welch on a population, accelerated by squared extrapolation (Varadhan and Roland's SQUAREM)."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.population import Population, normalised
 from hmmfin.engine.problem import Problem
-
-_PATIENCE = 10  # cycles in which a model must be able to reach its rival at its present pace
 
 _START, _STEP, _LEAP, _LANDING = range(4)  # what kind of point a pass has evaluated
 _CLIMBING, _GIVEN_UP, _CONVERGED = range(3)
@@ -27,6 +25,16 @@ _PROGRESS = np.dtype(
 )
 
 
+class Rival(NamedTuple):
+    """An objective that a model must be able to reach within so many cycles at its present pace, or be given up."""
+
+    objective: float = -np.inf
+    cycles: float = 10.0
+
+
+NO_RIVAL = Rival()
+
+
 @dataclass
 class EMResult:
     """Where EM left each model."""
@@ -39,12 +47,12 @@ class EMResult:
 
 
 def baum_welch(
-    problem: Problem, models: Population, max_passes: int, tolerance: float = 1e-3, rival: float = -np.inf
+    problem: Problem, models: Population, max_passes: int, tolerance: float = 1e-3, rival: Rival = NO_RIVAL
 ) -> EMResult:
     """Improve every model until a cycle gains under `tolerance`, or for `max_passes` (at least one).
 
     A cycle is an EM step, a leap along the last two steps, and a step that settles the leap. A model only ever moves
-    to a point with a higher objective. One that climbs too slowly to reach a `rival` objective is given up early.
+    to a point with a higher objective.
     """
     ascent = Ascent(problem, models, max_passes, tolerance, rival)
     while ascent.points is not None:
@@ -56,9 +64,9 @@ class Ascent:
     """The course of `baum_welch`, apart from what takes its EM steps: it names `points`, and is told their steps."""
 
     def __init__(
-        self, problem: Problem, models: Population, max_passes: int, tolerance: float, rival: float = -np.inf
+        self, problem: Problem, models: Population, max_passes: int, tolerance: float, rival: Rival = NO_RIVAL
     ) -> None:
-        self.problem, self._layout, self._limits = problem, models.layout, (float(tolerance), float(rival))
+        self.problem, self._layout, self._limits = problem, models.layout, (float(tolerance), *map(float, rival))
         self.points: Population | None = Population(models.values.copy(), models.layout)  # of the climbing models
         self._climbing, self._kind = np.arange(len(models)), _START
         self._passes_left, self._passes = max_passes, 0
@@ -111,6 +119,7 @@ def _advance() -> Kernel:
         following: int,
         tolerance: float,
         rival: float,
+        cycles: float,
         positive: Any,
         climbing: Any,
         points: Any,
@@ -156,7 +165,7 @@ def _advance() -> Kernel:
                 if one.still or (one.rose and (better or one.reach < 2)):
                     if gain < tolerance:
                         one.status = _CONVERGED
-                    elif one.objective + _PATIENCE * gain < rival:
+                    elif one.objective + cycles * gain < rival:
                         one.status = _GIVEN_UP
             n_climbing += one.status == _CLIMBING
 

@@ -7,9 +7,10 @@ import numpy as np
 
 from hmmfin.engine import recursions
 from hmmfin.engine.blocks import Arrays, Workspace, over_blocks
+from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.expansion import Expanded
 from hmmfin.engine.families import Family
-from hmmfin.engine.lanes import LOG_ZERO
+from hmmfin.engine.lanes import LOG_ZERO, view
 from hmmfin.engine.population import Population, logarithm
 from hmmfin.engine.sequences import Sequences
 from hmmfin.engine.transitions import Chain, Driven
@@ -22,6 +23,9 @@ class Problem:
     """Likelihoods, statistics and EM steps for a population; state probabilities and paths for one model.
 
     The keys of `memo` are models that never change. Their tables are kept there, from one problem to the next.
+
+    A model with a part `half` sees only the even (0) or the odd (1) rows of each sequence. Hiding the others, unlike
+    dropping them, leaves masks, regressors and driven transitions their meaning.
     """
 
     def __init__(self, family: Family, data: Sequences, memo: dict[Population, Any] | None = None) -> None:
@@ -107,6 +111,8 @@ class Problem:
         """One EM iteration: the models' objectives, their successors, and the rows that each of their states holds."""
         stats = self._run(models, "statistics")
         parts = self.family.maximise(models, stats, self.design) | self.chain.maximise(models, stats)
+        if "half" in models.layout:
+            parts["half"] = models.half
         return stats["objective"] + self.log_prior(models), models.successors(parts), self.occupancy(models, stats)
 
     def occupancy(self, models: Population, stats: Arrays) -> np.ndarray:
@@ -126,6 +132,8 @@ class Problem:
         hidden = self.chain.unfold(models)
         tables = self.family.tables(hidden, self.design)
         tables["log_start"], tables["moves"] = logarithm(hidden.start), self.chain.table(hidden)
+        if "half" in models.layout:
+            tables["seen"] = np.column_stack([1 - models.half, models.half])
         if needs_logs(hidden):
             return tables, hidden.trans.max(0) > 0, True
         return tables, _ones(hidden.trans.shape[1:], bool), False
@@ -134,6 +142,8 @@ class Problem:
         """One block of lanes, taken as far as is wanted."""
         (n, width), rows, bounds, work = block["log_start"].shape, self.design.n_rows, self.data.bounds, self.work
         density = self.family.log_density(block, self.design, work)
+        if "seen" in block:
+            _hide(width)(self.data.positions, block["seen"], density)
         moves, driven = self.chain.moves(block["moves"], n, work), self.chain.n_inputs > 0
         if wanted == "density":
             return {"density": density[:rows], "moves": moves[:rows] if driven else moves}
@@ -141,22 +151,31 @@ class Problem:
         # A lone model's EM is too short to repay the compiling of kernels of its own.
         states = recursions.compiled_states(n, width) if width > 1 or wanted != "statistics" else 0
         variant = states, width, in_logs, driven
-        forward_only = wanted in ("loglik", "filtered")
-        alpha, loglik = (
-            density if forward_only else work.buffer("alpha", *density.shape),
-            np.empty((len(bounds) - 1, width)),
-        )
-        recursions.forward(*variant)(block["log_start"], moves, allowed, bounds, density, alpha, loglik)
+        forward_only, chainless = wanted in ("loglik", "filtered"), n == 1 and not driven
+        alpha = density if forward_only else work.buffer("alpha", *density.shape)
+        loglik = np.empty((len(bounds) - 1, width))
+        if chainless:
+            recursions.one_state(width)(bounds, density, alpha, loglik)
+        else:
+            recursions.forward(*variant)(block["log_start"], moves, allowed, bounds, density, alpha, loglik)
         if forward_only:
             return {"loglik": loglik} if wanted == "loglik" else {"log_alpha" if in_logs else "alpha": alpha[:rows]}
 
-        weights = self.data.weigh(loglik)[1] if wanted == "statistics" and self.data.weighted else _ones(loglik.shape)
+        weighted = wanted == "statistics" and self.data.weighted
+        weights = self.data.weigh(loglik)[1] if weighted else _ones(loglik.shape)
         flows = work.buffer("flows", *(moves.shape if driven else (len(loglik), n, n, width)))
         first = np.empty((len(loglik), n, width))
-        recursions.backward(*variant)(weights, moves, allowed, bounds, density, alpha, first, flows)
+        if chainless:
+            first[:, 0], flows[:, 0, 0] = weights, weights * (bounds[1:] - bounds[:-1] - 1)[:, None]
+            if weighted:
+                alpha[:rows, 0] = weights.repeat(np.diff(bounds), axis=0)
+        else:
+            recursions.backward(*variant)(weights, moves, allowed, bounds, density, alpha, first, flows)
         if wanted == "smoothed":
             return {"alpha": alpha[:rows]}
 
+        if "seen" in block:
+            _hide(width)(self.data.positions, block["seen"], alpha)
         if wanted == "by sequence":
             stats = self.family.statistics(alpha, self.design.by_sequence(bounds), work)
             return stats | self.chain.statistics(flows, work, bounds) | {"objective": loglik, "first": first}
@@ -166,6 +185,20 @@ class Problem:
             stats[name] = stats[name][0] if len(loglik) == 1 else stats[name].sum(0)
         stats["objective"] = self.data.weigh(loglik)[0] if self.data.weighted else np.add.reduce(loglik)
         return stats
+
+
+@kernel
+def _hide(width: int) -> Kernel:
+    """Multiply the even rows of `values` by `seen[0]`, and the odd ones by `seen[1]`."""
+
+    def run(positions: Any, seen: Any, values: Any) -> None:
+        n, value = values.shape[1], view(values, width)
+        for t in range(len(positions)):
+            kept = view(seen, width)[positions[t] & 1]
+            for cell in range(t * n, (t + 1) * n):
+                value[cell] = value[cell] * kept
+
+    return run
 
 
 def chain_for(family: Family, inputs: np.ndarray | None) -> Chain:

@@ -2,7 +2,8 @@
 
 Sweeping the matrix [[0, B], [B', S]] on the diagonal of S leaves minus [[B P B', -B P], [-P B', P]], where P is the
 inverse of S. That is the whole quadratic form of a regression's residual, and the pivots multiply to the determinant
-of S. To leave a column out, do not sweep it. LAPACK takes longer to be called than these take to run.
+of S. Sweeping a column again takes it out, as if it were missing, and leaves in its row minus its regression on the
+rest. That costs one pass over the matrix, where LAPACK would invert anew for every pattern of missing columns.
 """
 
 import math
@@ -14,6 +15,7 @@ from numba.extending import register_jitable
 from hmmfin.engine.compiling import Kernel, kernel
 
 _LOG_TWO_PI = math.log(2 * math.pi)
+_COMPLETE = np.ones((1, 1), dtype=bool)  # stands for the one pattern of rows that lack nothing
 
 
 @register_jitable(error_model="numpy", _nrt=False)
@@ -36,27 +38,48 @@ def _sweep(matrix: Any, k: int, first: int) -> float:
     return pivot
 
 
+@register_jitable(error_model="numpy", _nrt=False)
+def _sweep_all(mean: Any, cov: Any, matrix: Any) -> float:
+    """Fill `matrix` with minus one component's quadratic form, and return log det(2 pi cov)."""
+    size, columns = mean.shape
+    for j in range(size):
+        for i in range(size):
+            matrix[j, i] = 0.0
+        for i in range(columns):
+            matrix[size + i, j] = matrix[j, size + i] = mean[j, i]
+    for i in range(columns):
+        for j in range(columns):
+            matrix[size + i, size + j] = cov[i, j]
+    log_scale = 0.0
+    for i in range(columns):
+        log_scale += math.log(_sweep(matrix, size + i, np.int64(0))) + _LOG_TWO_PI
+    return log_scale
+
+
+@register_jitable(error_model="numpy", _nrt=False)
+def _leave_out(whole: Any, observed: Any, matrix: Any) -> float:
+    """Fill `matrix` with `whole` less the columns that are not observed, and return the change in the log scale."""
+    for i in range(len(whole)):
+        for j in range(len(whole)):
+            matrix[i, j] = whole[i, j]
+    change, size = 0.0, len(whole) - len(observed)
+    for i in range(len(observed)):
+        if not observed[i]:
+            change += math.log(-_sweep(matrix, size + i, np.int64(0))) - _LOG_TWO_PI
+    return change
+
+
 @kernel
-def _quadratic_forms() -> Kernel:
-    def run(mean: Any, cov: Any, observed: Any, pairs: Any, matrix: Any, forms: Any, log_scales: Any) -> None:
-        count, n_patterns, outputs = log_scales.shape
-        size, columns = mean.shape[1:]
-        for component in range(count * outputs):
+def _quadratic_forms(complete: bool) -> Kernel:
+    def run(mean: Any, cov: Any, observed: Any, pairs: Any, work: Any, forms: Any, log_scales: Any) -> None:
+        outputs, whole, matrix = log_scales.shape[2], work[0], work[0 if complete else 1]
+        for component in range(len(mean)):
             model, output = component // outputs, component % outputs
-            for pattern in range(n_patterns):
-                for i in range(size):
-                    for j in range(size):
-                        matrix[i, j] = 0.0
-                for i in range(columns):
-                    for j in range(size):
-                        matrix[size + i, j] = matrix[j, size + i] = mean[component, j, i] * observed[pattern, i]
-                    for j in range(columns):
-                        matrix[size + i, size + j] = cov[component, i, j] * observed[pattern, i] * observed[pattern, j]
-                log_scale = 0.0
-                for i in range(columns):
-                    if observed[pattern, i] > 0:
-                        log_scale += math.log(_sweep(matrix, size + i, np.int64(0))) + _LOG_TWO_PI
+            log_scale = _sweep_all(mean[component], cov[component], whole)
+            for pattern in range(len(observed)):
                 log_scales[model, pattern, output] = log_scale
+                if not complete:
+                    log_scales[model, pattern, output] += _leave_out(whole, observed[pattern], matrix)
                 for feature in range(pairs.shape[1]):
                     i, j = pairs[0, feature], pairs[1, feature]
                     forms[model, pattern, output, feature] = -matrix[i, j] if i == j else -matrix[i, j] - matrix[j, i]
@@ -65,19 +88,73 @@ def _quadratic_forms() -> Kernel:
 
 
 def quadratic_forms(
-    mean: np.ndarray, cov: np.ndarray, observed: np.ndarray, pairs: np.ndarray
+    mean: np.ndarray, cov: np.ndarray, observed: np.ndarray | None, pairs: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The squared Mahalanobis distance as coefficients of the `pairs`' products, and log det(2 pi cov).
 
-    They are (models, patterns, outputs, features) and (models, patterns, outputs). `observed` (patterns, columns) is
-    1.0 for each column that a pattern has.
+    They are (models, patterns, outputs, features) and (models, patterns, outputs), where `observed`
+    (patterns, columns) marks the columns that each pattern has. The products of any other column must be zero.
     """
-    count, n_states, n_components, size, columns = mean.shape
-    log_scales = np.empty((count, len(observed), n_states * n_components))
-    forms, matrix = np.empty((*log_scales.shape, pairs.shape[1])), np.empty((size + columns, size + columns))
-    mean, cov = mean.ravel().reshape(-1, size, columns), cov.ravel().reshape(-1, columns, columns)
-    _quadratic_forms()(mean, cov, observed, pairs, matrix, forms, log_scales)
+    seen = _COMPLETE if observed is None else observed
+    log_scales = np.empty((len(mean), len(seen), mean.shape[1] * mean.shape[2]))
+    forms = np.empty((*log_scales.shape, pairs.shape[1]))
+    mean, cov, work = _by_component(mean, cov)
+    _quadratic_forms(observed is None)(mean, cov, seen, pairs, work, forms, log_scales)
     return forms, log_scales
+
+
+@kernel
+def _fill_in() -> Kernel:
+    def run(mean: Any, cov: Any, observed: Any, feature_of: Any, sums: Any, mass: Any, work: Any, filled: Any) -> None:
+        outputs, size, order = sums.shape[2], mean.shape[1], len(feature_of)
+        whole, matrix, products = work[0], work[1], work[2]
+        for component in range(len(filled)):
+            model, output = component // outputs, component % outputs
+            _sweep_all(mean[component % len(mean)], cov[component % len(mean)], whole)
+            for pattern in range(len(observed)):
+                seen = observed[pattern]
+                _leave_out(whole, seen, matrix)
+                for i in range(order):
+                    for j in range(order):
+                        products[i, j] = sums[model, pattern, output, feature_of[i, j]]
+                # A missing value becomes its regression on what is there: first in the rows, then in the columns.
+                for in_rows in (True, False):
+                    for m in range(size, order):
+                        for j in range(0 if seen[m - size] else order):
+                            total = 0.0
+                            for i in range(order):
+                                if i < size or seen[i - size]:
+                                    total -= matrix[m, i] * (products[i, j] if in_rows else products[j, i])
+                            if in_rows:
+                                products[m, j] = total
+                            else:
+                                both_missing = j >= size and not seen[j - size]
+                                products[j, m] = total + both_missing * mass[model, pattern, output] * matrix[j, m]
+                for i in range(order):
+                    for j in range(order):
+                        filled[component, i, j] += products[i, j]
+
+    return run
+
+
+def filled_products(
+    mean: np.ndarray, cov: np.ndarray, observed: np.ndarray, feature_of: np.ndarray, sums: np.ndarray, mass: np.ndarray
+) -> np.ndarray:
+    """Each component's expected cross products over all the patterns, given what each pattern has observed.
+
+    `sums` is (models, patterns, outputs, features), and `mass` the rows behind each, for the conditional variances.
+    """
+    filled = np.zeros((len(sums) * sums.shape[2], *feature_of.shape))
+    mean, cov, work = _by_component(mean, cov)
+    _fill_in()(mean, cov, observed, feature_of, np.ascontiguousarray(sums), np.ascontiguousarray(mass), work, filled)
+    return filled
+
+
+def _by_component(mean: np.ndarray, cov: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Both with one axis for models, states and components; and room for three matrices."""
+    size, columns = mean.shape[-2:]
+    work = np.empty((3, size + columns, size + columns))
+    return mean.ravel().reshape(-1, size, columns), cov.ravel().reshape(-1, columns, columns), work
 
 
 @kernel

@@ -8,7 +8,8 @@ from deap import tools
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_scalar
 
-from hmmfin.engine import Population
+from hmmfin.engine import Population, Rival
+from hmmfin.engine.em import NO_RIVAL
 from hmmfin.search.space import Individual
 from hmmfin.search.starts import Starts
 
@@ -23,6 +24,7 @@ class SearchTask:
     budget: int
     seeds: list[Population] = field(default_factory=list)  # models to begin with beside fresh ones
     resumed: bool = False  # whether the seeds are the survivors of a search on nearly the same data
+    threshold: Rival = NO_RIVAL  # below its objective, the criterion prefers a count that has been fitted already
 
 
 @dataclass

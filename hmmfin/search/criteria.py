@@ -1,11 +1,10 @@
 """Choosing the number of states: OEHS, BIC, ICL and AIC. Smaller is better for each."""
 
 from collections.abc import Mapping
-from functools import cached_property
 
 import numpy as np
 
-from hmmfin.engine import Population, Problem, baum_welch
+from hmmfin.engine import Population, baum_welch
 from hmmfin.engine.transitions import stationary
 from hmmfin.search.space import Individual, Space
 
@@ -20,6 +19,7 @@ class Criteria:
 
     def __init__(self, space: Space) -> None:
         self.space, self.problem = space, space.problem
+        self._bic_price = np.log(max(self.problem.data.n_observed, 1))  # of a parameter
 
     def scores(self, best: Individual) -> Scores:
         """What needs no further fitting."""
@@ -27,7 +27,7 @@ class Criteria:
         loglik = best.objective - float(np.sum(self.problem.log_prior(model)))
         path, joint = self.problem.viterbi(model)
         size = self.space.n_parameters(model)
-        price = size * np.log(max(data.n_observed, 1))
+        price = size * self._bic_price
         return {
             "log_likelihood": loglik,
             "n_parameters": size,
@@ -39,41 +39,48 @@ class Criteria:
             "degenerate": not best.sound,
         }
 
-    @cached_property
-    def _halves(self) -> list[Problem]:
-        # Hiding the other half, unlike dropping it, leaves masks, regressors and driven transitions their meaning.
-        data = self.problem.data
-        return [Problem(self.problem.family, data.hiding(data.positions % 2 == half)) for half in (0, 1)]
+    def needed(self, table: Mapping[int, Scores], n_parameters: int, criterion: str) -> float:
+        """A log-likelihood below which a model of this size loses to one in the table, whatever else it scores."""
+        name = "bic" if criterion == "oehs" else criterion
+        if name not in ("bic", "icl", "aic"):
+            return -np.inf
+        lowest = min((table[n][name] for n in eligible(table, criterion)), default=np.inf)
+        return (n_parameters * (2 if name == "aic" else self._bic_price) - lowest) / 2
 
     def oehs(self, model: Population, max_passes: int) -> float:
         """Minus the log-likelihood of the even rows under a fit to the odd ones, and the reverse."""
-        total = 0.0
-        for seen, unseen in (self._halves, self._halves[::-1]):
-            fitted = self.space.reopened(model[0])
-            if max_passes > 1:
-                result = baum_welch(seen, fitted, max_passes // 2, 2 * self.space.tolerance * self.space.unit)
-                fitted = result.models
-                self.space.passes += result.passes
-            if self.space.topology.ergodic:
-                fitted.start[...] = stationary(fitted.trans)
-            total -= seen.data.weigh(unseen.log_likelihood(fitted).T)[0][0]
-        return float(total)
+        space, data = self.space, self.problem.data
+        fitted = space.reopened(model[[0, 0]]).replace(half=np.array([0.0, 1.0]))
+        if max_passes > 1:
+            result = baum_welch(self.problem, fitted, max_passes // 2, 2 * space.tolerance * space.unit)
+            fitted = result.models
+            space.passes += result.passes
+        if space.topology.ergodic:
+            fitted.start[...] = stationary(fitted.trans)
+        fitted.half[...] = 1 - fitted.half
+        return -float(data.weigh(self.problem.log_likelihood(fitted).T)[0].sum())
+
+
+def eligible(table: Mapping[int, Scores], criterion: str) -> list[int]:
+    """The sound counts. "oehs" also skips one with fleeting states, unless ICL prefers it to every smaller count."""
+    counts = [n for n in sorted(table) if not table[n]["degenerate"]]
+    if criterion != "oehs":
+        return counts
+    distinct = {_lowest(table, "icl", counts[: k + 1]) for k in range(len(counts))}
+    return [n for n in counts if n in distinct or table[n]["shortest_duration"] >= SHORTEST_REGIME]
 
 
 def choose(table: Mapping[int, Scores], criterion: str) -> int:
-    """The count that the criterion prefers among sound models; the smaller on a tie.
+    """The count that the criterion prefers among the eligible; the smaller on a tie.
 
-    Held-out scores err upwards, so "oehs" may not exceed BIC's count, nor take one with fleeting states unless these
-    are so distinct that ICL prefers it to every smaller count. "oehs-plain" and "kgo" take the lowest OEHS, as
+    Held-out scores err upwards, so "oehs" may not exceed BIC's count. "oehs-plain" and "kgo" take the lowest OEHS, as
     published.
     """
-    counts = [n for n in sorted(table) if not table[n]["degenerate"]] or [min(table)]
-
-    def lowest(name: str, among: list[int]) -> int:
-        return min(among, key=lambda n: table[n][name])
-
+    counts = eligible(table, criterion) or [min(table)]
     if criterion == "oehs":
-        lasting = [n for n in counts if table[n]["shortest_duration"] >= SHORTEST_REGIME]
-        counts = [n for k, n in enumerate(counts) if n in lasting or n == lowest("icl", counts[: k + 1])]
-        counts = [n for n in counts if n <= lowest("bic", counts)]
-    return lowest("oehs" if criterion in ("oehs-plain", "kgo") else criterion, counts)
+        counts = [n for n in counts if n <= _lowest(table, "bic", counts)]
+    return _lowest(table, "oehs" if criterion in ("oehs-plain", "kgo") else criterion, counts)
+
+
+def _lowest(table: Mapping[int, Scores], name: str, among: list[int]) -> int:
+    return min(among, key=lambda n: table[n][name])

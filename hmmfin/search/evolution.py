@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from deap import base, tools
 
-from hmmfin.engine import Population
+from hmmfin.engine import Population, Rival
 from hmmfin.search import operators
 from hmmfin.search.base import SearchOutcome, SearchTask, record
 from hmmfin.search.loop import generations, tournament
@@ -37,11 +37,11 @@ class Evolution:
         self.rng, self.began = self.space.rng, self.space.passes
         self.complexity = task.states[-1] + 2 * (task.components[-1] - 1)
         # Several columns make many optima; with one, EM is slow but the surface is smooth.
-        rugged = self.complexity > (8 if self.space.problem.data.values.shape[1] == 1 else 5)
-        self.size = options.population_size or (16 if rugged else 8 if self.complexity > 3 else 4)
+        self.rugged = self.complexity > (8 if self.space.problem.data.values.shape[1] == 1 else 5)
+        self.size = options.population_size or (16 if self.rugged else 8 if self.complexity > 3 else 4)
         self.steps = options.baum_welch_steps or min(6 * self.complexity, 27)
         self.logbook = tools.Logbook()
-        self.rival = -np.inf  # the objective that a child must be able to reach
+        self.rival = task.threshold  # what the next generation must be able to reach
         self.unsettled: list[Individual] = []  # parents that Baum-Welch takes further beside the children
 
         self.toolbox = base.Toolbox()
@@ -62,7 +62,8 @@ class Evolution:
             record(self.logbook, self.spent, hall[0], population)
             # The leader is not always the hall's: one that looked sound may have collapsed as it settled.
             flaws, value = population[0].fitness.values
-            if mark is None or flaws != mark[0] or abs(value - mark[1]) > _SAME * self.space.unit:
+            notable = max(_SAME * self.space.unit, (self.task.threshold.objective - value) / 4)
+            if mark is None or flaws != mark[0] or abs(value - mark[1]) > notable:
                 stalled, mark = 0, (flaws, value)
             if self.spent + self.size > self.task.budget or stalled >= self._patience(population[0]):
                 break
@@ -72,10 +73,14 @@ class Evolution:
     def _patience(self, best: Individual) -> float:
         if not isinstance(self.options.patience, str):
             return self.options.patience or np.inf
-        if best.sound and (self.task.resumed or self.complexity == 1):
+        # Asked for no more than the optimum's neighbourhood, a small model has it among its starts.
+        coarse = self.space.tolerance >= _SAME and not self.rugged
+        if best.sound and (self.task.resumed or self.complexity == 1 or coarse):
             return 0
         # In a large model, progress comes after long lulls.
         patience = 4 * self.complexity if self.complexity > 8 else min(max(1, self.complexity - 2), 3)
+        if best.objective < self.task.threshold.objective:
+            patience = max(1, patience // 4)
         patience += 2 * (not best.sound)
         return patience * (self.options.baum_welch_every or 10) * (3 if len(self.task.states) > 1 else 1)
 
@@ -100,7 +105,8 @@ class Evolution:
         room = min(self.size // 4 if always else self.size, self.task.budget - self.spent - self.size)
         self.unsettled = [one for one in population if not one.converged][:room] if self._learns else []
         one_shape = len(self.task.states) == len(self.task.components) == 1
-        self.rival = leader.objective if leader.sound and one_shape else -np.inf
+        to_beat = leader.objective if leader.sound and one_shape else -np.inf
+        self.rival = Rival(max(to_beat, self.task.threshold.objective))
         n_children = self.size - len(self.unsettled) if always else self.size
         return SELECTIONS[self.options.selection](population, 2 * n_children, self.rng)
 

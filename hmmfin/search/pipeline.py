@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hmmfin.engine import Population, Problem, Sequences, baum_welch
+from hmmfin.engine import Population, Problem, Rival, Sequences, baum_welch
 from hmmfin.engine.refinement import hmmlearn_can_refine, refine
 from hmmfin.progress import progress
 from hmmfin.search import operators
@@ -22,6 +22,7 @@ from hmmfin.search.starts import Starts
 MOST_COMPONENTS = 4  # that KGO may choose, unless it is the criterion
 _SEARCH_ROWS, _PIECE = 30_000, 1000
 _OEHS_PASSES = 120
+_CYCLES_TO_BE_CHOSEN = 200  # a count that could not be chosen after so many more cycles needs no more digits
 
 _refitting = ContextVar("refitting", default=False)
 
@@ -121,6 +122,7 @@ class Pipeline:
         for_finishing = {n: min(self.max_passes, -(-budget // 4)) for n, budget in budgets.items()}
         budget = sum(budgets[n] - for_oehs[n] - for_finishing[n] for n in counts)
         task = SearchTask(self._starts, counts, components, budget)
+        task.threshold = self._threshold(counts[0], components)
         if resume:
             task.seeds, task.resumed = [explored.reopened(model[0]) for model in resume], True
         elif smaller := self._candidates.get(counts[0] - 1):
@@ -134,7 +136,7 @@ class Pipeline:
         for n in counts:
             survivors = [one for one in outcome.survivors if one.model.n_states == n]
             allowed, began = min(self.max_passes, for_finishing[n] + unspent), self.space.passes
-            best = self._settle(survivors, allowed * 3 // 4)
+            best = self._settle(survivors, allowed * 3 // 4, task.threshold)
             others = [one.model for one in survivors[1:] if one.shape == best.shape]
             settled = _gain(survivors[0], best) if explored.problem is self.space.problem else 0.0
             gains = {"evolution": evolved, "engine": settled, "hmmlearn": 0.0}
@@ -143,7 +145,14 @@ class Pipeline:
             if choosing:
                 self._table[n]["oehs"] = self._criteria.oehs(best.model, for_oehs[n])
 
-    def _settle(self, survivors: list[Individual], passes: int) -> Individual:
+    def _threshold(self, n_states: int, components: range) -> Rival:
+        """The objective that a count needs, if it is to be chosen before the smaller ones."""
+        if not self._table or len(components) > 1 or self._starts.space.problem is not self.space.problem:
+            return Rival()
+        size = self.space.n_parameters(self._starts.blank(1, n_states, components[0]))
+        return Rival(self._criteria.needed(self._table, size, self.criterion), _CYCLES_TO_BE_CHOSEN)
+
+    def _settle(self, survivors: list[Individual], passes: int, threshold: Rival) -> Individual:
         """The best survivor at the search's tolerance on all the rows. One that collapses yields to the next."""
         space, stop, settled = self.space, self.space.passes + passes, list[Individual]()
         on_all_rows = self._starts.space.problem is space.problem
@@ -153,7 +162,7 @@ class Pipeline:
             if survivor.converged and on_all_rows:
                 settled.append(survivor)
             elif space.passes < stop or not (settled or on_all_rows):
-                settled += space.evaluate([survivor.model], max(1, stop - space.passes))
+                settled += space.evaluate([survivor.model], max(1, stop - space.passes), threshold)
         return max(settled, key=lambda one: (one.sound, one.objective), default=survivors[0])
 
     def _converge(self, chosen: _Candidate) -> tuple[Individual, str]:

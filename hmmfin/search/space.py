@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 from deap import base
 
-from hmmfin.engine import EMResult, Population, Problem, baum_welch
+from hmmfin.engine import EMResult, Population, Problem, Rival, baum_welch
+from hmmfin.engine.em import NO_RIVAL
 from hmmfin.engine.families import Family
 from hmmfin.engine.population import normalised
 from hmmfin.search.topology import Topology
@@ -78,7 +79,7 @@ class Space:
         chain = self.topology.n_parameters(models.n_states, self.problem.chain.n_inputs)
         return chain + self.problem.family.n_parameters(models)
 
-    def evaluate(self, models: Iterable[Population], max_passes: int = 1, rival: float = -np.inf) -> list[Individual]:
+    def evaluate(self, models: Iterable[Population], max_passes: int = 1, rival: Rival = NO_RIVAL) -> list[Individual]:
         """Every model after Baum-Welch for at most `max_passes`, of which the first only scores it.
 
         Models of one shape go through the engine together.

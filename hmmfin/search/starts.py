@@ -59,7 +59,7 @@ class Starts:
         if n_states <= n_components:
             choices.append(temporal_groups(self._clipped, clusters, n_states))
         for weight, trans in choices:
-            model = self._blank(1, n_states, n_components)
+            model = self.blank(1, n_states, n_components)
             model.weight[0], model.trans[0] = weight, trans
             model.mean[0, :, :, 0], model.cov[0] = clusters.means, clusters.covariances
             found.append(self.space.repaired(model))
@@ -120,7 +120,8 @@ class Starts:
         centres = points[:, self.rng.integers(points.shape[1], size=n)]
         return (points.T @ centres - (centres**2).sum(0) / 2).argmax(1)
 
-    def _blank(self, count: int, n_states: int, n_components: int) -> Population:
+    def blank(self, count: int, n_states: int, n_components: int) -> Population:
+        """Models of this shape that have seen no data."""
         chain = self.space.problem.chain.blank(count, n_states)
         return Population.of(**chain, **self.family.blank(count, n_states, n_components))
 
@@ -137,7 +138,7 @@ class Starts:
         sums = sums.reshape(count, patterns, outputs, -1)
         sums += sums.sum(2, keepdims=True) * 2 / rows  # two average rows, so that no class is empty
 
-        blank = self._blank(count, n_states, n_components)
+        blank = self.blank(count, n_states, n_components)
         steps = (owner * n_states + states[:, :-1]) * n_states + states[:, 1:]
         moves = np.bincount(steps.ravel(), minlength=blank.trans.size).reshape(blank.trans.shape) + 0.1
         trans = 0.98 * moves / moves.sum(-1, keepdims=True) + 0.02 / n_states

@@ -175,7 +175,7 @@ class TestSeveralSequences:
 
     def test_half_samples(self):
         data = Sequences.single(self.values[:5])
-        halves = [Problem(self.family, data.hiding(data.positions % 2 == k)).log_likelihood(self.model) for k in (1, 0)]
+        halves = Problem(self.family, data).log_likelihood(self.model[[0, 0]].replace(half=np.array([0.0, 1.0])))
         assert_allclose(np.ravel(halves), [-4.349135, -3.902173], atol=1e-6)
 
     @pytest.mark.parametrize(

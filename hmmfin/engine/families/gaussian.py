@@ -18,7 +18,7 @@ from hmmfin.engine.families.base import HUGE, Draws, Family, Quantity, Ranges, S
 from hmmfin.engine.families.restrictions import Restrictions
 from hmmfin.engine.population import Population
 from hmmfin.engine.sequences import Sequences
-from hmmfin.engine.sweeps import exceeds, quadratic_forms
+from hmmfin.engine.sweeps import exceeds, filled_products, quadratic_forms
 
 _NO_MASS = 1e-100
 _HEADROOM = 1.01  # times the floor; a covariance below that rests on it
@@ -69,10 +69,6 @@ class Gaussian(Family):
         return feature
 
     @cached_property
-    def _all_observed(self) -> np.ndarray:
-        return np.ones((1, len(self.floor)))
-
-    @cached_property
     def _identity(self) -> np.ndarray:
         return np.eye(len(self.floor))
 
@@ -94,43 +90,26 @@ class Gaussian(Family):
             return Design.of(features)
         codes = 2 ** np.arange(len(partial), dtype=np.uint64) @ partial
         _, example, pattern = np.unique(codes, return_index=True, return_inverse=True)
-        return Design.of(features, pattern, len(example), observed=~partial.T[example])
+        return Design.of(features, pattern, len(example), observed=np.ascontiguousarray(~partial.T[example]))
 
     def blank(self, count: int, n_states: int, n_components: int) -> Arrays:
         shape = count, n_states, n_components
         mean = np.zeros((*shape, 1 + self.n_regressors, len(self.floor)))
         return {"mean": mean, "cov": np.tile(self._identity, (*shape, 1, 1))}
 
-    def _precision(self, cov: np.ndarray, observed: np.ndarray | None) -> np.ndarray:
-        """The inverse of each pattern's observed part, with patterns as second axis."""
-        if observed is None:
-            return np.linalg.inv(cov)[:, None]
-        both = (observed[:, :, None] & observed[:, None, :])[:, None, None]
-        return np.linalg.inv(np.where(both, cov[:, None], self._identity)) * both
-
-    def _observed(self, design: Design) -> np.ndarray:
-        """(patterns, columns): 1.0 where a pattern has the column."""
-        return self._all_observed if design.observed is None else design.observed.astype(float, order="C")
-
     def tables(self, models: Population, design: Design) -> Arrays:
-        forms, log_scales = quadratic_forms(models.mean, models.cov, self._observed(design), self._pairs)
+        forms, log_scales = quadratic_forms(models.mean, models.cov, design.observed, self._pairs)
         forms[..., 0] += log_scales
         return {"coefficients": -0.5 * forms}
 
     def _products(self, models: Population, sums: np.ndarray, design: Design, mass: np.ndarray | None) -> np.ndarray:
         """Each hidden component's expected cross products of (1, regressors, values), missing values filled in."""
-        products = sums.reshape(*sums.shape[:2], -1, models.n_components, self.n_features).take(self._feature_of, -1)
         if design.observed is None:
-            return products[:, 0]
-        models = self._hidden(models)
-        size, cov = 1 + self.n_regressors, models.cov[:, None]
-        gain = cov @ self._precision(models.cov, design.observed)
-        fill = np.tile(np.eye(products.shape[-1]), (*gain.shape[:-2], 1, 1))
-        fill[..., size:, :size], fill[..., size:, size:] = (self._identity - gain) @ models.mean[:, None].mT, gain
-        filled = fill @ products @ fill.mT
-        mass = products[..., 0, 0] if mass is None else mass
-        filled[..., size:, size:] += mass[..., None, None] * (cov - gain @ cov)
-        return filled.sum(1)
+            products = sums[:, 0].take(self._feature_of, -1)
+        else:
+            hidden, rows = self._hidden(models), sums[..., 0] if mass is None else mass.reshape(sums.shape[:3])
+            products = filled_products(hidden.mean, hidden.cov, design.observed, self._feature_of, sums, rows)
+        return products.reshape(len(sums), -1, models.n_components, *self._feature_of.shape)
 
     def _hidden(self, models: Population) -> Population:
         return Expanded(self.memory).unfold(models) if self.memory else models
@@ -150,7 +129,7 @@ class Gaussian(Family):
         """The regressions that fit the cross products best, and their residuals' scatter over `weight`."""
         size = 1 + self.n_regressors
         if self.restrictions:
-            precision = self._precision(models.cov, None)[:, 0].repeat(products.shape[1] // models.n_states, axis=1)
+            precision = np.linalg.inv(models.cov).repeat(products.shape[1] // models.n_states, axis=1)
             mean = self.restrictions.fit(models.mean, products, precision)
             scatter = self._by_regime(models, _residuals(products, self.restrictions.hidden(mean))[1])
             return {"mean": mean, "cov": self._constrained(scatter, self._by_regime(models, weight))}
@@ -192,7 +171,7 @@ class Gaussian(Family):
         self, models: Population, sums: np.ndarray, design: Design, mass: np.ndarray | None
     ) -> Arrays:
         hidden, products = self._hidden(models), self._products(models, sums, design, mass)
-        precision = self._precision(hidden.cov, None)[:, 0]
+        precision = np.linalg.inv(hidden.cov)
         cross, scatter = _residuals(products, hidden.mean)
         rows = products[..., :1, :1] if mass is None else mass.sum(1)[..., None, None]
         by_mean = cross @ precision

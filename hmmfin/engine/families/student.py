@@ -140,14 +140,14 @@ class Student(Gaussian):
         return super().blank(count, n_states, n_components) | {"dof": np.full(count, 8.0)}
 
     def tables(self, models: Population, design: Design) -> Arrays:
-        forms, log_scales = quadratic_forms(models.mean, models.cov, self._observed(design), self._pairs)
+        forms, log_scales = quadratic_forms(models.mean, models.cov, design.observed, self._pairs)
         powers = np.empty(log_scales.shape[:2])
         _tables()(models.dof.ravel(), self._dimensions(design), forms, log_scales, powers)
         return {"coefficients": forms, "levels": log_scales, "powers": powers}
 
     def _dimensions(self, design: Design) -> np.ndarray:
         """The number of columns that each pattern has."""
-        return np.add.reduce(self._observed(design), 1)
+        return np.array([len(self.floor)]) if design.observed is None else design.observed.sum(1)
 
     def log_density(self, block: Arrays, design: Design, work: Workspace) -> np.ndarray:
         distances = design.project(block["coefficients"], work, "distances")
