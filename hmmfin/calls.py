@@ -95,21 +95,26 @@ class Call(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Calls:
-    """Dated probabilities, with a column for each regime from the safest to the most dangerous, and their calls.
-
-    `standing` is a call that is known to have stood at one of the dates. Later ones carry on from it.
-    """
+    """Dated probabilities, with a column for each regime from the safest to the most dangerous, and their calls."""
 
     probabilities: pd.DataFrame
     confirmation: Confirmation
-    standing: Call | None = None
+    standing: Call | None = None  # known to have stood at one of the dates; later calls carry on from it
+    ticks: tuple[int, ...] = ()  # rows whose price proved false; later calls carry on as if they had not been
     states: np.ndarray | None = None  # if they were called on other dates
 
     @cached_property
     def labels(self) -> pd.Series:
         """The regime called at each date."""
-        names = self.probabilities.columns.to_numpy(dtype=object)
-        return pd.Series(names[self._states], self.probabilities.index, name="regime")
+        states, values = self._states.copy(), self.probabilities.to_numpy()
+        for row in self.ticks:
+            states[row] = self._confirm(values[row : row + 1], states[row - 1])[0]
+        return self._named(states)
+
+    @property
+    def lasting_labels(self) -> pd.Series:
+        """The same, without the calls that a bad tick made and the next bar withdrew."""
+        return self._named(self._states)
 
     @property
     def latest(self) -> Call:
@@ -127,15 +132,13 @@ class Calls:
 
     def settled_at(self, row: int) -> bool:
         """Whether the call at this row, and its start, would be the same whatever came before the first date."""
-        before_start = row - self.at(row).bars
-        if before_start < 0:
-            return False
-        known = self.probabilities.to_numpy()[: before_start + 1]
-        return len({self._confirm(known, state)[-1] for state in range(known.shape[1])}) == 1
+        known = self._lasting[: row + 1 - self.at(row).bars]
+        return len(known) > 0 and len({self._confirm(known, state)[-1] for state in range(known.shape[1])}) == 1
 
     def taken(self, rows: pd.Series) -> "Calls":
         """The calls at these `rows`, on the dates that index them."""
-        return Calls(self.probabilities.iloc[rows].set_axis(rows.index), self.confirmation, states=self._states[rows])
+        states = self.probabilities.columns.get_indexer(self.labels)[rows]
+        return Calls(self.probabilities.iloc[rows].set_axis(rows.index), self.confirmation, states=states)
 
     @cached_property
     def _standing_row(self) -> int | None:
@@ -146,18 +149,29 @@ class Calls:
         return int(rows[-1]) if len(rows) else None
 
     @cached_property
+    def _lasting(self) -> np.ndarray:
+        """The probabilities, where a tick's row repeats the one before and so changes no call."""
+        values = self.probabilities.to_numpy(copy=True)
+        for row in self.ticks:
+            values[row] = values[row - 1]
+        return values
+
+    @cached_property
     def _states(self) -> np.ndarray:
         if self.states is not None:
             return self.states
-        values = self.probabilities.to_numpy()
-        states = self._confirm(values, None)
+        states = self._confirm(self._lasting, None)
         if self.standing and (row := self._standing_row) is not None:
             states[row] = self.probabilities.columns.get_loc(self.standing.regime)
-            states[row + 1 :] = self._confirm(values[row + 1 :], states[row])
+            states[row + 1 :] = self._confirm(self._lasting[row + 1 :], states[row])
         return states
 
     def _confirm(self, values: np.ndarray, standing: int | None) -> np.ndarray:
         return confirmed(values, self.confirmation.rising, standing, self.confirmation.easing)
+
+    def _named(self, states: np.ndarray) -> pd.Series:
+        names = self.probabilities.columns.to_numpy(dtype=object)
+        return pd.Series(names[states], self.probabilities.index, name="regime")
 
 
 def describe(labels: pd.Series, log_returns: pd.Series, regimes: pd.Index, bars_per_year: float) -> pd.DataFrame:

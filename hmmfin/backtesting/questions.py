@@ -4,7 +4,6 @@ import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack, cast
 
-from hmmfin.backtesting.levels import RISK_LEVELS
 from hmmfin.backtesting.result import BacktestResult
 from hmmfin.backtesting.rules import Strategy
 from hmmfin.backtesting.run import Run
@@ -13,6 +12,7 @@ from hmmfin.backtesting.trading import Cash, CashUnit
 from hmmfin.backtesting.walk import OwnForecaster
 from hmmfin.forecasting.one_model import Features
 from hmmfin.model import RegimeHMM
+from hmmfin.predictive import RISK_LEVELS
 from hmmfin.prices import Basket, Prices, Weights
 from hmmfin.refits import BarCount
 from hmmfin.regimes import Status

@@ -1,7 +1,7 @@
 """One history under one set of terms. `status` and `backtest` both read their answers from here, so they agree."""
 
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -103,7 +103,7 @@ class Run:
             recent=self.portfolio.known(forecasts.folds[-1].first, len(self.portfolio) - 1),
             trained_on=getattr(model, "trained_on_", window),
             real_time=self.real_time.exists,
-            all_calls=lambda: self.calls,
+            all_calls=partial(getattr, self, "calls"),
             strategy=self.explanation,
             settings=self.settings,
         )

@@ -7,13 +7,13 @@ from typing import Any, TypedDict
 import numpy as np
 import pandas as pd
 
-from hmmfin.backtesting.levels import check_levels
 from hmmfin.backtesting.rules import Strategy, as_strategy
 from hmmfin.backtesting.trading import Cash, CashUnit, decimal_rates
 from hmmfin.backtesting.walk import OwnForecaster, as_forecaster
 from hmmfin.forecasting import RegimeForecaster
 from hmmfin.forecasting.one_model import Features
 from hmmfin.model import RegimeHMM
+from hmmfin.predictive import check_levels
 from hmmfin.prices import Prices, Weights
 from hmmfin.refits import BarCount, Schedule
 from hmmfin.refits.schedule import check_count

@@ -7,10 +7,9 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from hmmfin.backtesting.levels import RISK_LEVELS, check_levels, risk_columns
 from hmmfin.forecasting import Forecaster, RegimeForecaster, ScaledPool
 from hmmfin.model import RegimeHMM
-from hmmfin.predictive import check_horizon
+from hmmfin.predictive import RISK_LEVELS, check_horizon, check_levels, risk_columns
 from hmmfin.predictive.frozen import as_distribution
 from hmmfin.prices import Basket, Prices, Weights
 from hmmfin.refits import BarCount, Portfolio, Refits, Schedule

@@ -2,9 +2,8 @@
 
 import copy
 import os
-from collections.abc import Hashable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,9 @@ from hmmfin import calls, storage
 from hmmfin.calls import Call, Calls, Confirmation
 from hmmfin.errors import DataError
 from hmmfin.features.closes import returns_of
+from hmmfin.forecasting import ScaledPool
+from hmmfin.forecasting.base import Checked
+from hmmfin.forecasting.recent import RecentPrices
 from hmmfin.model import RegimeHMM
 from hmmfin.prices import Basket, Prices, bars_per_year, portfolio_prices
 from hmmfin.refits import Portfolio, Refits, Schedule
@@ -27,10 +29,8 @@ from hmmfin.regimes.volatility import VolatilityRegimes
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-    from hmmfin.forecasting import Forecaster
     from hmmfin.regimes.live import LiveRegimes
 
-Checked: TypeAlias = pd.DataFrame | dict[Hashable, pd.DataFrame]
 KINDS = {"volatility": VolatilityRegimes, "trend": TrendRegimes, "correlation": CorrelationRegimes}
 _SUMMARY = ("share", "duration", "annual_return", "annual_volatility")
 
@@ -205,12 +205,12 @@ class MarketRegimes(BaseEstimator):
         found = self.calls(checked)
         return regime_chart(_whole(checked)["Close"].iloc[1:].rename("Price"), found.probabilities, found.labels)
 
-    def live(self, prices: Prices, forecaster: "Forecaster | None" = None) -> "LiveRegimes":
+    def live(self, prices: Prices | Basket, forecaster: ScaledPool | None = None) -> "LiveRegimes":
         """Follow a history one bar at a time, without refitting.
 
         Parameters
         ----------
-        prices : DataFrame or Series
+        prices : DataFrame, Series or dict
             The history so far.
         forecaster : ScaledPool, optional
             A fitted one, for the risk. By default, the one that `status(prices)` has in force.
@@ -221,7 +221,11 @@ class MarketRegimes(BaseEstimator):
         """
         from hmmfin.regimes.live import LiveRegimes
 
-        return LiveRegimes(self, prices, forecaster)
+        portfolio = Portfolio.of(prices)
+        self.check(portfolio.shown_to(self))
+        if forecaster is None:
+            forecaster = Refits(ScaledPool(), portfolio, Schedule.of(portfolio.dates)).last
+        return LiveRegimes(self, forecaster, RecentPrices.of(prices))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON, for `load_model`. The file holds none of the prices.

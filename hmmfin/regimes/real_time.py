@@ -85,7 +85,10 @@ class RealTime:
         found = {name for stretch in stretches for name in stretch}
         names = [name for name in dict.fromkeys((NO_REGIMES, *self.model.names)) if name in found]
         probabilities = pd.concat(stretches).reindex(columns=pd.Index(names, name="regime")).fillna(0.0)
-        return Calls(probabilities.iloc[1 if first == 0 else 0 :], self.model.confirmation)
+        first_row = max(self.refits.folds[first].split, self.first_row)
+        ticks = sorted({row - first_row for row in self.refits.portfolio.tick_rows if row > first_row})
+        probabilities = probabilities.iloc[first_row - len(self.refits.portfolio) :]
+        return Calls(probabilities, self.model.confirmation, ticks=tuple(ticks))
 
 
 def _last_rows(model: RegimeModel, known: Portfolio, rows: range) -> pd.DataFrame:

@@ -134,7 +134,8 @@ class Status:
     @property
     def episodes(self) -> pd.DataFrame:
         """The runs of `labels`: regime, start, end, length, simple return and drawdown."""
-        return calls.episodes(self.labels, returns_of(self.prices).loc[self.labels.index].to_numpy())
+        labels = self.all_calls().lasting_labels
+        return calls.episodes(labels, returns_of(self.prices).loc[labels.index].to_numpy())
 
     @property
     def regime_summary(self) -> pd.DataFrame:

@@ -1,0 +1,115 @@
+"""The daily job in one process: the status after each new bar."""
+
+import copy
+import os
+from functools import partial
+from typing import Any, Self
+
+import pandas as pd
+
+from hmmfin import calls, storage
+from hmmfin.errors import held_warnings
+from hmmfin.forecasting import ScaledPool
+from hmmfin.forecasting.recent import RecentPrices
+from hmmfin.prices import TAIL_BARS, Basket, Prices
+from hmmfin.refits import Portfolio
+from hmmfin.regimes.market import MarketRegimes
+from hmmfin.regimes.status import Status
+from hmmfin.spelling import spell_date
+
+
+class LiveRegimes:
+    """A fitted `MarketRegimes` and a forecaster at the end of a price history. `MarketRegimes.live` makes it.
+
+    It keeps about 5,000 bars at most, and never refits. It agrees with `status` until that does: a quarter after
+    the end of the training window, on daily bars.
+
+    Attributes
+    ----------
+    status : Status
+        At the latest close. Its position is the default strategy's.
+
+    Examples
+    --------
+    >>> import hmmfin as hf
+    >>> prices = hf.sample_prices("sp500")[:"2018-02-05"]
+    >>> live = hf.MarketRegimes().fit(prices[:-1]).live(prices[:-1])
+    >>> today = live.update(prices[-1:])
+    >>> today.changed, today.regime == hf.status(prices).regime
+    (True, True)
+    """
+
+    def __init__(self, model: MarketRegimes, forecaster: ScaledPool, recent: RecentPrices) -> None:
+        self._model, self._forecaster = copy.copy(model), copy.deepcopy(forecaster)
+        self._stand_on(recent)
+
+    def update(self, bars: Prices | Basket) -> Status:
+        """Take the next bar, or several. Bars that are refused change nothing.
+
+        Parameters
+        ----------
+        bars : DataFrame, Series or dict
+            Dated prices after those already taken, or a row of them. A gap or a doubtful bar gives a warning.
+
+        Returns
+        -------
+        Status
+            At the last of them.
+        """
+        self._stand_on(self._recent.extended(bars))
+        return self.status
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write both models and the bars that are kept as JSON, so that `load_model` can resume.
+
+        Parameters
+        ----------
+        path : str or path
+            The file, which is replaced whole or not at all.
+        """
+        storage.write(path, "LiveRegimes", self.to_dict())
+
+    def to_dict(self) -> dict[str, Any]:
+        """The models and the bars as JSON's types."""
+        parts = {"model": self._model, "forecaster": self._forecaster, "recent": self._recent}
+        return {name: part.to_dict() for name, part in parts.items()}  # type: ignore[attr-defined]
+
+    @classmethod
+    def from_dict(cls, payload: dict[str, Any]) -> Self:
+        """The inverse of `to_dict`. Whatever is missing or inconsistent raises `DataError`."""
+        with storage.checking():
+            model, forecaster = MarketRegimes.from_dict(payload["model"]), ScaledPool.from_dict(payload["forecaster"])
+            return cls(model, forecaster, RecentPrices.from_dict(payload["recent"]))
+
+    def __repr__(self) -> str:
+        return f"LiveRegimes({self.status.regime} at {spell_date(self.status.as_of)})"
+
+    def _stand_on(self, recent: RecentPrices) -> None:
+        with held_warnings():  # Each bar was checked as it came.
+            portfolio = Portfolio.of(recent.reported)
+        found = self._model.calls(portfolio.shown_to(self._model))
+        names = self._model.names
+        exposure = dict(zip(names, calls.exposures(len(names)).tolist())).get(found.latest.regime, 1.0)
+        # The call is carried forward before its bars are dropped, but not up to those that a later one may yet mend.
+        if (row := len(found.labels) - TAIL_BARS) >= 0:
+            standing, settled = self._model.standing_, found.at(row)
+            if standing is None or _local(settled.as_of) > _local(standing.as_of):
+                self._model = self._model.standing_at(settled)
+        self._recent = recent
+        self.status = Status(
+            call=found.latest,
+            probabilities=found.probabilities.iloc[-1],
+            position=exposure * portfolio.weights if portfolio.is_basket else exposure,
+            model=self._model,
+            forecaster=self._forecaster,
+            portfolio=portfolio,
+            recent=portfolio,
+            trained_on=self._model.trained_on_,
+            real_time=False,
+            all_calls=partial(copy.copy, found),
+            strategy="It follows the regime call, with the default exposures.",
+        )
+
+
+def _local(date: pd.Timestamp) -> pd.Timestamp:
+    return date.tz_localize(None)
