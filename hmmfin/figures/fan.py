@@ -7,23 +7,27 @@ import plotly.graph_objects as go
 from hmmfin.figures.style import INK, LINES, PERCENT_TICKS, faded, finish
 
 
-def fan_chart(quantiles: pd.DataFrame, closes: pd.Series | None, title: str) -> go.Figure:
+def fan_chart(quantiles: pd.DataFrame, closes: pd.Series | None, title: str, levels: bool = False) -> go.Figure:
     """Bands between symmetric `quantiles` (columns) of the cumulative log return, bar by bar (rows).
 
     With `closes`, the bands are of the price, and follow its recent history. Otherwise they are simple returns.
+    With `levels`, the quantiles are of the level of a series, and `closes` is its history.
     """
     bands = pd.concat([quantiles.iloc[:1].set_axis([0]) * 0, quantiles])
     figure = go.Figure()
     if closes is None:
         bands = np.expm1(bands)
     else:
-        bands = closes.iloc[-1] * np.exp(bands)
+        if levels:
+            bands.iloc[0] = closes.iloc[-1]
+        else:
+            bands = closes.iloc[-1] * np.exp(bands)
         recent = closes.iloc[-max(40, 3 * len(quantiles)) :]
         figure.add_scatter(
             x=np.arange(1 - len(recent), 1),
             y=recent.to_numpy(),
             text=recent.index.astype(str),
-            name="Close",
+            name="Level" if levels else "Close",
             mode="lines",
             line={"color": INK, "width": 1.5},
             hovertemplate="%{y} on %{text}",
@@ -43,7 +47,10 @@ def fan_chart(quantiles: pd.DataFrame, closes: pd.Series | None, title: str) -> 
             **edge,
         )
     figure.add_scatter(x=bands.index, y=bands[0.5], name="Median", mode="lines", line={"color": LINES[0]})
-    finish(figure, title).update_layout(hovermode="x unified", xaxis_title="Bars ahead")
+    # Room on the right, or the last bar's label would be cut in half.
+    first, last = int(figure.data[0].x[0]), len(quantiles)
+    span = [first, last + 0.05 * (last - first)]
+    finish(figure, title).update_layout(hovermode="x unified").update_xaxes(title="Bars ahead", range=span)
     if closes is None:
         return figure.update_yaxes(title="Cumulative return", tickformat=PERCENT_TICKS, hoverformat=".2%")
-    return figure.update_yaxes(title="Price", hoverformat=",.5r")
+    return figure.update_yaxes(title="Level" if levels else "Price", hoverformat=",.5r")

@@ -103,7 +103,7 @@ class EWMA(_GarchForecaster):
         self.recursions_ = [
             _Garch(0.0, 1e-6 * weight * one, weight, 0.0, self.decay, one) for one in products.diagonal()
         ]
-        self.correlations_, self.df_ = Correlations(products, weight, self.decay), np.inf
+        self.correlations_, self.df_ = Correlations(products, np.ones(1), np.array([weight])), np.inf
 
 
 class NoChange(EWMA):
@@ -143,8 +143,8 @@ class GJRGarch(WarmStart, _GarchForecaster):
         returns, starts = _training_returns(assets), self._resumed(list(assets)) or [None] * len(assets)
         recursions, dfs, starts = zip(*map(_fit_gjr, returns.T, starts))
         self.recursions_ = list(recursions)
-        alone = Correlations(np.ones((1, 1))), dfs[0]
-        self.correlations_, self.df_ = Correlations.fit(self._shocks(returns)) if len(assets) > 1 else alone
+        alone = Correlations.alone(), dfs[0]
+        self.correlations_, self.df_ = Correlations.fit_dcc(self._shocks(returns)) if len(assets) > 1 else alone
         self._keep_for_refit(starts, list(assets))
 
     def _shocks(self, returns: np.ndarray) -> np.ndarray:

@@ -55,7 +55,7 @@ class ScaledPool(WarmStart, BasketForecaster):
     scales_ : list of Scale
         One for each of `assets_`; `scale_` is the first.
     correlations_ : Correlations
-        The DCC(1,1) recursion of the scaled returns.
+        How the scaled returns' correlations move.
     models_ : list of RegimeHMM
         Their regimes are of the scaled returns, not of the market.
 
@@ -263,7 +263,7 @@ class ScaledPool(WarmStart, BasketForecaster):
 _FORMAT_1 = {
     "regimes": True,
     "assets": [""],
-    "correlations": Correlations(np.ones((1, 1))).to_dict(),
+    "correlations": Correlations.alone().to_dict(),
     "window": [-1e300, -1e300],
     "series": [None],
     "scenarios": {},

@@ -12,17 +12,14 @@ from hmmfin.predictive import JointOutlook, Outlook, tails
 from hmmfin.predictive.joint_outlook import Roots
 
 # In scales, the most that a return counts for. One bad tick would else set a component's variance, or a correlation.
-_FARTHEST, _FARTHEST_PAIR = 20.0, 6.0
+_FARTHEST, _FARTHEST_PAIR = 20.0, 4.0
 
 
 def fit_correlations(states: Sequence[ScaleState]) -> Correlations:
     """The recursion for the correlations of these assets' scaled returns."""
     if len(states) == 1:
-        return Correlations(np.ones((1, 1)))
-    scaled = _for_correlations(states)
-    deviations = np.sqrt(np.mean(scaled**2, axis=0))
-    fitted = Correlations.fit(scaled / deviations)[0]
-    return replace(fitted, target=fitted.target * np.outer(deviations, deviations))
+        return Correlations.alone()
+    return Correlations.fit_fast_and_slow(_for_correlations(states))
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ def unit_variance(df: ArrayLike) -> np.ndarray:
     return 1 + 2 / (np.asarray(df) - 2)
 
 
-def student_logpdf(squares: np.ndarray, df: np.ndarray, dimension: int = 1) -> np.ndarray:
+def student_logpdf(squares: np.ndarray, df: float | np.ndarray, dimension: int = 1) -> np.ndarray:
     """The log density of a standard Student-t, at these squared distances from its centre."""
     df = np.minimum(df, 1e100)  # which is the normal, to the last digit
     constant = special.gammaln(dimension / 2) - special.betaln(df / 2, dimension / 2)
@@ -200,8 +200,8 @@ class PathMixture(Mixture):
         return result
 
     def _tail(self, rows: np.ndarray, x: np.ndarray) -> Tail:
-        sums = np.empty((3, len(x)))
-        _sum_tables()(*self._tables, self._states, self.locations, self.scales, rows, x, sums)
+        sums, room = np.empty((3, len(x))), np.empty((2, self._states.shape[1]))
+        _sum_tables()(*self._tables, self._states, self.locations, self.scales, rows, x, sums, *room)
         return Tail(*sums)
 
     @cached_property
@@ -236,9 +236,10 @@ def _sum_tables() -> Kernel:
         rows: np.ndarray,
         x: np.ndarray,
         sums: np.ndarray,
+        positions: np.ndarray,
+        inverses: np.ndarray,
     ) -> None:
         n_paths = states.shape[1]
-        positions, inverses = np.empty(n_paths), np.empty(n_paths)
         for i, row in enumerate(rows):
             for path in range(n_paths):  # apart from the look-ups, so that the divisions are vectorised
                 gap, scale = x[i] - locations[row, path], scales[row, path]
