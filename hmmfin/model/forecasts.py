@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from html import escape
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, TypeAlias, cast
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,7 @@ from hmmfin.predictive.outlook import steps_ahead
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-Target = Hashable | Mapping[Hashable, float] | pd.Series | ArrayLike | None
+Target: TypeAlias = Hashable | Mapping[Hashable, float] | pd.Series | ArrayLike | None
 MAX_PATH_VALUES = 50_000_000  # paths x bars x columns
 _RECENT_ROWS = 120  # that a level's chart may show
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,7 @@ from hmmfin.predictive import DiscreteForecast, Forecast, Outlook, check_horizon
 from hmmfin.spelling import spell_date
 from hmmfin.storage import fields
 
-Row = Hashable | ArrayLike | Mapping[Hashable, float] | pd.Series | pd.DataFrame
+Row: TypeAlias = Hashable | ArrayLike | Mapping[Hashable, float] | pd.Series | pd.DataFrame
 
 
 @dataclass(frozen=True, eq=False)

@@ -43,12 +43,13 @@ class SeriesMemory:
         """From the rows' labels and one column that later revisions leave alone: returns, not adjusted prices."""
         if not isinstance(index, pd.DatetimeIndex) or len(index) <= _FEWEST_STEPS:
             return cls()
-        every_step = _steps(index.values)
+        times = _seconds(index)
+        every_step = np.diff(times)
         steps = every_step[-_RECENT:]
         bar, closure = _middle(steps), float(every_step.max())
         if 2 * np.count_nonzero(np.abs(steps - bar) < 0.25 * bar) <= len(steps):
             return cls()
-        times = _seconds(index)[-_RECENT:]
+        times = times[-_RECENT:]
         length = len(times) // _STRETCHES
         if values is None or length < _SHORTEST_STRETCH:
             return cls(bar, closure)
@@ -60,7 +61,7 @@ class SeriesMemory:
         """Refuse bars of another length. If the model is from a file, warn of other values on its own dates."""
         if self.bar is None or not isinstance(index, pd.DatetimeIndex) or len(index) <= _FEWEST_STEPS:
             return
-        bar = _middle(_steps(index.values[-_RECENT:]))
+        bar = _middle(np.diff(_seconds(index, _RECENT)))
         if not self.bar / _OTHER_BARS < bar < self.bar * _OTHER_BARS:
             raise self._other_bars(bar)
         if self.saved and values is not None and not self.matches(index, values):
@@ -117,13 +118,10 @@ class SeriesMemory:
         )
 
 
-def _seconds(index: pd.DatetimeIndex) -> np.ndarray:
-    """Since 1970, on the dates' own clock."""
-    return ((index.tz_localize(None) if index.tz else index).values - np.datetime64(0, "s")) / _SECOND
-
-
-def _steps(times: np.ndarray) -> np.ndarray:
-    return (times[1:] - times[:-1]) / _SECOND
+def _seconds(index: pd.DatetimeIndex, last: int = 0) -> np.ndarray:
+    """Since 1970, on the dates' own clock: of all of them, or of the `last` few."""
+    times = index[-last:].tz_localize(None).to_numpy() if index.tz else index.to_numpy()[-last:]
+    return times.view(np.int64) / (_SECOND / np.timedelta64(1, index.unit))
 
 
 def _middle(values: np.ndarray) -> float:

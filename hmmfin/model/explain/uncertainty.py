@@ -132,7 +132,7 @@ def _too_large(problem: Problem, model: Population) -> bool:
     n, n_inputs = len(problem.chain.regimes(model.n_states)), problem.chain.n_inputs
     size = problem.family.n_parameters(model) + (np.count_nonzero(model.trans) - model.n_states) * (1 + n_inputs)
     each_row = n * model.n_components * len(problem.design.features) + n * n * (1 + 4 * n_inputs)
-    return size > MAX_PARAMETERS or size * problem.design.n_rows * each_row > _MAX_WORK
+    return bool(size > MAX_PARAMETERS or size * problem.design.n_rows * each_row > _MAX_WORK)
 
 
 def _errors_of_means(data: Sequences, posterior: np.ndarray) -> np.ndarray:

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,8 @@ from scipy import sparse
 from hmmfin.errors import DataError
 from hmmfin.spelling import spell_date
 
-OneSeries = pd.Series | pd.DataFrame | np.ndarray | Sequence[Any]  # rows in time order
-Data = OneSeries | Mapping[Any, OneSeries]  # one, or a list or dict of several
+OneSeries: TypeAlias = pd.Series | pd.DataFrame | np.ndarray | Sequence[Any]  # rows in time order
+Data: TypeAlias = OneSeries | Mapping[Any, OneSeries]  # one, or a list or dict of several
 MAX_ROWS, MAX_COLUMNS = 5_000_000, 50
 LARGEST = 1e100  # sums of such numbers' squares are still finite
 

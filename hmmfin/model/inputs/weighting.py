@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ from hmmfin.engine import Sequences
 from hmmfin.errors import DataError
 from hmmfin.model.inputs.rows import Rows
 
-PerSequence = Sequence[Any] | np.ndarray | Mapping[Any, Any] | pd.Series
+PerSequence: TypeAlias = Sequence[Any] | np.ndarray | Mapping[Any, Any] | pd.Series
 WEIGHTINGS = ("independent", "uniform", "grouped", "correlation")
 
 
