@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 from sklearn.utils.validation import check_is_fitted
 
@@ -15,6 +14,7 @@ from hmmfin.abn.intervals import distributions, log, log_emissions
 from hmmfin.engine import Population, Problem, Sequences
 from hmmfin.engine.families import Categorical, Gaussian, Poisson
 from hmmfin.model import RegimeHMM
+from hmmfin.model.inputs.rows import Data
 from hmmfin.spelling import spell_date
 
 
@@ -45,14 +45,14 @@ class RobustRegimes:
 
 def robust_regimes(
     model: RegimeHMM,
-    X: ArrayLike,
+    X: Data,
     *,
     transitions: float | Interval = 1.0,
     emissions: float = 0.03,
     threshold: float = 0.5,
     last: int | None = None,
-    exog: ArrayLike | None = None,
-    transition_exog: ArrayLike | None = None,
+    exog: Data | None = None,
+    transition_exog: Data | None = None,
 ) -> RobustRegimes:
     """Bound each day's regime probabilities over all models near a fitted one, and call only the clear days.
 

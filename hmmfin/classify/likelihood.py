@@ -23,8 +23,8 @@ from hmmfin.classify.class_models import (
 from hmmfin.classify.refinement import minimise_errors
 from hmmfin.errors import DataError
 from hmmfin.model import RegimeHMM
-from hmmfin.model.inference import generator
 from hmmfin.model.inputs.rows import Rows
+from hmmfin.model.inputs.settings import generator
 
 
 class LikelihoodClassifier(ClassifierMixin, BaseEstimator):

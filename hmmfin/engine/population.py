@@ -77,10 +77,6 @@ class Population:
         """The counts of states and of components."""
         return self.n_states, self.n_components
 
-    @property
-    def driven(self) -> bool:
-        return "slope" in self.layout
-
     def parts(self) -> dict[str, np.ndarray]:
         return {name: getattr(self, name) for name in self.layout}
 

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
@@ -14,9 +13,9 @@ from sklearn.utils.validation import check_is_fitted
 from hmmfin import calls, storage
 from hmmfin.engine.recursions import MAX_STATES
 from hmmfin.errors import DataError, warn
-from hmmfin.model.inference import generator
 from hmmfin.model.inputs.encoding import Scaling
-from hmmfin.model.inputs.rows import Rows
+from hmmfin.model.inputs.rows import Data, Rows
+from hmmfin.model.inputs.settings import Seed, generator
 from hmmfin.search.centres import JumpProblem, best_centres, validate_penalties
 
 if TYPE_CHECKING:
@@ -68,7 +67,7 @@ class JumpModel(BaseEstimator):
         n_states: int = 2,
         penalty: float | Literal["auto"] = 50,
         *,
-        random_state: int | np.random.Generator | None = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.n_states = n_states
         self.penalty = penalty
@@ -79,7 +78,7 @@ class JumpModel(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
-    def fit(self, X: ArrayLike, y: None = None) -> Self:
+    def fit(self, X: Data, y: None = None) -> Self:
         """Find the centres.
 
         Parameters
@@ -141,14 +140,14 @@ class JumpModel(BaseEstimator):
         """The states' names, in rising order of the first column's centre."""
         return list(calls.names(len(self.centers_), by="mean"))
 
-    def _prepare(self, X: ArrayLike) -> tuple[Rows, JumpProblem]:
+    def _prepare(self, X: Data) -> tuple[Rows, JumpProblem]:
         check_is_fitted(self)
         rows = Rows.read(X)
         self._bars.check(getattr(rows.sources[0], "index", None))
         values = _checked(self._columns.select(rows, "X"))
         return rows, JumpProblem(values, rows.bounds, self.penalty_, self.centers_.mean(axis=0))
 
-    def predict(self, X: ArrayLike) -> pd.Series | np.ndarray:
+    def predict(self, X: Data) -> pd.Series | np.ndarray:
         """Each row's state in real time: the last of the best path through the rows up to it.
 
         Parameters
@@ -162,7 +161,7 @@ class JumpModel(BaseEstimator):
         rows, problem = self._prepare(X)
         return rows.wrap(problem.online(self.centers_), name="state")
 
-    def decode(self, X: ArrayLike) -> pd.Series | np.ndarray:
+    def decode(self, X: Data) -> pd.Series | np.ndarray:
         """The best path of states in hindsight. Never trade on it.
 
         Parameters
@@ -176,7 +175,7 @@ class JumpModel(BaseEstimator):
         rows, problem = self._prepare(X)
         return rows.wrap(problem.decode(self.centers_)[0], name="state")
 
-    def score(self, X: ArrayLike, y: None = None) -> float:
+    def score(self, X: Data, y: None = None) -> float:
         """Minus the objective of the best path, so that higher is better.
 
         Parameters
@@ -190,7 +189,7 @@ class JumpModel(BaseEstimator):
         """
         return -float(self._prepare(X)[1].decode(self.centers_)[1])
 
-    def labels(self, X: ArrayLike) -> pd.Series | np.ndarray:
+    def labels(self, X: Data) -> pd.Series | np.ndarray:
         """The states of `predict`, by name.
 
         Parameters
@@ -204,7 +203,7 @@ class JumpModel(BaseEstimator):
         rows, problem = self._prepare(X)
         return rows.wrap(np.array(self.regime_names_, dtype=object)[problem.online(self.centers_)], name="regime")
 
-    def predict_proba(self, X: ArrayLike) -> pd.DataFrame | np.ndarray:
+    def predict_proba(self, X: Data) -> pd.DataFrame | np.ndarray:
         """1 for the state of `predict` and 0 for the others, since the model has no probabilities.
 
         Parameters
@@ -219,7 +218,7 @@ class JumpModel(BaseEstimator):
         shares = np.eye(len(self.centers_))[problem.online(self.centers_)]
         return rows.wrap(shares, pd.Index(self.regime_names_, name="regime"))
 
-    def episodes(self, X: ArrayLike, returns: pd.Series | None = None) -> pd.DataFrame:
+    def episodes(self, X: Data, returns: pd.Series | None = None) -> pd.DataFrame:
         """The unbroken runs of `labels`.
 
         Parameters
@@ -251,7 +250,7 @@ class JumpModel(BaseEstimator):
         table = pd.DataFrame(self.centers_, pd.Index(self.regime_names_, name="regime"), list(self._columns.names))
         return table.assign(duration=held / entered, share=held / held.sum())
 
-    def plot(self, X: ArrayLike, prices: pd.DataFrame | pd.Series | None = None) -> "Figure":
+    def plot(self, X: Data, prices: pd.DataFrame | pd.Series | None = None) -> "Figure":
         """The first column shaded by `labels`, above the states of real time and of hindsight.
 
         Parameters
@@ -346,7 +345,7 @@ def _checked(values: np.ndarray) -> np.ndarray:
     return values
 
 
-def _one_sequence(X: ArrayLike) -> ArrayLike:
+def _one_sequence(X: Data) -> Data:
     if Rows.read(X).several:
         raise DataError("X holds several sequences. Pass one of them.")
     return X

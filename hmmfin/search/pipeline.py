@@ -199,6 +199,3 @@ def _thinned(space: Space) -> Problem:
     weights = None if data.weights is None else data.weights[data.bounds.searchsorted(heads[kept], "right") - 1]
     thinned = Sequences(data.values[rows], np.append(0, lengths[kept].cumsum()), regressors, inputs, weights)
     return Problem(space.problem.family, thinned)
-
-
-Result = FitResult

@@ -40,7 +40,7 @@ def nearby(model, rng):
     def factors(limit, shape):
         return limit ** rng.choice([-1, 1], shape)
 
-    if not parts.driven:
+    if "slope" not in parts.layout:
         moves = parts.trans[0]
         moves *= factors(1.5, moves.shape)
         moves += np.diag(1 - moves.sum(axis=1))

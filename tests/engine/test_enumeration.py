@@ -40,7 +40,7 @@ def enumerate_paths(kind, model, data, rows):
     paths = np.array(list(itertools.product(range(n), repeat=rows)))
     with np.errstate(divide="ignore"):
         moves = np.log(model.trans).repeat(rows, axis=0)
-        if model.driven:
+        if "slope" in model.layout:
             moves = special.log_softmax(moves + np.einsum("ijk,tk->tij", model.slope[0], data.inputs[:rows]), axis=2)
         chain = np.log(model.start[0])[paths[:, 0]] + moves[steps[1:], paths[:, :-1], paths[:, 1:]].sum(1)
     return paths, chain + density[steps, paths].sum(1)
