@@ -226,7 +226,7 @@ class HAR(WarmStart, Forecaster):
 
     def outlook(self, prices: pd.DataFrame, n_dates: int, horizon: int) -> Outlook:
         path = _HarPath(self.coefficients_, self._recent(Bars.of(prices))[-n_dates:])
-        return replace(outlook(self.errors_, np.zeros(n_dates), n_dates), feedback=path)
+        return replace(outlook(self.errors_.fitted_, np.zeros(n_dates), n_dates), feedback=path)
 
     def _recent(self, bars: Bars) -> np.ndarray:
         sizes = np.concatenate([np.full(22, self.typical_), np.maximum(bars.sizes[bars.active], self.typical_ / 10)])

@@ -64,7 +64,7 @@ class Members:
 
     def chain(self, shocks: np.ndarray, n_dates: int) -> Outlook:
         """The view of the chain after each of the last `n_dates` rows of shocks."""
-        return Outlook.pool([outlook(model, shocks, n_dates) for model in self.models])
+        return Outlook.pool([outlook(model.fitted_, shocks, n_dates) for model in self.models])
 
 
 def _components(model: RegimeHMM) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

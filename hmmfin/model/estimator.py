@@ -104,7 +104,7 @@ class RegimeHMM(Settings, WarmStart, BaseEstimator):
     max_iter : int
         The most passes for the winner's refinement.
     tol : float
-        The gain in log-likelihood at which it has converged.
+        The gain in log-likelihood at which it has converged. Hamilton's flat likelihood gets a 10,000th of it.
     warm_start : bool
         Whether a refit continues from the last fit's survivors, keeping their number of states.
 

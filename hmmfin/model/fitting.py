@@ -21,6 +21,7 @@ from hmmfin.search.pipeline import MOST_COMPONENTS, FitResult, Pipeline
 from hmmfin.search.space import Space
 from hmmfin.storage import SeriesMemory
 
+_RIDGE = 1e-4  # of `tol`, for Hamilton's model: its means trade off against its lags at almost no cost in likelihood
 LEVEL_ADVICE = (
     "Regimes of a level can be too faint to pay for their parameters. To look for them, try RegimeHMM(2, "
     "emission='gaussian', covariance='tied'); adding ar_order=4, ar_form='mean-adjusted' gives Hamilton's model."
@@ -56,7 +57,8 @@ def search(
     counts = limits.supported(counts, components or 2, topology, problem)
 
     space = Space(problem, topology, limits.generator(settings.random_state), spikes)
-    pipeline = Pipeline(space, settings.search, counts, components, settings.criterion, settings.max_iter, settings.tol)
+    tolerance = settings.tol * (_RIDGE if problem.family.memory else 1)
+    pipeline = Pipeline(space, settings.search, counts, components, settings.criterion, settings.max_iter, tolerance)
     result = pipeline.run(resume.models if resume else None)
 
     fitted = _described(encoding, rows, problem, result.best.model)

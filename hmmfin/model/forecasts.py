@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any, TypeAlias, cast
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.utils import check_scalar
 
 from hmmfin.engine.families import Discrete
 from hmmfin.errors import DataError
@@ -15,13 +14,13 @@ from hmmfin.model.fitted import Fitted
 from hmmfin.model.inputs.rows import Data, OneSeries
 from hmmfin.model.standpoint import Standpoint
 from hmmfin.predictive import DiscreteForecast, Forecast, Outlook, check_horizon
+from hmmfin.predictive.forecast import count_paths
 from hmmfin.predictive.outlook import steps_ahead
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 Target: TypeAlias = Hashable | Mapping[Hashable, float] | pd.Series | ArrayLike | None
-MAX_PATH_VALUES = 50_000_000  # paths x bars x columns
 _RECENT_ROWS = 120  # that a level's chart may show
 
 
@@ -106,8 +105,7 @@ class TargetForecast(Forecast):
         DataFrame
             A column for each path and a row for each bar: the cumulative log return, or the level.
         """
-        most = MAX_PATH_VALUES // (self.horizon * len(self._target))
-        check_scalar(n, "n", (int, np.integer), min_val=1, max_val=most)
+        count_paths(self.horizon, n, len(self._target))
         values = self._standpoint.paths(n, self.horizon, np.random.default_rng(random_state)) @ self._target
         return pd.DataFrame((values if self._of_levels else values.cumsum(1)).T, steps_ahead(self.horizon))
 

@@ -218,3 +218,16 @@ def test_an_unfitted_model_says_so(r):
     with pytest.raises(NotFittedError):
         hf.RegimeHMM().predict(r)
     assert not hasattr(hf.RegimeHMM(), "transmat_")
+
+
+def test_the_gains_lead_from_the_best_start_to_the_fit(r):
+    model = hf.RegimeHMM(3).fit(r)
+    total = model.selection_["log_likelihood"].item() - model.history_["best"].iloc[0]
+    assert model.gains_.sum() == pytest.approx(total, abs=1e-6)
+    assert model.gains_["hmmlearn"] > 0
+
+
+def test_the_kgo_criterion_fits_mixtures_and_can_be_saved(r):
+    model = hf.RegimeHMM(max_states=2, criterion="kgo").fit(r)
+    assert model.weights_.shape[1] == model.kgo_clusters_
+    assert hf.RegimeHMM.from_dict(model.to_dict()).score(r) == model.score(r)

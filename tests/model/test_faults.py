@@ -191,3 +191,40 @@ def test_distant_regimes_keep_their_own_small_variance():
     noise, states = simulate("two", 1000)
     model = hf.RegimeHMM(2, emission="gaussian").fit(noise + 500 * states - 100)
     assert_allclose(volatility(model), [0.7, 2], rtol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("factor", "cause"), [(1e200, "too large to compute with.* at 2016-06-24"), (1e-200, "too small")]
+)
+def test_overflow_is_refused(r, factor, cause):
+    with pytest.raises(hf.DataError, match=cause):
+        hf.RegimeHMM(2).fit(r.mask(r.index == "2016-06-24", factor) if factor > 1 else r * factor)
+
+
+def test_hmmlearns_habits_get_hmmfins_spelling(r, model):
+    for call in (hf.RegimeHMM(2).fit, model.score):
+        with pytest.raises(hf.DataError, match=r"np\.split"):
+            call(r.to_numpy()[:, None], [400, 600])
+    with pytest.raises(ValueError, match=r"RegimeHMM\(n_states=2\)"):
+        hf.RegimeHMM(n_components=2).fit(r)
+    with pytest.warns(hf.DataWarning, match="no use for it"):
+        hf.RegimeHMM(1, n_components=2).fit(r)
+
+
+def test_a_count_at_its_cap_is_said_to_be():
+    X = np.random.default_rng(0).normal(np.tile(np.repeat(np.arange(7) * 8, 40), 3))
+    with pytest.warns(hf.DataWarning, match="chosen, 5, is the most that was tried"):
+        hf.RegimeHMM(values="levels").fit(X)
+    assert "No more than 2 states were tried" in str(hf.RegimeHMM(max_states=2, values="levels").fit(X).summary())
+
+
+def test_a_saved_model_knows_its_series(history, model, tmp_path):
+    model.save(tmp_path / "model.json")
+    loaded, nasdaq = hf.load_model(tmp_path / "model.json"), hf.log_returns(hf.sample_prices("nasdaq"))
+    for one in (model, loaded):
+        with pytest.raises(hf.DataError, match="bars of 1 day, but these are 1 month apart"):
+            one.labels(history.resample("ME").sum())
+    with pytest.warns(hf.DataWarning, match="another series"):
+        loaded.forecast(nasdaq)
+    with warnings.catch_warnings(action="error"):
+        assert loaded.score(history) == model.score(history) > model.score(nasdaq)

@@ -109,3 +109,39 @@ def test_symbols_arrive_as_they_were_fitted(market, spell):
     X = spell(market["sp500"].abs().to_numpy() > 0.01)
     model = hf.RegimeHMM(2, emission="categorical").fit(X)
     assert np.allclose(model.live(X[:-1]).update(X[-1]).probabilities, model.predict_proba(X)[-1])
+
+
+@pytest.mark.parametrize("dated", [True, False])
+def test_the_live_call_is_the_last_of_the_labels_across_saves(r, model, dated, tmp_path):
+    X = r[-260:] if dated else r[-260:].reset_index(drop=True)
+    labels, live = model.labels(X), model.live(X[:1] if dated else X[:1].to_numpy())
+    changes = labels.ne(labels.shift())
+    assert changes.sum() > 3
+    for t in range(1, len(X)):
+        update = live.update(X.iloc[t], date=X.index[t] if dated else None)
+        expected = labels.iloc[t], changes.index[: t + 1][changes[: t + 1]][-1], changes.iloc[t]
+        assert (update.regime, update.since, update.changed) == expected
+        if t % 40 == 0 or update.changed:
+            live.save(tmp_path / "live.json")
+            for live in (model.live(X[: t + 1]), hf.load_model(tmp_path / "live.json")):
+                assert (live.regime, live.since, live.changed) == expected
+
+
+def test_a_resumed_filter_goes_on_exactly(case, tmp_path):
+    live, ahead = case.model.live(case.X[:50], **case.inputs), {name: one[50:52] for name, one in case.inputs.items()}
+    live.save(tmp_path / "live.json")
+    first, second = (one.update(case.X[50:51], **ahead) for one in (live, hf.load_model(tmp_path / "live.json")))
+    assert first.probabilities.equals(second.probabilities)
+    assert first.forecast.to_frame().equals(second.forecast.to_frame())
+
+
+def test_a_price_is_refused_and_a_gap_is_noticed(r, model):
+    live = model.live(r)
+    with pytest.raises(hf.DataError, match=r"681\.5 cannot be one"):
+        live.update(681.5)
+    with pytest.warns(hf.DataWarning, match=r"1\.08 is a huge one"):
+        copy.copy(live).update(1.08)
+    with pytest.raises(hf.DataError, match="1 hour apart"):
+        live.update(0.01, date="2018-12-31 01:00")
+    with pytest.warns(hf.DataWarning, match="gap of 2 months"):
+        assert live.update(-0.3, date="2019-03-01").regime == "turbulent"

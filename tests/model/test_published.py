@@ -41,6 +41,34 @@ def test_earthquake_counts(published, n_states):
     assert -score == pytest.approx(known["neg_loglik_stationary"][str(n_states)], abs=0.2)
 
 
+HAMILTON = {"emission": "gaussian", "covariance": "tied", "ar_form": "mean-adjusted"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_hamiltons_fit_from_the_default_search(published, seed):
+    data, results = published("hamilton1989_gnp.csv")
+    growth, known = data["gnp_growth"], results["eviews_ar4"]
+    model = hf.RegimeHMM(2, ar_order=4, random_state=seed, **HAMILTON).fit(growth)
+    assert model.score(growth) == pytest.approx(known["loglik"], abs=2e-5)
+    assert np.allclose(model.summary()["mean"], known["means"], atol=5e-4)
+    assert np.allclose(model.coef_[..., 0], known["ar"], atol=5e-4)
+    assert np.allclose(model.transmat_[:, 0], [known["p00"], known["p10"]], atol=5e-4)
+    for name, method in (("filtered", model.predict_proba), ("smoothed", model.smooth)):
+        assert (method(growth)["high"] - data[f"eviews_ar4_{name}_p_expansion"]).abs().max() < 1e-3
+
+
+def test_statas_autoregression_with_switching_lags(published):
+    data, results = published("hamilton1989_gnp.csv")
+    score = hf.RegimeHMM(2, ar_order=2, shared=[], **HAMILTON).fit(data["gnp_growth"]).score(data["gnp_growth"])
+    assert score == pytest.approx(results["stata_ar2_switching"]["loglik"], abs=1e-4)
+
+
+def test_the_default_points_from_no_regimes_to_hamiltons_model(published):
+    with pytest.warns(hf.DataWarning, match="mean-adjusted"):
+        model = hf.RegimeHMM().fit(published("hamilton1989_gnp.csv")[0]["gnp_growth"])
+    assert "mean-adjusted" in str(model.summary())
+
+
 def test_the_autoregression_of_gnp_is_as_likely_as_statsmodels(published):
     growth = published("hamilton1989_gnp.csv")[0]["gnp_growth"]
     lags = np.column_stack([growth.shift(lag) for lag in range(1, 5)])

@@ -173,3 +173,22 @@ def test_errors_wait_until_asked_for_and_are_skipped_for_a_huge_model(market, mo
     assert "too large" in str(model.parameters())
     with pytest.raises(ValueError, match="level"):
         model.summary(95)
+
+
+@pytest.mark.parametrize("settings", [{"n_states": 1}, {"n_states": 3}, {"n_states": 2, "ar_order": 1}], ids=str)
+def test_the_regimes_returns_average_to_the_datas(history, settings):
+    table = hf.RegimeHMM(**settings).fit(history).summary()
+    assert table["share"] @ table["return"] == pytest.approx(history.mean(), rel=1e-9)
+    yearly = hf.backtesting.measure_performance(np.expm1(history), 252)["annual_return"].item()
+    assert np.prod((1 + table["annual_return"]) ** table["share"]) - 1 == pytest.approx(yearly, rel=1e-9)
+    if len(table) == 1:
+        assert table["return_se"].item() == pytest.approx(history.sem(), rel=1e-3)
+
+
+def test_several_columns_show_in_one_unit_with_their_correlations(market):
+    model = hf.RegimeHMM(2).fit(market)
+    table, cov = model.summary(), model.covars_
+    assert np.allclose(table["correlation of sp500 and nasdaq"], cov[:, 0, 1] / np.sqrt(cov[:, 0, 0] * cov[:, 1, 1]))
+    assert table["share"] @ table["mean of nasdaq"] == pytest.approx(market["nasdaq"].mean())
+    for name in ("return", "volatility", "mean of nasdaq", "volatility of nasdaq"):
+        assert f"{table[name].iloc[0]:.3%}" in str(table)
