@@ -16,7 +16,7 @@ from hmmfin.predictive.mixture import student_logpdf, unit_variance
 from hmmfin.storage import numbers, require
 
 _RIDGE = 1e-6  # keeps the correlations of an asset and its copy invertible
-_FAST_AND_SLOW = np.array([1 / 15, 1 / 100])
+_FAST_AND_SLOW = np.array([1 / 20, 1 / 125])
 _MOST = 0.999  # of the blend that may move
 
 _Blend = Callable[[float, float], tuple[np.ndarray, np.ndarray]]

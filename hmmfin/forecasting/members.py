@@ -10,8 +10,10 @@ from hmmfin.model import RegimeHMM
 from hmmfin.model.forecasts import outlook
 from hmmfin.predictive import Outlook
 from hmmfin.predictive.mixture import unit_variance
+from hmmfin.search import Restarts
 
 _TOLERANCE = 0.1  # the last tenth of a nat of likelihood is slow to find and changes no forecast
+_PASSES = 30
 
 
 def default_members(n_assets: int, regimes: bool) -> list[RegimeHMM]:
@@ -21,8 +23,14 @@ def default_members(n_assets: int, regimes: bool) -> list[RegimeHMM]:
             RegimeHMM(2 if regimes else 1, tol=_TOLERANCE),
             RegimeHMM(1, emission="mixture", n_components=3, tol=_TOLERANCE),
         ]
-    shapes = [(2, "full"), (3, "full"), (4, "full"), (3, "diag"), (5, "diag")]
-    return [RegimeHMM(count, covariance=covariance, tol=_TOLERANCE * n_assets) for count, covariance in shapes]
+    shapes = [
+        RegimeHMM(3),
+        RegimeHMM(5, covariance="diag"),
+        RegimeHMM(3, covariance="spherical"),
+        RegimeHMM(2, emission="mixture", n_components=2),
+    ]
+    # A basket's regimes are faint and have many parameters, so a long search would cost much and add little.
+    return [model.set_params(search=Restarts(_PASSES, max_passes=_PASSES), tol=0.5) for model in shapes]
 
 
 def check_members(models: Sequence[RegimeHMM]) -> None:

@@ -11,7 +11,6 @@ from scipy import special
 from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.predictive.risk import check_levels
 
-RISK_LEVELS = (99, 95)
 _CELLS = 2048  # of a table, evenly spaced in z / (1 + |z|)
 
 
