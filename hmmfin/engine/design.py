@@ -75,6 +75,12 @@ class Design:
             _accumulate(_compiled_size(len(self.features), width), width)(self.features, self.runs, weights, sums)
         return sums
 
+    def sum_by_label(self, labels: np.ndarray, outputs: int) -> np.ndarray:
+        """(models, patterns, outputs, features): the features summed under hard labels (models, rows)."""
+        sums = np.zeros((len(labels), self.n_patterns, outputs, len(self.features)))
+        _sum_by_label()(self.features, self.runs, labels, sums)
+        return sums
+
     def _suits_blas(self, width: int) -> bool:
         return width == self.n_patterns == 1 and len(self.features) > 20
 
@@ -139,6 +145,18 @@ def _accumulate(size: int, width: int) -> Kernel:
                         for r in range(TILE):
                             total += tile[r] * x[k * stride + t + r]
                         out[cell + k] = total
+
+    return run
+
+
+@kernel
+def _sum_by_label() -> Kernel:
+    def run(features: Any, runs: Any, labels: Any, sums: Any) -> None:
+        for model in range(len(labels)):
+            for stretch in range(len(runs)):
+                for t in range(runs[stretch, 0], runs[stretch, 1]):
+                    for k in range(len(features)):
+                        sums[model, runs[stretch, 2], labels[model, t], k] += features[k, t]
 
     return run
 

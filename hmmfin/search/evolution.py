@@ -10,12 +10,10 @@ from hmmfin.engine import Population, Rival
 from hmmfin.search import operators
 from hmmfin.search.base import SearchOutcome, SearchTask, record
 from hmmfin.search.loop import generations, tournament
-from hmmfin.search.space import Individual
+from hmmfin.search.space import SAME_OPTIMUM, Individual
 
 if TYPE_CHECKING:
     from hmmfin.search.genetic import GeneticSearch
-
-_SAME = 0.1  # nats between two fits of what is taken for one optimum
 
 
 def roulette(population: list[Individual], k: int, rng: np.random.Generator) -> list[Individual]:
@@ -62,7 +60,7 @@ class Evolution:
             record(self.logbook, self.spent, hall[0], population)
             # The leader is not always the hall's: one that looked sound may have collapsed as it settled.
             flaws, value = population[0].fitness.values
-            notable = max(_SAME * self.space.unit, (self.task.threshold.objective - value) / 4)
+            notable = max(SAME_OPTIMUM * self.space.unit, (self.task.threshold.objective - value) / 4)
             if mark is None or flaws != mark[0] or abs(value - mark[1]) > notable:
                 stalled, mark = 0, (flaws, value)
             if self.spent + self.size > self.task.budget or stalled >= self._patience(population[0]):
@@ -73,9 +71,8 @@ class Evolution:
     def _patience(self, best: Individual) -> float:
         if not isinstance(self.options.patience, str):
             return self.options.patience or np.inf
-        # Asked for no more than the optimum's neighbourhood, a small model has it among its starts.
-        coarse = self.space.tolerance >= _SAME and not self.rugged
-        if best.sound and (self.task.resumed or self.complexity == 1 or coarse):
+        close_enough = self.space.coarse and not self.rugged  # a small model has a good optimum among its starts
+        if best.sound and (self.task.resumed or self.complexity == 1 or close_enough):
             return 0
         # In a large model, progress comes after long lulls.
         patience = 4 * self.complexity if self.complexity > 8 else min(max(1, self.complexity - 2), 3)
@@ -155,7 +152,7 @@ class Evolution:
         elites: dict[tuple[int, int], Individual] = {}
         others: list[Individual] = []
         last: dict[tuple[int, int], float] = {}
-        near = _SAME * self.space.unit if self.options.baum_welch_every == 1 else 1e-9
+        near = SAME_OPTIMUM * self.space.unit if self.options.baum_welch_every == 1 else 1e-9
         for one in tools.selBest(candidates, len(candidates)):
             if elites.setdefault(one.shape, one) is not one:
                 if abs(last[one.shape] - one.objective) < near:

@@ -13,6 +13,7 @@ from hmmfin.engine.families import Family
 from hmmfin.engine.population import normalised
 from hmmfin.search.topology import Topology
 
+SAME_OPTIMUM = 0.1  # nats between two fits of what is taken for one optimum
 _FEWEST_ROWS = 12.0  # that a state must hold, in a history long enough to ask it
 
 
@@ -60,6 +61,11 @@ class Space:
     def unit(self) -> float:
         """The scale of tolerances, which are stated for some twenty years of days."""
         return max(1.0, self.problem.data.n_observed / 5000)
+
+    @property
+    def coarse(self) -> bool:
+        """Whether the tolerance asks for no more than an optimum's neighbourhood."""
+        return self.tolerance >= SAME_OPTIMUM
 
     def repaired(self, models: Population) -> Population:
         """Valid models within the topology, changed in place."""

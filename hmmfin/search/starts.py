@@ -1,17 +1,17 @@
 """Starting models. Most sort the rows into states in some plausible way, and take one M-step from those labels."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 from scipy.ndimage import uniform_filter1d
 
 from hmmfin.engine import Population
-from hmmfin.engine.design import TILE
 from hmmfin.search.merging import MergeLevels, merge_clusters, quick_labels, temporal_groups, thorough_labels
 from hmmfin.search.space import Space
 
 _KGO_ROWS = 1000
+_LEVEL_MEMORY = 0.5  # the autocorrelation from which regimes are sought first in a column's level
 _WINDOWS = (1, 5, 10, 20, 40, 80)
 
 
@@ -27,13 +27,35 @@ class Starts:
 
     def draw(self, count: int, n_states: int, n_components: int = 1, varied: bool = False) -> Population:
         """`count` models. With `varied`, skip the fixed kinds that an earlier draw has already given."""
-        fixed = [] if varied else [self._by_volatility, self._by_level, self._by_clusters]
-        if self.space.topology.ordered:
-            fixed = [] if varied else [lambda n: self._by_time(n, 0.0)]
-        kinds = [*fixed, *[self._at_random] * count][:count]
-        from_kgo = self.from_kgo(n_states, n_components)[: count // 2] if count > 1 and not varied else []
+        fixed = [] if varied or n_states == 1 else self._fixed_kinds()
+        kinds = [*fixed, *[self._at_random] * count]
+        wants_kgo = count > 1 and not varied and self._worth_clustering
+        from_kgo = self.from_kgo(n_states, n_components)[: count // 2] if wants_kgo else []
         states = np.array([kind(n_states) for kind in kinds[: count - len(from_kgo)]])
-        return Population.join([self._from_labels(states, n_states, n_components), *from_kgo])
+        labels = states * n_components
+        if n_components > 1:
+            labels += self._components(len(states), n_components, varied)
+        return Population.join([self._from_labels(states, labels, n_states, n_components), *from_kgo])
+
+    def _fixed_kinds(self) -> list[Callable[[int], np.ndarray]]:
+        if self.space.topology.ordered:
+            return [lambda n: self._by_time(n, 0.0)]
+        first = self._values[:, 0]
+        is_level = first[1:] @ first[:-1] > _LEVEL_MEMORY * len(first)
+        kinds = [self._by_level, self._by_volatility] if is_level else [self._by_volatility, self._by_level]
+        return [*kinds, self._by_clusters] if self._worth_clustering else [*kinds]
+
+    @property
+    def _worth_clustering(self) -> bool:
+        """In one column, KGO's clusters differ little from classes of its level, and cost as much as a coarse fit."""
+        return not self.space.coarse or self._values.shape[1] > 1
+
+    def _components(self, count: int, n_components: int, varied: bool) -> np.ndarray:
+        """(models, rows): classes of the rows, by their size in a first model and by random signals in the rest."""
+        mixes = self.rng.normal(size=(count, len(self._signals))) @ self._signals
+        if not varied:
+            mixes[0] = self._sizes
+        return np.array([self._cut(mix, np.ones(n_components), 1) for mix in mixes])
 
     @cached_property
     def kgo(self) -> MergeLevels:
@@ -71,7 +93,9 @@ class Starts:
         values = self.data.values
         if self.family.support == "symbols":
             values = np.column_stack([values, self.rng.normal(size=(self.design.n_patterns, 3))[self.design.pattern]])
-        values = np.nan_to_num(values - np.nanmean(values, axis=0))
+        seen = ~np.isnan(values)
+        values = np.where(seen, values, 0.0)
+        values = (values - values.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)) * seen
         if self.data.regressors is not None:
             regressors = np.nan_to_num(self.data.regressors)
             values = values - regressors @ np.linalg.lstsq(regressors, values)[0]
@@ -85,14 +109,19 @@ class Starts:
             signals.append(np.nan_to_num(self.data.regressors).T * self._values[:, 0])
         return np.vstack(signals)
 
+    @cached_property
+    def _sizes(self) -> np.ndarray:
+        return np.abs(self._values) @ np.ones(self._values.shape[1])
+
     def _cut(self, signal: np.ndarray, shares: np.ndarray, window: int) -> np.ndarray:
         """Classes of a smoothed signal that hold the given shares of the rows."""
-        signal = uniform_filter1d(signal, max(1, min(window, len(signal) // 20)))
+        signal = _smoothed(signal, window)
         ranked = np.sort(signal[:: -(-len(signal) // 1000)])
-        return ranked[(np.cumsum(shares[:-1]) / shares.sum() * len(ranked)).astype(int)].searchsorted(signal, "right")
+        cuts = ranked[(shares[:-1].cumsum() / shares.sum() * len(ranked)).astype(int)]
+        return np.add.reduce(signal >= cuts[:, None], dtype=np.int8).astype(int)
 
     def _by_volatility(self, n: int) -> np.ndarray:
-        return self._cut(np.abs(self._values).sum(1), np.linspace(2, 1, n), 20)
+        return self._cut(self._sizes, np.linspace(2, 1, n), 20)
 
     def _by_level(self, n: int) -> np.ndarray:
         axis = np.linalg.eigh(self._values.T @ self._values)[1][:, -1]
@@ -110,32 +139,27 @@ class Starts:
         )
 
     def _at_random(self, n: int) -> np.ndarray:
+        if n == 1:
+            return np.zeros(len(self._values), dtype=int)
         if self.space.topology.ordered:
             return self._by_time(n, 0.6)
         signals, window = self._signals, int(self.rng.choice(_WINDOWS))
         weights = self.rng.normal(size=len(signals))
-        if self.rng.random() < 1 / (n - 1 or 1):
+        if self.rng.random() < 1 / (n - 1):
             return self.rng.permutation(n)[self._cut(weights @ signals, self.rng.dirichlet(np.full(n, 3.0)), window)]
-        points = uniform_filter1d(weights[:, None] * signals, max(1, min(window, signals.shape[1] // 20)))
+        points = _smoothed(weights[:, None] * signals, window)
         centres = points[:, self.rng.integers(points.shape[1], size=n)]
-        return (points.T @ centres - (centres**2).sum(0) / 2).argmax(1)
+        return (centres.T @ points - (centres**2).sum(0)[:, None] / 2).argmax(0)
 
     def blank(self, count: int, n_states: int, n_components: int) -> Population:
         """Models of this shape that have seen no data."""
         chain = self.space.problem.chain.blank(count, n_states)
         return Population.of(**chain, **self.family.blank(count, n_states, n_components))
 
-    def _from_labels(self, states: np.ndarray, n_states: int, n_components: int) -> Population:
-        """The M-step on hard labels (models, rows)."""
-        (count, rows), outputs, patterns = states.shape, n_states * n_components, self.design.n_patterns
-        labels, owner = states * n_components, np.arange(count)[:, None]
-        if n_components > 1:
-            mixes = self.rng.normal(size=(count, len(self._signals))) @ self._signals
-            labels += [self._cut(mix, np.ones(n_components), 1) for mix in mixes]
-        slots = ((owner * patterns + self.design.pattern) * outputs + labels).T.ravel()
-        chosen = np.ones(slots.size), slots, np.arange(rows + 1) * count
-        sums = sparse.csc_array(chosen, (count * patterns * outputs, rows)) @ self.design.features[:, :-TILE].T
-        sums = sums.reshape(count, patterns, outputs, -1)
+    def _from_labels(self, states: np.ndarray, labels: np.ndarray, n_states: int, n_components: int) -> Population:
+        """The M-step on hard `states` (models, rows), and `labels` that number the states' components."""
+        (count, rows), owner = states.shape, np.arange(len(states))[:, None]
+        sums = self.design.sum_by_label(labels, n_states * n_components)
         sums += sums.sum(2, keepdims=True) * 2 / rows  # two average rows, so that no class is empty
 
         blank = self.blank(count, n_states, n_components)
@@ -143,3 +167,9 @@ class Starts:
         moves = np.bincount(steps.ravel(), minlength=blank.trans.size).reshape(blank.trans.shape) + 0.1
         trans = 0.98 * moves / moves.sum(-1, keepdims=True) + 0.02 / n_states
         return self.space.repaired(blank.replace(trans=trans, **self.family.estimate(blank, sums, self.design)))
+
+
+def _smoothed(signals: np.ndarray, window: int) -> np.ndarray:
+    """Moving averages along the last axis, of at most a twentieth of its length."""
+    window = min(window, signals.shape[-1] // 20)
+    return uniform_filter1d(signals, window) if window > 1 else signals
