@@ -2,6 +2,7 @@
 
 from hmmfin.backtesting.allocation import InverseVolatility, MinimumVariance, RiskParity
 from hmmfin.backtesting.call_scores import banded_average, bear_markets_hindsight
+from hmmfin.backtesting.live_regimes import LiveRegimes
 from hmmfin.backtesting.performance import drawdowns, measure_performance, sharpe_interval
 from hmmfin.backtesting.questions import backtest, status
 from hmmfin.backtesting.result import BacktestResult
@@ -15,6 +16,7 @@ from hmmfin.backtesting.strategies import (
     VolatilityTarget,
 )
 from hmmfin.backtesting.sweeps import Sweep, sweep
+from hmmfin.backtesting.today import Status
 from hmmfin.backtesting.walk import walk_forward
 
 __all__ = [
@@ -22,10 +24,12 @@ __all__ = [
     "BacktestResult",
     "Hysteresis",
     "InverseVolatility",
+    "LiveRegimes",
     "MinimumVariance",
     "ProbabilityWeighted",
     "RegimeExposure",
     "RiskParity",
+    "Status",
     "Sweep",
     "VolatilityTarget",
     "backtest",

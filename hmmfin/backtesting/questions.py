@@ -8,6 +8,7 @@ from hmmfin.backtesting.result import BacktestResult
 from hmmfin.backtesting.rules import Strategy
 from hmmfin.backtesting.run import Run
 from hmmfin.backtesting.terms import Model, Settings, Terms
+from hmmfin.backtesting.today import Status
 from hmmfin.backtesting.trading import Cash, CashUnit
 from hmmfin.backtesting.walk import OwnForecaster
 from hmmfin.forecasting.one_model import Features
@@ -15,7 +16,6 @@ from hmmfin.model import RegimeHMM
 from hmmfin.predictive import RISK_LEVELS
 from hmmfin.prices import Basket, Prices, Weights
 from hmmfin.refits import BarCount
-from hmmfin.regimes import Status
 
 
 def backtest(
@@ -112,7 +112,14 @@ def status(prices: Prices | Basket, **settings: Unpack[Settings]) -> Status:
     >>> today.regime, today.position
     ('turbulent', 0.0)
     """
-    return Run.of(prices, terms_of(settings), as_fitted=True).status
+    today = lazy_status(prices, settings)
+    _ = today.position, today.var_99  # Whatever is wrong is raised here, and not when the answer is first read.
+    return today
+
+
+def lazy_status(prices: Prices | Basket, settings: Mapping[str, Any]) -> Status:
+    """`status`, fitting the regime model and the forecaster only once an answer needs them."""
+    return Status(Run.of(prices, terms_of(settings), as_fitted=True))
 
 
 def terms_of(settings: Mapping[str, Any]) -> Terms:

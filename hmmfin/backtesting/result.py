@@ -18,13 +18,13 @@ from hmmfin.backtesting.risk_tests import backtest_risk
 from hmmfin.backtesting.rules import inputs_of
 from hmmfin.backtesting.run import Run
 from hmmfin.backtesting.scores import score_forecasts
+from hmmfin.backtesting.today import Status
 from hmmfin.backtesting.trading import Book, Market, above_average
 from hmmfin.calls import Calls
 from hmmfin.errors import DataError, held_warnings
 from hmmfin.forecasting import BASELINES
 from hmmfin.prices import bars_per_year
-from hmmfin.regimes import MarketRegimes, Status
-from hmmfin.regimes.market import in_force
+from hmmfin.regimes import MarketRegimes
 from hmmfin.spelling import spell_date
 from hmmfin.spreadsheets import as_csv
 
@@ -106,16 +106,15 @@ class BacktestResult:
     def returns(self) -> pd.DataFrame:
         return pd.DataFrame({name: book.returns for name, book in self._books.items()})
 
-    @property
+    @cached_property
     def status(self) -> Status:
         """The last close, as `status` gives it."""
-        return self._run.status
+        return Status(self._run)
 
-    @cached_property
+    @property
     def model(self) -> Any:
         """The regime model as last fitted."""
-        model = in_force(self._run.real_time)
-        return getattr(model, "model_", model)
+        return self.status.model
 
     @property
     def episodes(self) -> pd.DataFrame:
@@ -130,7 +129,7 @@ class BacktestResult:
     @cached_property
     def correlation_regimes(self) -> Status:
         """Whether a basket's two sides hedge each other, in real time: see its `labels` and `asset_summary`."""
-        return self._run.with_model(MarketRegimes(kind="correlation")).status
+        return Status(self._run.with_model(MarketRegimes(kind="correlation")))
 
     @cached_property
     def call_scores(self) -> pd.DataFrame:

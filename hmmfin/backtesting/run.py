@@ -1,7 +1,7 @@
 """One history under one set of terms. `status` and `backtest` both read their answers from here, so they agree."""
 
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +16,7 @@ from hmmfin.forecasting import BASELINES, RegimeForecaster
 from hmmfin.prices import Basket, Prices, bars_per_year
 from hmmfin.prices.outside import known_at, on_one_clock
 from hmmfin.refits import Portfolio, Refits, Schedule
-from hmmfin.regimes import MarketRegimes, Status
+from hmmfin.regimes import MarketRegimes
 from hmmfin.regimes.market import in_force
 from hmmfin.regimes.real_time import RealTime
 from hmmfin.spelling import spell_setting
@@ -81,32 +81,14 @@ class Run:
         return self.terms.given["bars_per_year"] or bars_per_year(self.portfolio.dates[: self.schedule.min_train + 1])
 
     @cached_property
-    def status(self) -> Status:
-        strategy = self.terms.strategy
-        recent = self.real_time.recent if self.terms.given["regimes_from"] is None else self.calls
-        if is_built_in(strategy) and not getattr(strategy, "remembers", True):
-            wanted = self.targets(recent.probabilities[-1:], recent.labels[-1:])
-        else:
-            wanted = self.targets(self.calls.probabilities, self.calls.labels)
-        forecasts, regimes, model = self.walk.refits, self.real_time.refits, in_force(self.real_time)
-        first, split, _ = regimes.folds[-1]
-        window = None if regimes.is_fixed else (regimes.portfolio.dates[first], regimes.portfolio.dates[split])
-        probabilities = recent.probabilities.iloc[-1]
-        shown = (probabilities > 0) | probabilities.index.isin(getattr(model, "regime_names_", model.names))
-        return Status(
-            call=recent.latest,
-            probabilities=probabilities[shown],
-            position=wanted.iloc[-1] if self.portfolio.is_basket else float(wanted.iat[-1, 0]),
-            model=getattr(model, "model_", model),
-            forecaster=forecasts.last,
-            portfolio=self.portfolio,
-            recent=self.portfolio.known(forecasts.folds[-1].first, len(self.portfolio) - 1),
-            trained_on=getattr(model, "trained_on_", window),
-            real_time=self.real_time.exists,
-            all_calls=partial(getattr, self, "calls"),
-            strategy=self.explanation,
-            settings=self.settings,
-        )
+    def recent_calls(self) -> Calls:
+        """Enough of the last calls to tell the latest, and when it began."""
+        return self.real_time.recent if self.terms.given["regimes_from"] is None else self.calls
+
+    @cached_property
+    def model(self) -> Any:
+        """The regime model in force at the last close, as something that reads prices."""
+        return in_force(self.real_time)
 
     @property
     def explanation(self) -> str:

@@ -9,13 +9,13 @@ from hmmfin.forecasting.bars import Bars, decaying_sum
 from hmmfin.forecasting.scale import Scale
 
 # A weighted mean of logs: of the forecaster's scale, and of the average size over these spans of bars.
-_SCALE_WEIGHT, _SIZE_WEIGHTS = 0.55, {10: 0.35, 160: 0.1}
-# A fall over about this many bars lifts the level at once, until it is no more than so many deviations.
-_FALL_SPAN, _STEEPEST_FALL = 3, 3.0
+_SCALE_WEIGHT, _SIZE_WEIGHTS = 0.55, {15: 0.35, 160: 0.1}
+# A fall over three bars lifts the level at once, by up to _LIFT, if it is so many usual deviations.
+_FALL_BARS, _USUAL_SPAN, _STEEP_FALLS, _LIFT = 3, 160, (3.5, 4.5), 0.4
 _LARGEST_SIZE = 50.0  # in typical sizes
 
-PERCENTILES = 53, 89
-_MULTIPLES = (1.2, 1.7), (1.5, 2.6)
+PERCENTILES = 55, 89
+_MULTIPLES = (1.2, 1.6), (1.6, 2.3)
 
 
 @dataclass(frozen=True)
@@ -38,8 +38,9 @@ class Level:
         steady = _SCALE_WEIGHT * np.log(states.level[1:])
         for span, weight in _SIZE_WEIGHTS.items():
             steady += weight * np.log(average(sizes, span, 1.0))
-        fall = -average(returns, _FALL_SPAN, 0.0) * np.sqrt(2 * _FALL_SPAN - 1)
-        return cls(np.maximum(steady, np.log(np.maximum(fall / _STEEPEST_FALL, 1e-9))), steady, sizes)
+        recent = np.convolve(returns, np.ones(_FALL_BARS))[: len(returns)] / np.sqrt(_FALL_BARS)
+        fall = -recent / average(sizes, _USUAL_SPAN, 1.0)
+        return cls(steady + np.interp(fall, _STEEP_FALLS, (0, _LIFT)), steady, sizes)
 
 
 def boundaries(levels: np.ndarray) -> np.ndarray:

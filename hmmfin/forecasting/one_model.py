@@ -104,13 +104,15 @@ class RegimeForecaster(Forecaster):
 
     def outlook(self, prices: pd.DataFrame, n_dates: int, horizon: int) -> Outlook:
         observed, inputs = self._data(prices)
-        if "log_return" not in observed or self.model.emission in ("categorical", "poisson"):
+        if "log_return" not in observed or self.model_.fitted_.family.support != "real":
             raise DataError("To forecast returns, a model needs continuous emissions and the feature log_return.")
         target = "log_return" if observed.shape[1] > 1 else None
-        return outlook(self.model_, observed, n_dates, horizon, transition_exog=inputs, target=target)
+        return outlook(self.model_.fitted_, observed, n_dates, horizon, transition_exog=inputs, target=target)
 
     def learn(self, prices: pd.DataFrame) -> None:
         model = clone(self.model)
+        if self.features is None and getattr(model, "values", None) == "auto":
+            model.set_params(values="returns")
         if self.warm_start:
             model = self.model_ if hasattr(self, "model_") else model.set_params(warm_start=True)
         with refitting():

@@ -23,11 +23,12 @@ class Bands:
         """With `spanning`, the lowest and highest states belong wholly to the end bands, so both can be reached."""
         # The likelihood of a smooth level is in the thousands and has one broad summit, so a short search will do.
         search = GeneticSearch(budget=80, population_size=4)
-        states = RegimeHMM(emission="gaussian", covariance="tied", search=search, point_mass=False, tol=0.5, **settings)
+        states = RegimeHMM(**settings, emission="gaussian", covariance="tied", values="levels", order_by="mean")
+        states.set_params(search=search, criterion="bic", point_mass=False, tol=0.5)
         means = states.fit(level).means_[:, 0]
         below = ndtr((boundaries - means[:, None]) / np.sqrt(states.covars_[0, 0, 0]))
         if spanning:
-            below[means.argmax()], below[means.argmin()] = 0, 1
+            below[-1], below[0] = 0, 1
         return cls(states, np.diff(below, prepend=0, append=1))
 
     def probabilities(self, level: np.ndarray, hindsight: bool) -> np.ndarray:

@@ -29,7 +29,7 @@ from hmmfin.regimes.volatility import VolatilityRegimes
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-    from hmmfin.regimes.live import LiveRegimes
+    from hmmfin.backtesting import LiveRegimes
 
 KINDS = {"volatility": VolatilityRegimes, "trend": TrendRegimes, "correlation": CorrelationRegimes}
 _SUMMARY = ("share", "duration", "annual_return", "annual_volatility")
@@ -39,7 +39,7 @@ class MarketRegimes(BaseEstimator):
     """The regimes of a price history: `calm`, `unsettled` and `turbulent`, or `bull` and `bear`.
 
     A `RegimeHMM` observes the volatility level that the risk forecast uses, from ranges, gaps and falls, with the
-    time of day taken out. Its states are grouped by where they lie in the training window: about the quieter half is
+    time of day taken out. Its states are grouped by where they lie in the training window: the quieter half or so is
     calm, and the wildest tenth turbulent. Where volatility does not cluster, the one regime is `no regimes`.
 
     Parameters
@@ -50,7 +50,7 @@ class MarketRegimes(BaseEstimator):
     n_states : int or "auto"
         The hidden states. There are at most three regimes, however many states there are.
     max_states : int
-        The largest count that "auto" tries.
+        The largest count that "auto" tries. BIC chooses.
     random_state : int
         Seeds the search.
 
@@ -219,7 +219,7 @@ class MarketRegimes(BaseEstimator):
         -------
         LiveRegimes
         """
-        from hmmfin.regimes.live import LiveRegimes
+        from hmmfin.backtesting import LiveRegimes
 
         portfolio = Portfolio.of(prices)
         self.check(portfolio.shown_to(self))

@@ -27,7 +27,7 @@ class VolatilityRegimes:
     """A fit to one window. Without regimes there are no `bands`, and only a level far above `highest` is turbulent."""
 
     names: ClassVar[tuple[str, ...]] = calls.names(3)
-    confirmation: ClassVar[calls.Confirmation] = calls.Confirmation(rising=0.7, easing=0.9)
+    confirmation: ClassVar[calls.Confirmation] = calls.Confirmation(rising=0.8, easing=0.9)
 
     scale: Scale
     highest: float

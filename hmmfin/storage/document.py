@@ -20,7 +20,7 @@ KINDS = {
     "LivePool": "hmmfin.forecasting",
     "MarketRegimes": "hmmfin.regimes",
     "JumpModel": "hmmfin.regimes",
-    "LiveRegimes": "hmmfin.regimes",
+    "LiveRegimes": "hmmfin.backtesting",
 }
 
 

@@ -1,8 +1,7 @@
 """Where a history stands at its last close."""
 
 import textwrap
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from functools import cached_property
 from html import escape
 from typing import Any
@@ -11,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from hmmfin import calls
+from hmmfin.backtesting.rules import is_built_in
+from hmmfin.backtesting.run import Run
 from hmmfin.calls import Call, Calls
 from hmmfin.errors import DataError, held_warnings
 from hmmfin.features.closes import returns_of
@@ -20,7 +21,6 @@ from hmmfin.refits import Portfolio
 from hmmfin.spelling import simple_loss, spell_date, spell_setting
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Status:
     """The regime, the risk ahead and the position at the last close. `status` makes it, and it prints in words.
 
@@ -52,22 +52,57 @@ class Status:
         the history is too short to backtest, or a fitted model was given.
     strategy : str
         What the strategy does, in a sentence.
+    levels : tuple of float
+        The confidences that risk is reported at.
     settings : dict
         As text and numbers, with the defaults filled in.
     """
 
-    call: Call
-    probabilities: pd.Series
-    position: float | pd.Series
-    model: Any
-    forecaster: Any
-    portfolio: Portfolio
-    recent: Portfolio  # the rows that the forecaster reads
-    trained_on: tuple[pd.Timestamp, pd.Timestamp] | None
-    real_time: bool
-    all_calls: Callable[[], Calls]  # costs a fit for every fold, which the rest does not need
-    strategy: str
-    settings: dict[str, Any] = field(default_factory=dict)
+    def __init__(self, run: Run) -> None:
+        self._run, self.portfolio, self.levels = run, run.portfolio, run.walk.levels
+        self.real_time = run.real_time.exists
+
+    @cached_property
+    def call(self) -> Call:
+        return self._run.recent_calls.latest
+
+    @property
+    def probabilities(self) -> pd.Series:
+        latest, model = self._run.recent_calls.probabilities.iloc[-1], self._run.model
+        return latest[(latest > 0) | latest.index.isin(getattr(model, "regime_names_", model.names))]
+
+    @cached_property
+    def position(self) -> float | pd.Series:
+        run, strategy = self._run, self._run.terms.strategy
+        if is_built_in(strategy) and not getattr(strategy, "remembers", True):
+            wanted = run.targets(run.recent_calls.probabilities[-1:], run.recent_calls.labels[-1:])
+        else:
+            wanted = run.targets(run.calls.probabilities, run.calls.labels)
+        return wanted.iloc[-1] if self.portfolio.is_basket else float(wanted.iat[-1, 0])
+
+    @property
+    def model(self) -> Any:
+        return getattr(self._run.model, "model_", self._run.model)
+
+    @property
+    def forecaster(self) -> Any:
+        return self._run.walk.refits.last
+
+    @property
+    def trained_on(self) -> tuple[pd.Timestamp, pd.Timestamp] | None:
+        refits = self._run.real_time.refits
+        if refits.is_fixed:
+            return getattr(self.model, "trained_on_", None)
+        first, split, _ = refits.folds[-1]
+        return refits.portfolio.dates[first], refits.portfolio.dates[split]
+
+    @property
+    def strategy(self) -> str:
+        return self._run.explanation
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return self._run.settings
 
     @property
     def regime(self) -> str:
@@ -114,7 +149,7 @@ class Status:
     @cached_property
     def bars_per_year(self) -> float:
         """As given, or counted from the dates."""
-        return self.settings.get("bars_per_year") or bars_per_year(self.portfolio.dates)
+        return self._run.terms.given["bars_per_year"] or bars_per_year(self.portfolio.dates)
 
     @cached_property
     def caveats(self) -> list[str]:
@@ -124,17 +159,17 @@ class Status:
     @property
     def regimes(self) -> pd.DataFrame:
         """The probabilities at every close with a call."""
-        return self.all_calls().probabilities
+        return self._run.calls.probabilities
 
     @property
     def labels(self) -> pd.Series:
         """The regime called at each of those closes."""
-        return self.all_calls().labels
+        return self._run.calls.labels
 
     @property
     def episodes(self) -> pd.DataFrame:
         """The runs of `labels`: regime, start, end, length, simple return and drawdown."""
-        labels = self.all_calls().lasting_labels
+        labels = self._run.calls.lasting_labels
         return calls.episodes(labels, returns_of(self.prices).loc[labels.index].to_numpy())
 
     @property
@@ -155,6 +190,23 @@ class Status:
             }
             tables[regime] = pd.concat([pd.DataFrame(annual), own.corr().add_prefix("correlation_with_")], axis=1)
         return pd.concat(tables, names=["regime", "asset"])
+
+    def by_last_fit(self, smoothed: bool = False) -> Calls:
+        """The model in force, run over the whole history. Its parameters have seen part of that: this is hindsight.
+
+        Parameters
+        ----------
+        smoothed : bool
+            Whether each close's probabilities are also given the bars after it.
+
+        Returns
+        -------
+        Calls
+            With `probabilities` and `labels`.
+        """
+        model = self._run.model
+        prices = self._run.real_time.refits.portfolio.shown_to(model)
+        return Calls(model.regimes(prices, hindsight=True), model.confirmation) if smoothed else model.calls(prices)
 
     def forecast(self, horizon: int = 1) -> Any:
         """The log return over the bars ahead; for a basket, the portfolio's.
@@ -246,6 +298,11 @@ class Status:
     def _repr_html_(self) -> str:
         rows = "".join(f"<dt>{topic}</dt><dd>{escape(text)}</dd>" for topic, text in self._lines())
         return f"<dl>{rows}</dl>"
+
+    @cached_property
+    def recent(self) -> Portfolio:
+        """The rows that the forecaster reads."""
+        return self.portfolio.known(self._run.walk.refits.folds[-1].first, len(self.portfolio) - 1)
 
     @cached_property
     def _next_bar(self) -> Any:

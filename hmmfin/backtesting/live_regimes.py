@@ -2,19 +2,18 @@
 
 import copy
 import os
-from functools import partial
 from typing import Any, Self
 
 import pandas as pd
 
-from hmmfin import calls, storage
+from hmmfin import storage
+from hmmfin.backtesting.questions import status
+from hmmfin.backtesting.today import Status
 from hmmfin.errors import held_warnings
 from hmmfin.forecasting import ScaledPool
 from hmmfin.forecasting.recent import RecentPrices
 from hmmfin.prices import TAIL_BARS, Basket, Prices
-from hmmfin.refits import Portfolio
 from hmmfin.regimes.market import MarketRegimes
-from hmmfin.regimes.status import Status
 from hmmfin.spelling import spell_date
 
 
@@ -86,29 +85,14 @@ class LiveRegimes:
 
     def _stand_on(self, recent: RecentPrices) -> None:
         with held_warnings():  # Each bar was checked as it came.
-            portfolio = Portfolio.of(recent.reported)
-        found = self._model.calls(portfolio.shown_to(self._model))
-        names = self._model.names
-        exposure = dict(zip(names, calls.exposures(len(names)).tolist())).get(found.latest.regime, 1.0)
+            today = status(recent.reported, model=self._model, forecaster=self._forecaster)
         # The call is carried forward before its bars are dropped, but not up to those that a later one may yet mend.
-        if (row := len(found.labels) - TAIL_BARS) >= 0:
-            standing, settled = self._model.standing_, found.at(row)
+        calls, standing = today.by_last_fit(), self._model.standing_
+        if (row := len(calls.labels) - TAIL_BARS) >= 0:
+            settled = calls.at(row)
             if standing is None or _local(settled.as_of) > _local(standing.as_of):
                 self._model = self._model.standing_at(settled)
-        self._recent = recent
-        self.status = Status(
-            call=found.latest,
-            probabilities=found.probabilities.iloc[-1],
-            position=exposure * portfolio.weights if portfolio.is_basket else exposure,
-            model=self._model,
-            forecaster=self._forecaster,
-            portfolio=portfolio,
-            recent=portfolio,
-            trained_on=self._model.trained_on_,
-            real_time=False,
-            all_calls=partial(copy.copy, found),
-            strategy="It follows the regime call, with the default exposures.",
-        )
+        self.status, self._recent = today, recent
 
 
 def _local(date: pd.Timestamp) -> pd.Timestamp:
