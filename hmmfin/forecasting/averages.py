@@ -6,9 +6,10 @@ They are the rows of one array, with a column for each close or path: of the siz
 from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.engine.lanes import WIDTH, log, maximum, minimum, scratch, view
+from hmmfin.engine.lanes import WIDTH, exp, log, maximum, minimum, scratch, view
 
 SIZE_SPANS = (1.0, 3.0, 10.0, 40.0, 160.0)
 TREND_SPANS = SIZE_SPANS[1:]
@@ -26,13 +27,8 @@ def through_history(sizes: np.ndarray, returns: np.ndarray) -> np.ndarray:
     """The averages before the first of these bars and after each. Sizes and returns are in typical sizes."""
     averages = np.zeros((N_AVERAGES, len(sizes) + 1))
     averages[:N_SIZES, 0] = 1.0
-    _update(1, 1)(averages, sizes, returns)
+    _accumulate()(averages, sizes, returns)
     return averages
-
-
-def advance_paths(averages: np.ndarray, sizes: np.ndarray, returns: np.ndarray) -> None:
-    """Move each path's averages on by one bar, in place. The paths fill whole vectors."""
-    _update(WIDTH, 0)(averages, sizes.ravel(), returns.ravel())
 
 
 def weigh_features(weights: np.ndarray, averages: np.ndarray) -> np.ndarray:
@@ -48,43 +44,105 @@ def weigh_features(weights: np.ndarray, averages: np.ndarray) -> np.ndarray:
     return sums[:, :count]
 
 
-@kernel
-def _update(width: int, lag: int) -> Kernel:
-    """Column i + `lag` becomes column i after bar i."""
+def advance_paths(
+    averages: np.ndarray,
+    levels: np.ndarray,
+    returns: np.ndarray,
+    weights: np.ndarray,
+    response: np.ndarray,
+    by_date: np.ndarray,
+) -> np.ndarray:
+    """Move each path's averages (last two axes: dates, paths) on by one bar, in place, and return its next level.
 
-    def run(averages: Any, sizes: Any, returns: Any) -> None:
-        cells, stride = view(averages, width), averages.shape[1] // width
-        for i in range(len(sizes) // width):
-            largest = LARGEST_SIZE * maximum(cells[_USUAL * stride + i], 1.0)
-            size = minimum(maximum(view(sizes, width)[i], 1e-3), largest)
-            move = minimum(maximum(view(returns, width)[i], 0.0 - largest), largest)
-            for row in range(N_AVERAGES):
-                last = cells[row * stride + i]
-                cells[row * stride + i + lag] = last + _RATES[row] * ((size if row < N_SIZES else move) - last)
+    A bar's size is `response` times its level and its absolute return. The columns of `by_date` are the unit of the
+    returns, a slope and an intercept that turn the weighted features into the log level, and the level's ceiling.
+    """
+    following = np.empty(returns.shape)
+    _advance(WIDTH)(averages, levels, returns, weights, response, by_date, following)
+    return following
+
+
+# The kernels share these steps. `cells` holds the averages as vectors, `stride` of them to a row.
+
+
+@register_jitable(forceinline=True, _nrt=False)
+def _update(cells: Any, stride: int, source: int, target: int, size: Any, move: Any) -> None:
+    largest = LARGEST_SIZE * maximum(cells[_USUAL * stride + source], 1.0)
+    size = minimum(maximum(size, 1e-3), largest)
+    move = minimum(maximum(move, 0.0 - largest), largest)
+    for row in range(N_AVERAGES):
+        last = cells[row * stride + source]
+        cells[row * stride + target] = last + _RATES[row] * ((size if row < N_SIZES else move) - last)
+
+
+@register_jitable(forceinline=True, _nrt=False)
+def _fill(features: Any, cells: Any, stride: int, column: int) -> None:
+    usual = cells[_USUAL * stride + column]
+    per_usual = 1.0 / usual
+    features[0] = 1.0
+    for row in range(N_SIZES):
+        features[1 + row] = log(cells[row * stride + column] + 0.25 * usual)
+    for row in range(N_TRENDS):
+        trend = cells[(N_SIZES + row) * stride + column] * _TO_DEVIATIONS[row] * per_usual
+        trend = minimum(maximum(trend, -3.5), 3.5)
+        features[1 + N_SIZES + row] = trend
+        features[1 + N_SIZES + N_TRENDS + row] = maximum(trend, 0.0 - trend)
+
+
+@register_jitable(forceinline=True, _nrt=False)
+def _dot(weights: np.ndarray, features: Any) -> Any:
+    total = weights[0] * features[0]
+    for column in range(1, N_FEATURES):
+        total += weights[column] * features[column]
+    return total
+
+
+@kernel
+def _accumulate() -> Kernel:
+    def run(averages: np.ndarray, sizes: np.ndarray, returns: np.ndarray) -> None:
+        for t in range(len(sizes)):
+            _update(view(averages, 1), len(sizes) + 1, t, t + 1, view(sizes, 1)[t], view(returns, 1)[t])
 
     return run
 
 
 @kernel
 def _weigh(width: int) -> Kernel:
-    def run(weights: Any, averages: Any, sums: Any) -> None:
-        cells, stride = view(averages, width), averages.shape[1] // width
-        features = scratch(N_FEATURES, width)
-        features[0] = 1.0
-        for i in range(stride):
-            usual = cells[_USUAL * stride + i]
-            for row in range(N_SIZES):
-                features[1 + row] = log(cells[row * stride + i] + 0.25 * usual)
-            per_usual = 1.0 / usual
-            for row in range(N_TRENDS):
-                trend = cells[(N_SIZES + row) * stride + i] * _TO_DEVIATIONS[row] * per_usual
-                trend = minimum(maximum(trend, -3.5), 3.5)
-                features[1 + N_SIZES + row] = trend
-                features[1 + N_SIZES + N_TRENDS + row] = maximum(trend, 0.0 - trend)
+    def run(weights: np.ndarray, averages: np.ndarray, sums: np.ndarray) -> None:
+        features, stride = scratch(N_FEATURES, width), averages.shape[1] // width
+        for column in range(stride):
+            _fill(features, view(averages, width), stride, column)
             for row in range(len(weights)):
-                total = weights[row, 0] * features[0]
-                for column in range(1, N_FEATURES):
-                    total += weights[row, column] * features[column]
-                view(sums, width)[row * stride + i] = total
+                view(sums, width)[row * stride + column] = _dot(weights[row], features)
+
+    return run
+
+
+@kernel
+def _advance(width: int) -> Kernel:
+    def run(
+        averages: np.ndarray,
+        levels: np.ndarray,
+        returns: np.ndarray,
+        weights: np.ndarray,
+        response: np.ndarray,
+        by_date: np.ndarray,
+        following: np.ndarray,
+    ) -> None:
+        cells, features = view(averages, width), scratch(N_FEATURES, width)
+        stride, count = returns.size // width, returns.shape[1] // width
+        for date in range(len(returns)):
+            per_unit, slope, intercept, ceiling = (
+                1 / by_date[date, 0],
+                by_date[date, 1],
+                by_date[date, 2],
+                by_date[date, 3],
+            )
+            for column in range(date * count, (date + 1) * count):
+                move = view(returns, width)[column] * per_unit
+                size = response[0] * view(levels, width)[column] + response[1] * maximum(move, 0.0 - move)
+                _update(cells, stride, column, column, size, move)
+                _fill(features, cells, stride, column)
+                view(following, width)[column] = minimum(exp(intercept + slope * _dot(weights, features)), ceiling)
 
     return run

@@ -33,10 +33,11 @@ def default_members(n_assets: int, regimes: bool) -> list[RegimeHMM]:
     return [model.set_params(search=Restarts(_PASSES, max_passes=_PASSES), tol=0.5) for model in shapes]
 
 
-def check_members(models: Sequence[RegimeHMM]) -> None:
-    """Refuse models that a pool cannot average."""
+def check_members(models: Sequence[RegimeHMM]) -> list[RegimeHMM]:
+    """The models, unless a pool cannot average them."""
     if not isinstance(models, Sequence) or not models or not all(map(_can_join, models)):
         raise ValueError("models must be one or more RegimeHMMs with continuous emissions and no ar_order.")
+    return list(models)
 
 
 def _can_join(model: RegimeHMM) -> bool:

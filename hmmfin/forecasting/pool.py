@@ -228,9 +228,10 @@ class ScaledPool(WarmStart, BasketForecaster):
         self._keep_for_refit(self.models_, list(assets))
 
     def _unfitted(self, n_assets: int) -> list[RegimeHMM]:
-        models = default_members(n_assets, self.regimes) if self.models is None else self.models
-        check_members(models)
-        return [clone(model).set_params(warm_start=self.warm_start) for model in models]
+        models = default_members(n_assets, self.regimes) if self.models is None else clone(check_members(self.models))
+        for model in models:
+            model.warm_start = self.warm_start
+        return models
 
     def _joint_outlook(
         self, assets: list[pd.DataFrame], n_dates: int, horizon: int, start: Scenario | None = None

@@ -138,14 +138,12 @@ class ScalePaths:
         return (locations + self.scale.shift) * volatility, scales * volatility
 
     def after(self, states: np.ndarray, returns: np.ndarray) -> "ScalePaths":
-        returns = returns / self.units[0]
-        per_scale, per_move = self.scale.size_response
-        # The first step gives the paths averages of their own, which later steps overwrite.
-        averages = self.averages.repeat(returns.shape[1], axis=2) if self.averages.shape[2] == 1 else self.averages
-        columns = averages.reshape(len(averages), -1)
-        moving.advance_paths(columns, per_scale * self.level + per_move * np.abs(returns), returns)
-        fitted, in_charge = self.scale.log_fitted(columns).reshape(returns.shape), self.in_charge * (1 - HAND_BACK)
-        level = np.minimum(np.exp(fitted * (1 - in_charge) + in_charge * self.log_fast), self.ceiling)
+        averages, level, in_charge = self.averages, self.level, self.in_charge * (1 - HAND_BACK)
+        if level.shape != returns.shape:  # The paths get averages of their own, which later steps overwrite.
+            averages, level = (array.repeat(returns.shape[1], axis=-1) for array in (averages, level))
+        by_date = np.hstack([self.units[0], 1 - in_charge, in_charge * self.log_fast, self.ceiling])
+        fitted = self.scale.coefficients, self.scale.size_response
+        level = moving.advance_paths(averages, level, np.ascontiguousarray(returns), *fitted, by_date)
         return replace(self, units=self.units[1:], level=level, averages=averages, in_charge=in_charge)
 
 

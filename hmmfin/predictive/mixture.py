@@ -247,7 +247,7 @@ def _sum_tables() -> Kernel:
                 inverses[path] = 1 / scale
             density = mass = depth = 0.0
             for path in range(n_paths):
-                kind, cell = np.uint64(places[np.uint64(states[row, path])]), np.uint64(positions[path])
+                kind, cell = np.uint64(places[states[row, path]]), np.uint64(positions[path])
                 upper, next_cell = positions[path] - cell, cell + np.uint64(1)
                 lower = 1 - upper
                 density += (lower * tables[kind, cell, 0] + upper * tables[kind, next_cell, 0]) * inverses[path]

@@ -151,22 +151,13 @@ class Outlook:
         """
         ranks = _ranks(horizon, n_paths, seed)
         noise = np.array([_stratified_noise(float(df), n_paths) for df in self.df])
-        densities = [
-            np.broadcast_to(part, self.probabilities.shape).astype(float) for part in (self.locations, self.scales)
-        ]
+        densities = [np.broadcast_to(part, self.probabilities.shape).copy() for part in (self.locations, self.scales)]
         shape = len(self.probabilities), n_paths
-        states = np.zeros(shape, dtype=np.int32)
-        for step in range(horizon):
-            chances = self._move_into(step) if step else self.probabilities[:, None]
-            bar = Draw(states.copy(), *np.empty((3, *shape)))
-            uniforms = (ranks[step, 1] + 0.5) / n_paths
-            _draw()(
-                np.ascontiguousarray(chances.cumsum(axis=2)),
-                uniforms,
-                *densities,
-                noise.take(ranks[step, 0], axis=1),
-                *bar,
-            )
+        states, table = np.zeros(shape, dtype=np.uint16), np.zeros(noise.shape, dtype=np.uint16)
+        for step, (noise_ranks, state_ranks) in enumerate(ranks):
+            chances = np.array(self._move_into(step) if step else self.probabilities[:, None], order="C")
+            bar = Draw(np.empty_like(states), *np.empty((3, *shape)))
+            _draw()(chances, state_ranks, states, table, *densities, noise.take(noise_ranks, axis=1), *bar)
             yield bar
             states = bar.states
 
@@ -192,11 +183,13 @@ class Outlook:
 
 @kernel
 def _draw() -> Kernel:
-    """Move `states` on in place, by `cumulative` chances (dates or 1, from, to), and look up each one's density."""
+    """Move each path on from its `previous` state by `chances` (dates or 1, from, to), and look up its density."""
 
     def run(
-        cumulative: np.ndarray,
-        uniforms: np.ndarray,
+        chances: np.ndarray,
+        ranks: np.ndarray,
+        previous: np.ndarray,
+        table: np.ndarray,
         state_locations: np.ndarray,
         state_scales: np.ndarray,
         state_noise: np.ndarray,
@@ -205,12 +198,19 @@ def _draw() -> Kernel:
         scales: np.ndarray,
         noise: np.ndarray,
     ) -> None:
+        n_paths = len(ranks)
         for date in range(len(states)):
-            chances = cumulative[min(date, len(cumulative) - 1)]
-            for path in range(states.shape[1]):
-                previous, state = np.uint64(states[date, path]), np.uint64(0)
-                for later in range(chances.shape[1] - 1):
-                    state += np.uint64(chances[previous, later] < uniforms[path])
+            # Each next state takes its share of the ranks, so that a draw is one look-up.
+            for old in range(chances.shape[1] if date < len(chances) else 0):
+                total, first = 0.0, np.uint64(0)
+                for new in range(chances.shape[2]):
+                    total += chances[date, old, new]
+                    last = np.uint64(min(total * n_paths + 0.5, n_paths))
+                    for rank in range(first, last):
+                        table[old, rank] = new
+                    first = last
+            for path in range(n_paths):
+                state = table[previous[date, path], ranks[path]]
                 states[date, path], noise[date, path] = state, state_noise[state, path]
                 locations[date, path], scales[date, path] = state_locations[date, state], state_scales[date, state]
 
@@ -220,7 +220,7 @@ def _draw() -> Kernel:
 def _ranks(horizon: int, n_paths: int, seed: int) -> np.ndarray:
     """Permutations of the paths, (horizon, noise or state, paths), that fill their space evenly."""
     # Flipping the same bits of every rank keeps a Sobol sequence as even as it was.
-    flips = np.random.default_rng(seed).integers(n_paths, size=(horizon, 2, 1), dtype=np.int32)
+    flips = np.random.default_rng(seed).integers(n_paths, size=(horizon, 2, 1), dtype=np.uint32)
     return _sobol(horizon, n_paths) ^ flips
 
 
@@ -230,7 +230,7 @@ def _sobol(horizon: int, n_paths: int) -> np.ndarray:
 
     points = qmc.Sobol(2 * horizon, rng=0).random(n_paths)
     # The earliest dimensions are the most even, and the noise matters more than the states.
-    return (points.T * n_paths).astype(np.int32).reshape(2, horizon, n_paths).swapaxes(0, 1).copy()
+    return (points.T * n_paths).astype(np.uint32).reshape(2, horizon, n_paths).swapaxes(0, 1).copy()
 
 
 @lru_cache(maxsize=16)
