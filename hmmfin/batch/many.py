@@ -1,27 +1,35 @@
 """The same work on every ticker of a universe, resumed from disk where it is already done."""
 
 import os
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, Unpack
 
 import pandas as pd
 
-from hmmfin.backtesting import backtest
+from hmmfin.backtesting.questions import terms_of
+from hmmfin.backtesting.terms import Model, Settings
 from hmmfin.batch import work
-from hmmfin.batch.scan import Scan
+from hmmfin.batch.scan import Scan, link
 from hmmfin.batch.store import Opaque, Store, code_version, fingerprint
 from hmmfin.batch.workers import spread
 from hmmfin.errors import DataError, warn
-from hmmfin.model import RegimeHMM
-from hmmfin.prices import read_many, split_tickers
+from hmmfin.prices import Basket, read_many, split_tickers
 from hmmfin.progress import progress
 
-Folder = str | os.PathLike[str] | None
+Location = str | os.PathLike[str]
 
 
 def backtest_many(
-    prices: Any, *, n_jobs: int = -1, folder: Folder = None, reports: bool = False, **options: Any
+    prices: Basket | Location,
+    *,
+    n_jobs: int = -1,
+    folder: Location | None = None,
+    reports: bool = False,
+    page: Location | None = None,
+    **options: Unpack[Settings],
 ) -> Scan:
     """Run `backtest` on every ticker. One that fails is listed with its reason, and loses no other.
 
@@ -35,8 +43,15 @@ def backtest_many(
         Where each ticker is saved as it finishes. A rerun skips those whose prices and settings are unchanged.
     reports : bool
         Whether to write each ticker's report into `folder`.
+    page : str or path, optional
+        Where you will write the scan's page, for the reports to link back to. Without it they link to one that is
+        written beside them, `all_tickers.html`.
     **options
-        As for `backtest`.
+        As for `backtest`. Default windows follow each ticker's own bars.
+
+    Returns
+    -------
+    Scan
 
     Examples
     --------
@@ -45,28 +60,41 @@ def backtest_many(
     >>> list(scan.table.index), list(scan.errors)
     (['IBM'], ['NEW'])
     """
-    if reports and folder is None:
+    if not reports:
+        return _scan(work.run_backtest, prices, options, n_jobs, folder)
+    if folder is None:
         raise ValueError("reports=True needs a folder to write them into.")
-    with suppress(DataError):  # Settings are checked before prices, so a wrong one is raised here, and only once.
-        backtest(None, **options)
-    return _scan(work.run_backtest, prices, options | {"reports": reports}, n_jobs, folder)
+    beside = Path(folder) / "all_tickers.html"
+    scan = _scan(work.run_backtest, prices, options, n_jobs, folder, scan_link=link(beside, page or beside))
+    if page is None:
+        scan.to_html(beside)
+    return scan
 
 
 def regimes_many(
-    prices: Any, model: RegimeHMM | None = None, *, features: Any = None, n_jobs: int = -1, folder: Folder = None
+    prices: Basket | Location,
+    model: Model | None = None,
+    *,
+    n_jobs: int = -1,
+    folder: Location | None = None,
+    **options: Any,
 ) -> Scan:
-    """Today's regime for every ticker, from one fit each: far quicker than `backtest_many`.
+    """Run `status` on every ticker: the last row of `backtest_many`, far sooner.
 
-    Each model is fitted to the ticker's whole history, so all but the last row of `turbulence` has hindsight in it.
+    The scan's earlier dates are as today's model sees them, so all but the last have hindsight in them.
 
     Parameters
     ----------
     prices, n_jobs, folder
         As for `backtest_many`.
-    model : RegimeHMM, optional
-        Two states by default, so that "turbulent" means the same for every ticker.
-    features : list of str, optional
-        What the model observes, from `hmmfin.features.NAMES`; log returns by default.
+    model : MarketRegimes, RegimeHMM or JumpModel, optional
+        `MarketRegimes()` by default.
+    **options
+        As for `status`.
+
+    Returns
+    -------
+    Scan
 
     Examples
     --------
@@ -75,16 +103,24 @@ def regimes_many(
     >>> regimes_many(closes, n_jobs=1).table["regime"].to_dict()
     {'sp500': 'turbulent', 'ibm': 'turbulent'}
     """
-    if not isinstance(model, RegimeHMM | None):
-        raise TypeError(f"model must be a RegimeHMM, such as RegimeHMM(3); got {model!r}.")
-    return _scan(work.find_regimes, prices, {"model": model or RegimeHMM(2), "features": features}, n_jobs, folder)
+    return _scan(work.find_regimes, prices, {"model": model, **options}, n_jobs, folder)
 
 
-def _scan(job: work.Job, source: Any, options: dict[str, Any], n_jobs: int, folder: Folder) -> Scan:
+def _scan(
+    job: work.Job,
+    source: Basket | Location,
+    settings: Mapping[str, Any],
+    n_jobs: int,
+    folder: Location | None,
+    **extras: str,
+) -> Scan:
+    """`extras` are for the job alone. With any, it writes reports."""
+    if terms_of(settings).given["weights"] is not None:  # A wrong setting is raised once, and blamed on no ticker.
+        raise ValueError("A scan takes each ticker alone, so it has no weights. For a portfolio, use backtest.")
     prices = read_many(source) if isinstance(source, str | os.PathLike) else split_tickers(source)
     if not prices:
         raise DataError("There are no tickers to scan.")
-    store = None if folder is None else Store(folder)
+    store, options = None if folder is None else Store(folder), {**settings, **extras}
     keys = _keys(job, prices, options) if store else {}
     outcomes = {ticker: saved for ticker, key in keys.items() if store and (saved := store.load(ticker, key))}
     resumed, waiting = list(outcomes), {ticker: prices[ticker] for ticker in prices if ticker not in outcomes}
@@ -93,21 +129,29 @@ def _scan(job: work.Job, source: Any, options: dict[str, Any], n_jobs: int, fold
             store.save(ticker, keys.get(ticker), outcome)
         outcomes[ticker] = replace(outcome, report=None)
     ran = {ticker: outcomes[ticker] for ticker in prices if outcomes[ticker].error is None}
+    dangers = Counter(outcome.danger for outcome in ran.values() if outcome.danger)
     scan = Scan(
         table=_table({ticker: outcome.row for ticker, outcome in ran.items()}),
         errors={ticker: error for ticker in prices if (error := outcomes[ticker].error) is not None},
-        turbulence=pd.DataFrame({ticker: outcome.turbulence for ticker, outcome in ran.items()}).sort_index(),
+        labels=_by_date(ran, "regime"),
+        turbulence=_by_date(ran, "turbulence"),
         findings={ticker: outcome.findings for ticker, outcome in ran.items() if outcome.findings},
-        reports={ticker: store.report_path(ticker) for ticker in ran if store and options.get("reports")},
+        reports={ticker: store.report_path(ticker) for ticker in ran if store and extras},
         resumed=resumed,
-        settings={name: value for name, value in options.items() if name != "reports"},
+        settings=dict(settings),
         real_time=job is work.run_backtest,
+        danger=max(dangers, key=dangers.__getitem__, default="turbulent"),
     )
     if scan.findings:
         ticker, (first, *_) = next(iter(scan.findings.items()))
         count = f"{len(scan.findings):,} of {len(prices):,} tickers have doubtful prices, listed under findings"
         warn(f"{count}. {ticker}: {first}")
     return scan
+
+
+def _by_date(ran: dict[Hashable, work.Outcome], column: str) -> pd.DataFrame:
+    histories = {ticker: outcome.history[column] for ticker, outcome in ran.items() if outcome.history is not None}
+    return pd.DataFrame(histories).sort_index()
 
 
 def _keys(job: work.Job, prices: dict[Any, Any], options: dict[str, Any]) -> dict[Any, str]:
@@ -122,4 +166,5 @@ def _keys(job: work.Job, prices: dict[Any, Any], options: dict[str, Any]) -> dic
 
 def _table(rows: dict[Any, dict[str, Any]]) -> pd.DataFrame:
     table = pd.DataFrame(list(rows.values()), pd.Index(list(rows), name="ticker", tupleize_cols=False))
-    return table.assign(**{name: pd.to_datetime(table[name], format="ISO8601") for name in ("since", "as_of") if rows})
+    dated = ("since", "as_of", "start") if rows else ()
+    return table.assign(**{name: pd.to_datetime(table[name], format="ISO8601") for name in dated})

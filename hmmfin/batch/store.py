@@ -41,6 +41,8 @@ def _contents(value: Any) -> Any:
     if isinstance(value, dict):
         return [(_contents(key), _contents(value[key])) for key in sorted(value, key=repr)]
     if type(value).__module__.startswith("hmmfin."):
+        if hasattr(value, "to_dict") and any(name.endswith("_") for name in vars(value)):  # A fit may answer as it is.
+            return type(value).__name__, _contents(value.to_dict())
         if isinstance(value, BaseEstimator):
             return type(value).__name__, _contents(value.get_params(deep=False))
         if dataclasses.is_dataclass(value):
@@ -75,7 +77,7 @@ class Store:
         return self.folder / f"{file_stem(ticker)}.html"
 
     def save(self, ticker: Any, key: str | None, outcome: Outcome) -> None:
-        assert outcome.turbulence is not None
+        assert outcome.history is not None
         if outcome.report is not None:
             write_atomically(self.report_path(ticker), outcome.report)
         record = {
@@ -83,8 +85,9 @@ class Store:
             "report": outcome.report and hashlib.sha256(outcome.report.encode()).hexdigest(),
             "row": outcome.row,
             "findings": outcome.findings,
-            "dates": outcome.turbulence.index.asi8.tolist(),
-            "turbulence": outcome.turbulence.tolist(),
+            "danger": outcome.danger,
+            "dates": outcome.history.index.asi8.tolist(),
+            "history": outcome.history.to_dict("list"),
         }
         write_atomically(self._path(ticker), json.dumps(record))
 
@@ -97,7 +100,8 @@ class Store:
             if record["report"] and record["report"] != _digest(self.report_path(ticker)):
                 return None
             dates = pd.DatetimeIndex(np.array(record["dates"], "datetime64[us]"))
-            return Outcome(dict(record["row"]), pd.Series(record["turbulence"], dates, float), record["findings"])
+            history = pd.DataFrame(record["history"], dates)[["regime", "turbulence"]]
+            return Outcome(dict(record["row"]), history, record["danger"], record["findings"])
         except (OSError, ValueError, KeyError, TypeError):
             return None
 

@@ -1,33 +1,37 @@
 """What a worker does with one ticker. It touches no file, so a cluster needs no shared disk."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
 
-from hmmfin.backtesting import backtest, score_forecasts, walk_forward
-from hmmfin.calls import by_turbulence, turbulence_order
+from hmmfin.backtesting import Status, backtest, score_forecasts, status, walk_forward
+from hmmfin.backtesting.terms import Settings
+from hmmfin.calls import NO_REGIMES, describe
 from hmmfin.engine import threads
 from hmmfin.errors import DataError, held_warnings
-from hmmfin.features import build
 from hmmfin.features.closes import returns_of
 from hmmfin.forecasting import EWMA
-from hmmfin.model import RegimeHMM
-from hmmfin.prices import bars_per_year
+from hmmfin.predictive.frozen import as_distribution
+from hmmfin.prices import Prices
 from hmmfin.prices.boundary import usable_prices
-from hmmfin.report.today import HORIZON, forecast_from, latest_call
+
+_FAR = 10
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """One ticker's row of plain numbers and text, with what the pages need; or why it has none."""
+    """One ticker's row of plain numbers and text, with what the pages need; or why it has none.
+
+    `history` has the `regime` called at each date, and as `turbulence` the probability of the regime `danger`.
+    """
 
     row: dict[str, Any] = field(default_factory=dict)
-    turbulence: pd.Series | None = None
+    history: pd.DataFrame | None = None
+    danger: str | None = None
     findings: list[str] = field(default_factory=list)
     report: str | None = None
     error: str | None = None
@@ -36,49 +40,42 @@ class Outcome:
 Job = Callable[..., Outcome]
 
 
-def attempt(job: Job, ticker: Any, prices: Any, options: dict[str, Any], alone: bool) -> tuple[Any, Outcome]:
+def attempt(
+    job: Job, ticker: Hashable, prices: Prices, options: dict[str, Any], alone: bool
+) -> tuple[Hashable, Outcome]:
     """Run a job on one thread, unless it has the machine to itself. Whatever goes wrong is this ticker's alone."""
     try:
         with nullcontext() if alone else threads(1), held_warnings():  # The outcome carries the findings.
-            checked, faults = usable_prices(prices)
-            outcome = job(checked, str(ticker), **options)
-            findings = [fault.message for fault in faults if fault.kind != "copied opens"]
-            return ticker, replace(outcome, findings=findings)
+            findings = [fault.message for fault in usable_prices(prices)[1] if fault.kind != "copied opens"]
+            return ticker, replace(job(prices, str(ticker), **options), findings=findings)
     except DataError as error:
         return ticker, Outcome(error=str(error))
     except Exception as error:
         return ticker, Outcome(error=f"{type(error).__name__}: {error}")
 
 
-def find_regimes(prices: pd.DataFrame, name: str, model: RegimeHMM, features: Any) -> Outcome:
-    returns = returns_of(prices)
-    observed = returns if features is None else build(prices, features)
-    fitted = clone(model).fit(observed)
-    probabilities = fitted.predict_proba(observed)
-    order = turbulence_order(fitted, probabilities, returns)
-    probabilities = by_turbulence(probabilities, order)
-    row = _standing(prices, probabilities, fitted)
-    state, yearly = order[probabilities.columns.get_loc(row["regime"])], bars_per_year(prices.index)
-    stay = fitted.transmat_[state, state]
-    # A regime that has never been left has no duration to speak of.
-    row["regime_duration"] = float(1 / (1 - stay)) if stay < 1 - 1 / len(prices) else np.nan
-    if features is None or observed.columns[0] == "log_return":
-        row["regime_volatility"] = float(np.sqrt(fitted.covars_[state, 0, 0] * yearly))
-        row["overall_volatility"] = float(returns.std() * np.sqrt(yearly))
-    return Outcome(row, _turbulence(probabilities))
+def find_regimes(prices: Prices, name: str, **options: Unpack[Settings]) -> Outcome:
+    """The status alone. The earlier calls are its model's, since those of real time would take a fit for each fold."""
+    today = status(prices, **options)
+    calls, returns = today.by_last_fit(), returns_of(today.prices)
+    history = _history(calls.probabilities, calls.labels.mask(calls.labels.index >= today.since, today.regime))
+    row = _standing(today)
+    history.iloc[-1, history.columns.get_loc("turbulence")] = row["turbulence"]
+    regime = describe(calls.labels, returns, calls.probabilities.columns, today.bars_per_year).reindex([today.regime])
+    row["regime_duration"], row["regime_volatility"] = map(float, regime[["duration", "annual_volatility"]].iloc[0])
+    row["overall_volatility"] = float(returns.std() * np.sqrt(today.bars_per_year))
+    return Outcome(row, history, _danger(today.probabilities.index))
 
 
-def run_backtest(prices: pd.DataFrame, name: str, reports: bool, **options: Any) -> Outcome:
+def run_backtest(prices: Prices, name: str, scan_link: str | None = None, **options: Unpack[Settings]) -> Outcome:
+    """With a `scan_link` for it to lead back to, the outcome has a report too."""
     result = backtest(prices, **options)
     schedule = {key: result.settings[key] for key in ("min_train", "window", "refit_every")}
     scores = score_forecasts({"own": result.forecasts, "ewma": walk_forward(prices, EWMA(), **schedule)})
-    risk = forecast_from(prices, result.forecaster, schedule["window"])[1].to_frame()
     ours, held = (result.performance.loc[rule] for rule in ("strategy", "buy_and_hold"))
     figures = {
-        "next_volatility": risk["volatility"].iloc[0] * np.sqrt(result.bars_per_year),
-        **risk.iloc[0][["var_99", "es_99"]],
-        f"var_99_{HORIZON}_bars": risk["var_99"].iloc[-1],
-        **scores.loc["own", ["log_score", "breaches_99", "kupiec_p_99"]],
+        f"var_99_{_FAR}_bars": _far_value_at_risk(result.status),
+        **scores.loc["own"].reindex(["log_score", "breaches_99", "kupiec_p_99"]),
         "lead_over_ewma": scores.loc["ewma", "lead"],
         "lead_p": scores.loc["ewma", "lead_p"],
         **ours[["annual_return", "sharpe", "max_drawdown", "turnover"]],
@@ -86,29 +83,52 @@ def run_backtest(prices: pd.DataFrame, name: str, reports: bool, **options: Any)
         "sharpe_gain_low": result.sharpe_interval.low,
         "sharpe_gain_high": result.sharpe_interval.high,
     }
-    row = _standing(prices, result.regimes, result.model) | {key: float(value) for key, value in figures.items()}
-    if not reports:
-        return Outcome(row, _turbulence(result.regimes))
+    row = _standing(result.status) | {key: float(value) for key, value in figures.items()}
+    outcome = Outcome(row, _history(result.regimes, result.labels), _danger(result.regimes.columns))
+    if scan_link is None:
+        return outcome
     from hmmfin.report.contents import report_on
 
-    return Outcome(row, _turbulence(result.regimes), report=report_on(result, name).html())
+    return replace(outcome, report=replace(report_on(result, name), scan_link=scan_link).html())
 
 
-def _standing(prices: pd.DataFrame, probabilities: pd.DataFrame, model: RegimeHMM) -> dict[str, Any]:
-    call = latest_call(probabilities)
+def _standing(today: Status) -> dict[str, Any]:
+    """The columns that both scans have. Dates are on the ticker's own clock."""
+    dates = {"since": today.since, "as_of": today.as_of, "start": today.prices.index[0]}
+    next_bar, states = as_distribution(today.forecast()), getattr(today.model, "states_", today.model)
     return {
-        "regime": call.regime,
-        "probability": call.probability,
-        "since": call.since.tz_localize(None).isoformat(),
-        "as_of": prices.index[-1].tz_localize(None).isoformat(),
-        "bars": len(prices),
-        "n_states": model.n_states_,
-        "converged": bool(model.converged_),
+        "regime": today.regime,
+        "probability": float(today.probabilities[today.regime]),
+        **{name: date.tz_localize(None).isoformat() for name, date in dates.items()},
+        "changed": today.changed,
+        "previous": today.previous,
+        "turbulence": float(today.probabilities.get(_danger(today.probabilities.index), 0.0)),
+        "position": today.position,
+        "bars": len(today.prices),
+        "n_states": len(today.probabilities) if states is None else int(states.n_states_),
+        "converged": bool(getattr(states, "converged_", True)),
+        "caveats": len(today.caveats),
+        "next_volatility": float(np.ravel(next_bar.std())[0] * np.sqrt(today.bars_per_year)),
+        "var_99": today.var_99,
+        "es_99": float(np.ravel(next_bar.tail_risk(0.99))[1]),
+        "es_975": today.es_975,
     }
 
 
-def _turbulence(probabilities: pd.DataFrame) -> pd.Series:
-    """The last regime's probability, on the local clock. A model that found one regime has no turbulent one."""
-    dates = probabilities.index.tz_localize(None).as_unit("us").rename(None)
-    series = pd.Series(probabilities.to_numpy()[:, -1] * (probabilities.shape[1] > 1), dates)
-    return series[~dates.duplicated(keep="last")]  # The hour that repeats when summer time ends.
+def _far_value_at_risk(today: Status) -> float:
+    try:
+        return np.ravel(as_distribution(today.forecast(_FAR)).tail_risk(0.99))[0]
+    except ValueError:  # Some forecasters see only the next close.
+        return np.nan
+
+
+def _danger(regimes: pd.Index) -> str | None:
+    """The worst regime. A model that found none has none."""
+    return None if regimes[-1] == NO_REGIMES else regimes[-1]
+
+
+def _history(probabilities: pd.DataFrame, labels: pd.Series) -> pd.DataFrame:
+    turbulence = probabilities.get(_danger(probabilities.columns), 0.0)
+    dates = labels.index.tz_localize(None).as_unit("us").rename(None)
+    history = pd.DataFrame({"regime": labels, "turbulence": turbulence}).set_axis(dates)
+    return history[~dates.duplicated(keep="last")]  # The hour that repeats when summer time ends.

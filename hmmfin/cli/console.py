@@ -2,33 +2,42 @@
 
 import os
 import re
-import warnings
+import shlex
+import textwrap
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from hmmfin.errors import DataWarning
+from hmmfin.errors import held_warnings
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # The library's messages name its keywords, which here are options.
-_OPTIONS = {r"\bsmaller min_train\b": "smaller --min-train", r"\bn_states\b": "--states"}
+_OPTIONS = {
+    "min_train": "--min-train",
+    "refit_every": "--refit-every",
+    "cost_bps": "--cost-bps",
+    "bars_per_year": "--bars-per-year",
+    "cash_unit": "--cash-unit",
+    "n_states": "--states",
+}
+_KEYWORD = re.compile(rf"(?<![\w./\\-])({'|'.join(_OPTIONS)})\b(?![(/\\]|\.\w)(=?)")
+_PLAIN = str.maketrans("−–“”", '--""')  # Not every console has these.
 
 
 class Commands(click.Group):
     """Turns warnings and the errors of bad input into one line each."""
 
+    def resolve_command(self, context: click.Context, arguments: list[str]) -> Any:
+        context.meta["typed"] = list(arguments)
+        return super().resolve_command(context, arguments)
+
     def invoke(self, context: click.Context) -> Any:
-        told = context.ensure_object(list)
-
-        def show(message: Warning | str, *_: Any) -> None:
-            if not any(str(message) in earlier for earlier in told):
-                told.append(str(message))
-                note(f"Warning: {message}")
-
-        with warnings.catch_warnings():
-            warnings.simplefilter("always", DataWarning, append=True)  # `show` leaves out the repeats.
-            warnings.showwarning = show  # type: ignore[assignment]
+        with held_warnings() as held:
+            context.meta.update(held=held, told=[])
             try:
                 return super().invoke(context)
             except BrokenPipeError:  # click ends quietly on this, as `| head` expects.
@@ -38,26 +47,60 @@ class Commands(click.Group):
                 raise click.ClickException(one_line(cause)) from error
             except ValueError as error:
                 raise click.ClickException(one_line(error)) from error
+            finally:
+                tell_warnings()
 
 
-def warnings_told() -> list[str]:
-    """The warnings so far in this command."""
-    return list(click.get_current_context().ensure_object(list))
+def tell_warnings() -> list[str]:
+    """Show the warnings that have not been shown yet, and return all of this command's so far."""
+    meta = click.get_current_context().meta
+    for message in meta["held"]:
+        if not any(message in earlier for earlier in meta["told"]):
+            meta["told"].append(message)
+            note(f"Warning: {message}")
+    return list(meta["told"])
+
+
+def command_typed(last_date: "pd.Timestamp") -> str:
+    """This command, for a page to show. It names the last date, so that later prices would not change its answer."""
+    context = click.get_current_context()
+    typed = context.meta["typed"]
+    ending = [] if context.params["end"] else ["--end", last_date.date().isoformat()]
+    cut = typed.index("--") if "--" in typed else len(typed)
+    return shlex.join(["hmmfin", *typed[:cut], *ending, *typed[cut:]])
 
 
 def one_line(message: object) -> str:
     """With no line breaks, nor control codes from a user's file for the terminal to obey."""
-    text = "".join(letter if letter.isprintable() else "?" for letter in " ".join(str(message).split()))
-    for keyword, option in _OPTIONS.items():
-        text = re.sub(keyword, option, text)
-    return text
+    text = _printable(" ".join(str(message).split()))
+    return _KEYWORD.sub(lambda found: _OPTIONS[found[1]] + " " * len(found[2]), text)
+
+
+def _printable(text: str) -> str:
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
 def note(message: str) -> None:
     click.echo(one_line(message), err=True)
 
 
-def print_table(table: Any) -> None:
+def print_words(paragraphs: Iterable[str]) -> None:
+    for paragraph in paragraphs:
+        print_lines(textwrap.fill(one_line(paragraph), 100, subsequent_indent="  ", break_on_hyphens=False))
+
+
+def print_lines(text: str) -> None:
+    """Text that is already laid out."""
+    click.echo("\n".join(_printable(line) for line in text.split("\n")).translate(_PLAIN))
+
+
+def dated_table(labels: "pd.Series", probabilities: "pd.DataFrame", view: str | None) -> "pd.DataFrame":
+    """Each date's regime and probabilities. In hindsight, every column says so."""
+    table = labels.rename("regime").to_frame().join(probabilities).rename_axis(index="date", columns=None)
+    return table.add_prefix("hindsight_") if view == "hindsight" else table
+
+
+def print_table(table: "pd.DataFrame") -> None:
     """As CSV in UTF-8, whatever the terminal's encoding."""
     from hmmfin.spreadsheets import as_csv
 

@@ -1,188 +1,235 @@
-"""The commands for one price history."""
+"""The commands for one asset or one portfolio. With --values levels they hand over to `level_commands`."""
 
-import textwrap
+import json
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from hmmfin.cli import options, sources
-from hmmfin.cli.console import check_outputs, note, one_line, print_table, warnings_told
+from hmmfin.cli import level_commands, options, settings, sources
+from hmmfin.cli.console import (
+    check_outputs,
+    command_typed,
+    dated_table,
+    note,
+    one_line,
+    print_lines,
+    print_table,
+    print_words,
+    tell_warnings,
+)
 from hmmfin.errors import DataError
 
-_MODELLING = ("states", "features", "emission", "seed")
-_PLAIN = str.maketrans("−–“”", '--""')  # Not every console has these.
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from hmmfin.backtesting import Status
+
+
+@click.command(short_help="Print today's regime, risk and position.")
+@click.option("--json", "as_json", is_flag=True, help="As one JSON object, whose VaR and shortfall are log losses.")
+@options.history
+@options.losses
+@options.modelling
+@options.reusing
+@options.trading
+def status(as_json: bool, save_model: Path | None, **given: Any) -> None:
+    """Print the regime at the last close, whether it changed, the risk ahead and the strategy's position.
+
+    FILE is a CSV, TSV or xlsx export of prices, or - for standard input. Several make a portfolio. --model takes a
+    regime model or a forecaster, and may be given once for each.
+
+    \b
+      hmmfin status spy.csv
+      hmmfin status --ticker SPY --json
+      hmmfin status spy.csv tlt.csv --weights 60,40 --notional 10e6
+    """
+    history = _history(given, save_model)
+    if given["values"] == "levels":
+        return level_commands.status(history, given, as_json, save_model)
+    today = _status(history, given, **settings.all_saved(given))
+    asked = {name: given[name] for name in ("levels", "notional") if given[name]}
+    losses = today.risk(**asked) if asked else None
+    if as_json:
+        more = {} if losses is None else asked | {"losses": losses.reset_index().to_dict("records")}
+        text = json.dumps(today.to_dict() | more)
+    else:
+        text = "\n".join([str(today), *(() if losses is None else _losses_in_words(losses, given["notional"]))])
+    if save_model:
+        today.model.save(save_model)
+    print_lines(text)
 
 
 @click.command(short_help="Write an HTML report: regimes, risk and a backtest.")
 @click.option("-o", "--output", type=options.FILE, default="report.html", help="The page to write.")
 @click.option("--csv", type=options.FOLDER, help="Also write the backtest's tables into this folder.")
 @click.option("--title", help="The name in the heading.")
-@options.one_history
+@options.history
+@options.losses
 @options.modelling
 @options.trading
 def report(output: Path, csv: Path | None, title: str | None, **given: Any) -> None:
     """Write one HTML page on a history's regimes, its risk ahead, and a backtest of both, and print its answers.
 
-    FILE is a CSV, TSV or xlsx export of prices, or - for standard input. Unless --states says otherwise, today's
-    regimes get the count that suits them and the backtest gets two.
+    FILE is a CSV, TSV or xlsx export of prices, or - for standard input. Several make a portfolio.
 
     \b
       hmmfin report
       hmmfin report spy.csv --start 2005 --cost-bps 10 -o spy.html
-      hmmfin report --ticker SPY --csv tables
+      hmmfin report spy.csv tlt.csv --weights 60,40 --notional 10e6
     """
-    check_outputs([output], [given["file"]])
-    history = sources.one_history(given)
-    notes = warnings_told()
+    if csv and given["values"] == "levels":
+        raise click.UsageError("--values levels has no backtest, so there are no tables for --csv.")
+    history = _history(given, output)
+    history, notes = history._replace(name=title or history.name), tell_warnings()
+    if given["values"] == "levels":
+        return level_commands.report(history, given, output)
     from hmmfin.atomic import write_atomically
     from hmmfin.backtesting.result import TABLES
     from hmmfin.report.contents import build_report
 
     if csv and csv.exists():
-        check_outputs([csv / f"{name}.csv" for name in TABLES], [given["file"]])
-    found = build_report(
-        history.prices,
-        options.chosen_model(given, "auto"),
-        model=options.chosen_model(given, 2),
-        **options.terms(given),
-        **options.schedule(given, history.prices),
-    )
+        check_outputs([csv / f"{name}.csv" for name in TABLES], _inputs(given))
+    found = build_report(history.prices, history.name, given["notional"], **settings.settings_of(given))
     if csv and found.result is None:
         raise DataError(f"There are no tables for --csv. {found.obstacle}")
-    found.name, found.origin, found.notes = title or history.name, history.origin, notes
+    found = replace(
+        found,
+        obstacle=found.obstacle and one_line(found.obstacle),
+        notes=notes,
+        origin=history.origin,
+        command=command_typed(found.status.as_of),
+        price_name=None if given["values"] == "prices" else "Index of the returns",
+    )
     page = found.html()
     if csv and found.result:
         note(f"Wrote {len(found.result.to_csv(csv))} tables into {csv}")
     write_atomically(output, page)
-    for topic, answer in found.answers.items():
-        click.echo(textwrap.fill(one_line(f"{topic}: {answer}"), 100, subsequent_indent="  ").translate(_PLAIN))
+    tell_warnings()
+    print_words(f"{topic}: {answer}" for topic, answer in found.answers.items())
+    print_words(f"Caveat: {caveat}" for caveat in found.status.caveats)
     click.echo(one_line(f"Wrote {output}"))
 
 
 @click.command(short_help="Print each date's regime and probabilities as CSV.")
 @click.option(
     "--view",
-    type=click.Choice(["filtered", "real-time", "hindsight", "episodes", "summary"]),
-    default="filtered",
-    help="What to print.",
+    type=click.Choice(["real-time", "filtered", "hindsight", "episodes", "summary"]),
+    help="What to print.  [default: real-time]",
 )
-@options.one_history
+@options.history
 @options.modelling
 @options.reusing
-@options.refitting
-def regimes(view: str, save_model: Path | None, saved: Path | None, **given: Any) -> None:
-    """Print each date's regime and the regimes' probabilities as CSV.
+def regimes(view: str | None, save_model: Path | None, **given: Any) -> None:
+    """Print each date's regime and the regimes' probabilities as CSV. The last row is that of `hmmfin status`.
 
-    FILE is a CSV, TSV or xlsx export of prices, or - for standard input.
+    FILE is a CSV, TSV or xlsx export of prices, or - for standard input. Several make a portfolio.
 
     \b
     The views:
-      filtered   each row from the prices up to it, by one model of the whole history
       real-time  by models refitted on earlier prices alone, as in the backtest
-      hindsight  each row from all the prices; never trade on it
+      filtered   every date by today's model, or by --model, from the prices up to it
+      hindsight  every date from all the prices; never trade on it
       episodes   the runs of each regime
-      summary    each regime's return, volatility and duration
+      summary    each regime's share, stay, return and volatility
 
     \b
       hmmfin regimes spy.csv --save-model spy.json > regimes.csv
       hmmfin regimes --ticker SPY --model spy.json | tail -1
     """
-    if saved and view == "real-time":
-        raise click.UsageError("--view real-time fits its own models, so it takes no --model.")
-    prices, model = _start(given, saved, save_model)
-    from hmmfin.backtesting import backtest
+    if view == "real-time" and (given["saved"] or given["values"] == "levels"):
+        raise click.UsageError("--view real-time refits on prices, so it takes no --model or --values levels.")
+    history = _history(given, save_model)
+    if given["values"] == "levels":
+        return level_commands.regimes(history, given, view, save_model)
     from hmmfin.model import RegimeHMM
-    from hmmfin.report.today import labels
 
-    if saved and not isinstance(model, RegimeHMM):
-        raise DataError(f"{saved} holds a forecaster, not regimes. Use it with hmmfin forecast.")
-    observed = _observed(prices, model, given["features"])
-    if view == "real-time":
-        unfitted, schedule = options.chosen_model(given, 2), options.schedule(given, prices)
-        result = backtest(prices, model=unfitted, features=given["features"], **schedule)
-        model, probabilities = result.model, result.regimes
-    else:
-        model = model if saved else options.chosen_model(given, "auto").fit(observed)
-        probabilities = model.smooth(observed) if view == "hindsight" else model.predict_proba(observed)
+    if "forecaster" in (saved := settings.all_saved(given)):
+        raise DataError("--model holds a forecaster, not regimes. Use it with hmmfin forecast or hmmfin status.")
+    today = _status(history, given, **saved)
     if view == "episodes":
-        table = model.episodes(observed).set_index("regime")
+        table = today.episodes.set_index("regime")
     elif view == "summary":
-        table = model.summary()
+        table = today.model.summary() if isinstance(today.model, RegimeHMM) else today.regime_summary
+    elif view in ("filtered", "hindsight"):
+        calls = today.by_last_fit(smoothed=view == "hindsight")
+        table = dated_table(calls.labels, calls.probabilities, view)
     else:
-        table = probabilities.rename_axis(index="date", columns=None)
-        table.insert(0, "regime", labels(probabilities))
-        table = table.add_prefix("hindsight_") if view == "hindsight" else table
-    if not saved and view in ("filtered", "episodes"):
-        note("The model is of the whole history, so past rows have hindsight in it; --view real-time has none.")
+        table = dated_table(today.labels, today.regimes, view)
+    if not saved and view != "hindsight" and (view == "filtered" or not today.real_time):
+        note("One model gives all these rows, and it has seen later ones: only the last is free of hindsight.")
     if save_model:
-        model.save(save_model)
+        today.model.save(save_model)
     print_table(table)
 
 
 @click.command(short_help="Print the next days' volatility, VaR and shortfall as CSV.")
 @click.option("--horizon", type=click.IntRange(1, 1000), metavar="BARS", default=10, help="How far ahead.")
-@options.one_history
+@options.history
+@options.losses
 @options.modelling
 @options.reusing
-def forecast(horizon: int, save_model: Path | None, saved: Path | None, **given: Any) -> None:
+def forecast(horizon: int, save_model: Path | None, **given: Any) -> None:
     """Print the forecast of the log return from the last close to each bar ahead, as CSV.
 
-    Figures are decimals and are not annualised; VaR and expected shortfall (es) are positive losses. They come from
-    the default forecaster, fitted to the last 2,520 returns. --states, --features, --emission or --seed put one
-    plain model in its place, which adds its regimes' probabilities but forecasts risk less well.
+    Figures are decimals and are not annualised; VaR and expected shortfall (es) are positive log losses, and the first
+    row's are those of `hmmfin status`. --notional adds them in money. --states, --features or --emission put one plain
+    model in the default forecaster's place, which adds its regimes' probabilities but forecasts risk less well.
 
     \b
       hmmfin forecast spy.csv --horizon 5
-      hmmfin forecast --ticker SPY --save-model risk.json
+      hmmfin forecast spy.csv tlt.csv --weights 60,40 --notional 10e6
       hmmfin forecast --ticker SPY --model risk.json
     """
-    prices, model = _start(given, saved, save_model)
-    from hmmfin.forecasting import ScaledPool
-    from hmmfin.model import RegimeHMM
-    from hmmfin.predictive import Forecast
-    from hmmfin.report.today import WINDOW, recent
+    history = _history(given, save_model)
+    if given["values"] == "levels":
+        return level_commands.forecast(history, given, horizon, save_model)
+    from hmmfin.forecasting import RegimeForecaster
+    from hmmfin.regimes import MarketRegimes
+    from hmmfin.spelling import simple_loss
 
-    prices = recent(prices, WINDOW)
-    if isinstance(model, RegimeHMM) or any(given[name] is not None for name in _MODELLING):
-        observed = _observed(prices, model, given["features"])
-        model = model if saved else options.chosen_model(given, "auto").fit(observed)
-        ahead = model.forecast(observed, horizon)
-        if not isinstance(ahead, Forecast) or observed.columns[0] != "log_return":
-            raise DataError(f"{saved} is not a model of log returns, so it cannot forecast them.")
-        table = ahead.to_frame().join(ahead.regimes)
-    else:
-        model = model if saved else ScaledPool().fit(prices)
-        table = model.forecast(prices, horizon).to_frame()
+    forecaster = settings.only_saved(given)
+    if isinstance(forecaster, MarketRegimes):
+        raise DataError("--model holds regimes, not a forecaster. Use it with hmmfin status or hmmfin regimes.")
+    if settings.wants_plain_model(given):
+        forecaster = RegimeForecaster(settings.plain_model(given, "auto"), given["features"])
+    today = _status(history, given, forecaster=forecaster)
+    ahead, is_plain = today.forecast(horizon), isinstance(today.forecaster, RegimeForecaster)
+    table = ahead.to_frame(given["levels"]) if given["levels"] else ahead.to_frame()
+    if given["notional"]:
+        table = table.join(given["notional"] * simple_loss(table.filter(regex="^(var|es)_")).add_suffix("_money"))
+    table = (table.join(ahead.regimes) if is_plain else table).assign(as_of=today.as_of)
     if save_model:
-        model.save(save_model)
-    print_table(table.assign(as_of=prices.index[-1]))
+        (today.forecaster.model_ if is_plain else today.forecaster).save(save_model)
+    print_table(table.assign(caveats=" ".join(today.caveats)) if today.caveats else table)
 
 
-def _start(given: dict[str, Any], saved: Path | None, save_model: Path | None) -> tuple[Any, Any]:
-    """The checked prices, and any saved model."""
-    if saved and (fixed := [name for name in _MODELLING if given[name] is not None]):
-        raise click.UsageError(f"A saved model is used as it is, so --model takes no --{fixed[0]}.")
-    check_outputs([save_model], [given["file"], saved])
-    prices = sources.one_history(given).prices
-    from hmmfin.prices import as_prices
-    from hmmfin.storage import load_model
-
-    return as_prices(prices), load_model(saved) if saved else None
+def _inputs(given: dict[str, Any]) -> list[Path]:
+    cash = [given["cash"]] if isinstance(given.get("cash"), Path) else []
+    return [*given["files"], *given.get("saved", ()), *cash]
 
 
-def _observed(prices: Any, saved: Any, features: list[str] | None) -> Any:
-    """The features that a saved model was fitted on, or else those named."""
-    from hmmfin.features import build
+def _history(given: dict[str, Any], output: Path | None) -> sources.History:
+    """The prices, once the command has been checked."""
+    settings.check(given)
+    check_outputs([output], _inputs(given))
+    return sources.one_history(given) if given["values"] == "levels" else sources.history(given)
 
-    if saved is None:
-        return build(prices, features or "log_return")
-    columns = list(saved.fitted_.encoding.values.names)
-    if columns == [0]:  # Fitted on a bare array.
-        return build(prices)
-    try:
-        return build(prices, ["fractional_ohlc" if str(name).startswith("frac") else name for name in columns])[columns]
-    except DataError as error:
-        raise DataError(
-            f"The saved model observes {columns}, which cannot be made from these prices. {error}"
-        ) from None
+
+def _status(history: sources.History, given: dict[str, Any], **models: Any) -> "Status":
+    """Only what the command goes on to read is fitted."""
+    from hmmfin.backtesting.questions import lazy_status
+
+    return lazy_status(history.prices, settings.settings_of(given) | models)
+
+
+def _losses_in_words(losses: "pd.DataFrame", notional: float | None) -> list[str]:
+    from hmmfin.report import wording
+
+    spell = wording.money if notional else wording.small_percent
+    held = f" on {wording.money(notional)}" if notional else ""
+    return [
+        f"{'Loss:':<10}next bar{held}, {wording.level(level)} VaR {spell(var)}, expected shortfall {spell(shortfall)}"
+        for level, var, shortfall in losses.itertuples()
+    ]

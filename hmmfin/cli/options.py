@@ -1,5 +1,6 @@
-"""The options that commands share, and what they become."""
+"""The options that commands share."""
 
+import math
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
@@ -11,9 +12,13 @@ Decorator = Callable[[Any], Any]
 FILE, FOLDER = click.Path(dir_okay=False, path_type=Path), click.Path(file_okay=False, path_type=Path)
 # Spelled out, because their homes take seconds to import. A test holds them equal.
 SAMPLES = {"sp500": "S&P 500", "nasdaq": "NASDAQ Composite", "aapl": "Apple", "ibm": "IBM", "goog": "Google"}
-STRATEGIES = ("hysteresis", "probability-weighted", "regime-exposure", "volatility-target")
-EMISSIONS = ("student", "gaussian", "mixture")
+STRATEGIES = (
+    *("regime-exposure", "probability-weighted", "hysteresis", "volatility-target"),
+    *("inverse-volatility", "risk-parity", "minimum-variance"),
+)
+EMISSIONS = ("student", "gaussian", "mixture", "skew-t")
 _DATE, _COUNT = click.DateTime(["%Y-%m-%d", "%Y-%m", "%Y"]), click.IntRange(1)
+_SURELY_PERCENT = 5  # no weight is so many times wealth
 
 
 def _together(*decorators: Decorator) -> Decorator:
@@ -25,12 +30,29 @@ def _together(*decorators: Decorator) -> Decorator:
     return decorate
 
 
+def split(texts: tuple[str, ...]) -> list[str]:
+    """The values of an option that may be repeated or hold commas, each once."""
+    return list(dict.fromkeys(filter(None, (part.strip() for text in texts for part in text.split(",")))))
+
+
+def _number(text: str) -> float:
+    """With or without a percent sign."""
+    value = click.FLOAT(text.strip().removesuffix("%"))
+    if not math.isfinite(value):
+        raise click.BadParameter(f"{text!r} is not a finite number.")
+    return value
+
+
 def _period(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
     """Kept as text, with which pandas takes in the whole of a year, month or day."""
     if text is None:
         return None
     moment: datetime = _DATE.convert(text, option, context)
     return "-".join(moment.date().isoformat().split("-")[: text.count("-") + 1])
+
+
+def _samples(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    return text and ",".join(click.Choice(list(SAMPLES), False)(name, option, context) for name in split((text,)))
 
 
 def _states(context: click.Context, option: click.Parameter, text: str | None) -> int | str | None:
@@ -45,9 +67,46 @@ def _features(context: click.Context, option: click.Parameter, texts: tuple[str,
     return led_by_returns(split(texts))
 
 
-def split(texts: tuple[str, ...]) -> list[str]:
-    """The values of an option that may be repeated or hold commas, each once."""
-    return list(dict.fromkeys(filter(None, (part.strip() for text in texts for part in text.split(",")))))
+def _weights(
+    context: click.Context, option: click.Parameter, text: str | None
+) -> list[float] | dict[str, float] | None:
+    """As decimal shares, by name if every one is named."""
+    if text is None:
+        return None
+    names, _, numbers = zip(*(part.rpartition("=") for part in text.split(",")))
+    shares = [_number(number) for number in numbers]
+    if "%" in text or max(map(abs, shares)) >= _SURELY_PERCENT:
+        shares = [share / 100 for share in shares]
+    elif sum(shares) > 1.001:
+        raise click.BadParameter("These add up to more than 1. Write them in percent, as in 60,40 or 100%,100%.")
+    if not any(names):
+        return shares
+    if not all(names) or len(set(names)) < len(names):
+        raise click.BadParameter("Name every asset once, as in SPY=60,TLT=40, or name none.")
+    return dict(zip(map(str.strip, names), shares))
+
+
+def _levels(context: click.Context, option: click.Parameter, texts: tuple[str, ...]) -> list[float] | None:
+    levels = [round(level / 100, 12) if level > 1 else level for level in map(_number, split(texts))]
+    if not all(0.5 <= level < 1 for level in levels):
+        raise click.BadParameter("Each is a confidence from 50 up to 100, as in 95,97.5,99.")
+    return levels or None
+
+
+def _notional(context: click.Context, option: click.Parameter, text: str | None) -> float | None:
+    if text is not None and (text.endswith("%") or _number(text) <= 0):
+        raise click.BadParameter("It is the amount held, a positive number such as 10e6.")
+    return None if text is None else _number(text)
+
+
+def _cash(context: click.Context, option: click.Parameter, text: str | None) -> str | Path | None:
+    """A file's path, or else a rate as it was written."""
+    if text is not None and Path(text).is_file():
+        return Path(text)
+    try:
+        return text if text is None or _number(text) else None
+    except click.BadParameter:
+        raise click.BadParameter(f"{text!r} is neither a rate, such as 3% or 0.03, nor a file.") from None
 
 
 reading = _together(
@@ -55,73 +114,76 @@ reading = _together(
     click.option("--end", metavar="DATE", callback=_period, help="Last date, included."),
     click.option("--interval", metavar="BAR", default="1d", help="Bars to download, such as 1h, 1d or 1wk."),
     click.option("--column", metavar="NAME", help="The file's column of closes, or the ticker or sheet to take."),
+    click.option(
+        "--values",
+        type=click.Choice(["prices", "returns", "percent", "levels"]),
+        default="prices",
+        help="What the file's numbers are. Levels are such as a rate or a spread.",
+    ),
     click.option("--dayfirst/--no-dayfirst", default=None, help="Whether 01/02/2024 is in February, if unclear."),
     click.option("--decimal", type=click.Choice([".", ","]), help="The file's decimal mark, if unclear."),
     click.option("--date-format", metavar="FORMAT", help="The file's dates, if unusual, as in %d.%m.%y."),
+    click.option("--encoding", metavar="NAME", help="The file's code page, if not UTF-8, as in shift_jis."),
+    click.option(
+        "--split",
+        "splits",
+        multiple=True,
+        metavar="[TICKER@]DATE=RATIO",
+        help="Apply a split: 4 is four for one. A ratio of 1 says that the jump is real.",
+    ),
 )
-one_history = _together(
-    click.argument("file", required=False, type=click.Path(allow_dash=True, path_type=Path)),
-    click.option("-t", "--ticker", help="Download this ticker from Yahoo, in place of FILE."),
-    click.option("--sample", type=click.Choice(list(SAMPLES), False), help="Use a sample, in place of FILE."),
+history = _together(
+    click.argument("files", metavar="[FILE]...", nargs=-1, type=click.Path(allow_dash=True, path_type=Path)),
+    click.option("-t", "--ticker", "--tickers", metavar="LIST", help="Download from Yahoo, in place of FILE."),
+    click.option("--sample", metavar="LIST", callback=_samples, help=f"In place of FILE: {', '.join(SAMPLES)}."),
+    click.option(
+        "--weights", metavar="LIST", callback=_weights, help="As in 60,40 or SPY=60,TLT=40.  [default: equal]"
+    ),
     reading,
+    click.option("--lags", type=_COUNT, metavar="N", help="With --values levels, the lags of an autoregression."),
 )
 modelling = _together(
-    click.option("-n", "--states", metavar="N|auto", callback=_states, help="The number of regimes."),
+    click.option(
+        "--kind", type=click.Choice(["volatility", "trend"]), help="Trend is bull and bear.  [default: volatility]"
+    ),
+    click.option(
+        "-n", "--states", metavar="N|auto", callback=_states, help="Use a plain HMM of returns, with so many regimes."
+    ),
     click.option(
         "--features",
         metavar="NAMES",
         multiple=True,
         callback=_features,
-        help="What the model observes beside log returns, such as log_range,momentum_21.",
+        help="What a plain HMM observes beside log returns, such as log_range,momentum_21.",
     ),
-    click.option("--emission", type=click.Choice(EMISSIONS), help="Each regime's distribution.  [default: student]"),
+    click.option("--emission", type=click.Choice(EMISSIONS), help="A plain HMM's distribution.  [default: student]"),
     click.option("--seed", type=click.IntRange(0), metavar="N", help="For the search.  [default: 0]"),
-)
-refitting = _together(
-    click.option("--min-train", type=_COUNT, metavar="BARS", default=756, help="Returns in the first fit."),
-    click.option("--window", type=_COUNT, metavar="BARS", help="Most returns in a fit.  [default: 2520]"),
-    click.option(
-        "--refit-every",
-        type=_COUNT,
-        metavar="BARS",
-        help="Bars between fits.  [default: 63, or a week if that is more]",
-    ),
-)
-trading = _together(
-    click.option("--strategy", type=click.Choice(STRATEGIES), default="hysteresis", help="The trading rule."),
-    click.option("--cost-bps", type=click.FloatRange(0, 1000), metavar="BP", default=5.0, help="Cost of a trade."),
-    click.option("--delay", type=click.IntRange(0), metavar="BARS", default=1, help="From signal to trade."),
-    click.option("--cash", type=click.FloatRange(-0.5, 0.99), metavar="RATE", help="What cash earns: 0.03 is 3%."),
+    click.option("--min-train", type=_COUNT, metavar="BARS", help="Returns in the first fit.  [default: 756 if daily]"),
+    click.option("--window", type=_COUNT, metavar="BARS", help="Most returns in a fit.  [default: 2520 if daily]"),
+    click.option("--refit-every", type=_COUNT, metavar="BARS", help="Bars between fits.  [default: 63 if daily]"),
     click.option(
         "--bars-per-year", type=click.FloatRange(0, min_open=True), metavar="N", help="By default, from the dates."
     ),
-    refitting,
+)
+trading = _together(
+    click.option("--strategy", type=click.Choice(STRATEGIES), help="The trading rule.  [default: regime-exposure]"),
+    click.option("--cost-bps", type=click.FloatRange(0, 1000), metavar="BP", help="Cost of a trade.  [default: 5]"),
+    click.option("--delay", type=click.IntRange(0), metavar="BARS", help="From signal to trade.  [default: 1]"),
+    click.option("--cash", metavar="RATE|FILE", callback=_cash, help="What cash earns a year: 3%, 0.03, or a file."),
+    click.option("--cash-unit", type=click.Choice(["decimal", "percent"]), help="The unit of --cash, if unclear."),
+)
+losses = _together(
+    click.option(
+        "--levels",
+        "--level",
+        metavar="LIST",
+        multiple=True,
+        callback=_levels,
+        help="Confidences of VaR and shortfall.  [default: 95,97.5,99]",
+    ),
+    click.option("--notional", metavar="AMOUNT", callback=_notional, help="The amount held, for losses in money."),
 )
 reusing = _together(
     click.option("--save-model", type=FILE, help="Write the fitted model to this JSON file."),
-    click.option("--model", "--load-model", "saved", type=FILE, help="Use a saved model, and fit nothing."),
+    click.option("--model", "--load-model", "saved", type=FILE, multiple=True, help="Use a saved model as it is."),
 )
-
-
-def chosen_model(given: dict[str, Any], states: int | str) -> Any:
-    """The model that the options describe, with `states` unless they name a count."""
-    from hmmfin.model import RegimeHMM
-
-    return RegimeHMM(
-        given["states"] or states, emission=given["emission"] or "student", random_state=given["seed"] or 0
-    )
-
-
-def schedule(given: dict[str, Any], prices: Any) -> dict[str, Any]:
-    """When to refit. On minutes, every 63 bars would take hours; the week is counted on the first window alone."""
-    from hmmfin.prices import bars_per_year
-
-    early = prices.index[: given["min_train"] + 1]
-    every = given["refit_every"] or max(63, round(bars_per_year(early) / 52) if len(early) > 1 else 0)
-    window = given["window"] or max(2520, 0 if given["refit_every"] else 2 * every)
-    return {"min_train": given["min_train"], "window": window, "refit_every": every}
-
-
-def terms(given: dict[str, Any]) -> dict[str, Any]:
-    """The options that `backtest` takes as they are."""
-    return {name: given[name] for name in ("features", "strategy", "cost_bps", "delay", "cash", "bars_per_year")}

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import click
 
-from hmmfin.cli import options, sources
-from hmmfin.cli.console import check_outputs, note, one_line, print_table
+from hmmfin.cli import options, settings, sources
+from hmmfin.cli.console import check_outputs, command_typed, note, one_line, print_table
 from hmmfin.errors import DataError
 
 
@@ -19,7 +20,7 @@ from hmmfin.errors import DataError
 @click.option(
     "--folder", type=options.FOLDER, help="For saved results and reports.  [default: scan_files, beside the page]"
 )
-@click.option("--quick", is_flag=True, help="Only today's regimes, with no backtest.")
+@click.option("--quick", is_flag=True, help="Only each ticker's status, with no backtest.")
 @click.option("--reports", is_flag=True, help="Also write each ticker's report.")
 @click.option("-j", "--jobs", type=click.IntRange(1), metavar="N", help="Workers.  [default: one for each core]")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster, as in tcp://127.0.0.1:8786.")
@@ -29,9 +30,9 @@ from hmmfin.errors import DataError
 def scan(output: Path, folder: Path | None, quick: bool, reports: bool, **given: Any) -> None:
     """Backtest many tickers, print a row of CSV for each, and write a page with their regimes' heat map.
 
-    PATH is a folder of price files, a wide file (a column for each ticker) or a long one (a ticker column). Each
-    ticker has two states unless --states says otherwise. Finished tickers are saved, so the same command resumes an
-    interrupted scan. A ticker that fails is named on standard error and on the page; the exit code is 1 if all do.
+    PATH is a folder of price files, a wide file (a column for each ticker) or a long one (a ticker column).
+    Finished tickers are saved, so the same command resumes an interrupted scan. A ticker that fails is named on
+    standard error and on the page; the exit code is 1 if all do.
 
     \b
       hmmfin scan prices/ --reports > table.csv
@@ -40,27 +41,26 @@ def scan(output: Path, folder: Path | None, quick: bool, reports: bool, **given:
     """
     if quick and reports:
         raise click.UsageError("--reports needs the backtests that --quick leaves out.")
+    if given["values"] == "levels":
+        raise click.UsageError("A scan is of prices. For --values levels, use hmmfin status, regimes or report.")
+    settings.check(given)
     check_outputs([output], [file for path in given["paths"] for file in _price_files(path)])
     prices = sources.many_histories(given)
     from hmmfin.batch import backtest_many, regimes_many
 
-    shared = {
-        "model": options.chosen_model(given, 2),
-        "n_jobs": given["jobs"] or -1,
-        "folder": folder or output.with_name(f"{output.stem}_files"),
-    }
+    shared = settings.settings_of(given)
+    shared |= {"n_jobs": given["jobs"] or -1, "folder": folder or output.with_name(f"{output.stem}_files")}
     with _cluster(given["scheduler"]):
         if quick:
-            result = regimes_many(prices, features=given["features"], **shared)
+            result = regimes_many(prices, **shared)
         else:
-            readable = (history for history in prices.values() if not isinstance(history, DataError))
-            schedule = options.schedule(given, first) if (first := next(readable, None)) is not None else {}
-            result = backtest_many(prices, reports=reports, **shared, **options.terms(given), **schedule)
+            result = backtest_many(prices, reports=reports, page=output, **shared)
+    result = replace(result, errors={ticker: one_line(reason) for ticker, reason in result.errors.items()})
     for ticker, reason in result.errors.items():
         note(f"{ticker} failed: {reason}")
     if result.table.empty:
         raise DataError("No ticker could be run." + " For short histories, try --quick." * (not quick))
-    result.to_html(output)
+    result.to_html(output, command=command_typed(result.table["as_of"].max()))
     print_table(result.table)
     note(f"Wrote {output}: {len(result.table)} ran ({len(result.resumed)} resumed), {len(result.errors)} failed.")
 

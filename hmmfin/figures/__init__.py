@@ -7,7 +7,7 @@ from hmmfin.figures.forecast_charts import breach_chart, calibration_chart, gain
 from hmmfin.figures.regime_charts import regime_chart, regime_heatmap
 from hmmfin.figures.search_charts import fitness_chart, selection_chart
 from hmmfin.figures.style import regime_colours
-from hmmfin.figures.trading_charts import equity_chart, years_chart
+from hmmfin.figures.trading_charts import equity_chart, positions_chart, years_chart
 
 __all__ = [
     "bounds_chart",
@@ -19,6 +19,7 @@ __all__ = [
     "fan_chart",
     "fitness_chart",
     "gain_chart",
+    "positions_chart",
     "regime_chart",
     "regime_colours",
     "regime_heatmap",

@@ -10,6 +10,8 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.colors import hex_to_rgb, sample_colorscale, unlabel_rgb
 
+from hmmfin.calls import NO_REGIMES
+
 INK, MUTED, GRID = "#1f2933", "#7b8794", "#e8ebee"
 # Blue, yellow and dark red differ in lightness too, so they survive colour blindness and a grey printer.
 REGIME_SCALE = ("#3274b5", "#86bde0", "#c8c8bc", "#f0b429", "#b2182b")
@@ -21,7 +23,13 @@ MOST_ROWS, _THINNED_ROWS = 100_000, 5_000
 
 # These keep a regime's name in one colour whatever the count.
 _SHADES = {1: [2], 2: [0, 4], 3: [0, 3, 4], 4: [0, 2, 3, 4], 5: [0, 1, 2, 3, 4]}
-_NAMED_SHADES = {"calm": 0, "mild": 1, "normal": 2, "unsettled": 3, "turbulent": 4, "bull": 0, "bear": 4}
+_NAMED_SHADES = {
+    **dict.fromkeys(("calm", "bull", "hedging", "expansion"), 0),
+    "mild": 1,
+    **dict.fromkeys(("normal", "unrelated", NO_REGIMES), 2),
+    "unsettled": 3,
+    **dict.fromkeys(("turbulent", "bear", "together", "recession"), 4),
+}
 _AXIS = {
     "gridcolor": GRID,
     "zerolinecolor": "#c5ccd3",

@@ -46,6 +46,33 @@ def equity_chart(
     return style.finish(figure, title, 380 if drawdowns is None else 500).update_layout(legend_tracegroupgap=0)
 
 
+def positions_chart(positions: pd.DataFrame, *, title: str | None = None) -> go.Figure:
+    """A strategy's share of wealth in each asset, stacked.
+
+    Parameters
+    ----------
+    positions : DataFrame
+        A column for each asset, as in a basket's backtest. If any is ever short, they are drawn as lines.
+    title : str, optional
+        Shown above the figure.
+
+    Returns
+    -------
+    plotly Figure
+
+    Examples
+    --------
+    >>> [trace.stackgroup for trace in positions_chart(pd.DataFrame({"SPY": [0.6], "TLT": [0.4]})).data]
+    ['wealth', 'wealth']
+    """
+    shown, figure = style.thin(positions), go.Figure()
+    stacked = {"stackgroup": "wealth", "line_width": 0} if (positions >= 0).all(axis=None) else {}
+    for asset, colour in zip(shown, cycle(style.LINES)):
+        figure.add_trace(style.line(shown[asset], colour, name=style.as_text(asset), showlegend=True, **stacked))
+    figure.update_yaxes(title="Share of wealth", tickformat=".0%", hoverformat=".1%", fixedrange=True)
+    return style.finish(figure, title, 280).update_layout(hovermode="x unified")
+
+
 def years_chart(by_year: pd.DataFrame, *, title: str | None = None) -> go.Figure:
     """Each rule's return in each year, side by side.
 

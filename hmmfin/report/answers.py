@@ -1,70 +1,112 @@
-"""The report's opening: what the results say, in plain words."""
+"""The report's opening: each answer as a short verdict, then the figures behind it."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from hmmfin.backtesting import BacktestResult
 from hmmfin.backtesting.performance import SharpeInterval
-from hmmfin.calls import CONFIRMATION
+from hmmfin.calls import NO_REGIMES, Call
 from hmmfin.report import wording
-from hmmfin.report.today import HORIZON, Today
-from hmmfin.report.wording import counted, number, percent, price, probability, small_percent
+from hmmfin.report.facts import Facts
+from hmmfin.report.wording import counted, level, listed, number, percent, price, probability, share, small_percent
 from hmmfin.spelling import spell_date
 
 CHANCE = 0.05  # a p-value from here up is put down to chance
+_SURE = 0.7  # a call that is less likely than this is marked as doubtful
+_A_TIE = 0.02  # in explained variance, or in accuracy
 
 
-def answers(today: Today, result: BacktestResult | None) -> dict[str, str]:
-    """Each question's answer, by a word for the question."""
-    found = {"Regime": regime_answer(today), "Risk": risk_answer(today)}
-    if result is None:
-        return found
-    bars, bar = len(result.returns), wording.bar_name(result.bars_per_year)
-    brief = f" That is only {counted(bars, bar)}: too few to trust." if bars < min(result.bars_per_year, 250) else ""
-    return found | {
-        "Forecasts": forecast_answer(result.scores),
-        "Strategy": strategy_answer(result.performance, result.sharpe_interval, result.returns.index[0]) + brief,
-    }
+class Answer(NamedTuple):
+    verdict: str
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.verdict} {self.detail}".strip()
 
 
-def regime_answer(today: Today) -> str:
-    if today.model.n_states_ == 1:
-        found = "No regimes were found" if today.model.n_states == "auto" else "The model has no regimes"
-        brief = " It is short, and a longer one may show some." if len(today.prices) < 500 else ""
-        return f"{found}: one state describes the whole history.{brief}"
-    call, bar, latest = today.call, wording.bar_name(today.bars_per_year), today.probabilities.iloc[-1]
-    regime = today.model.summary().loc[call.regime]
-    since = "the history began" if call.bars == len(today.probabilities) else spell_date(call.since)
-    stay = regime["duration"]
-    lasts = f"lasts {counted(stay, bar)} on average" if stay < len(today.prices) else "has yet to be seen to end"
-    yearly = regime["volatility"] * np.sqrt(today.bars_per_year)
-    answer = (
-        f"The regime has been {call.regime} since {since} ({counted(call.bars, bar)}). Such a regime {lasts}, with "
-        f"volatility of {percent(yearly)} a year. Its probability at the last close is {probability(call.probability)}"
-    )
-    if latest.idxmax() == call.regime:
-        return f"{answer}."
+class Card(NamedTuple):
+    label: str
+    value: str
+    detail: str
+    doubt: str = ""
+
+
+def cards(facts: Facts) -> list[Card]:
+    """The regime, the risk over each horizon, and the position."""
+    return [_regime_card(facts), *(_risk_card(facts, bars) for bars in facts.horizons), _position_card(facts)]
+
+
+def call_answer(call: Call, probabilities: pd.Series, bar: str) -> Answer:
+    """The regime, since when, and how sure."""
+    if call.regime == NO_REGIMES:
+        return Answer("No regimes were found.", "One state describes the model's training window.")
+    name = call.regime[:1].upper() + call.regime[1:]
+    if call.changed:
+        verdict = f"{name}, changed from {call.previous} at this close."
+    else:
+        verdict = f"{name} {since(call)} ({counted(call.bars, bar)})."
+    detail = f"Its probability is {probability(probabilities[call.regime])}."
+    if (rival := probabilities.idxmax()) != call.regime:
+        detail += f" It may be ending: {rival} is at {probability(probabilities[rival])}."
+    return Answer(verdict, detail)
+
+
+def regime_answer(facts: Facts) -> Answer:
+    status, bar = facts.status, facts.bar
+    verdict, *sentences = call_answer(status.call, status.probabilities, bar)
+    if status.regime == NO_REGIMES:
+        brief = ["The history is short, and a longer one may show some."] * (len(status.prices) < 500)
+        return Answer(verdict, " ".join(sentences + brief))
+    if np.isfinite(volatility := facts.summary.at[status.regime, "annual_volatility"]):
+        sentences.append(f"After such calls, volatility has run at {percent(volatility)} a year.")
+    if facts.result is not None:
+        sentences.append(call_record(facts.result.call_scores, bar))
+    return Answer(verdict, " ".join(sentences).strip())
+
+
+def call_record(scores: pd.DataFrame, bar: str) -> str:
+    """How the calls did beside the rule that needs no model."""
+    ours, theirs = scores.iloc[:, 0]
+    if np.isnan(ours) or np.isnan(theirs):
+        return ""
+    outcome = "matched" if abs(ours - theirs) < _A_TIE else "beat" if ours > theirs else "lost to"
+    if "explained" in scores:
+        ahead = counted(scores["horizon"].iloc[0], bar)
+        return (
+            f"The calls {outcome} a banded EWMA: they explained {share(ours)} of the variation in the next {ahead}' "
+            f"volatility, against {share(theirs)}."
+        )
     return (
-        f"{answer}, so it may be ending: {latest.idxmax()} is at {probability(latest.max())}, and takes over at "
-        f"{CONFIRMATION:.0%}."
+        f"The calls {outcome} a banded 200-day average: their balanced accuracy on bull and bear markets, as dated "
+        f"afterwards, was {share(ours)}, against {share(theirs)}."
     )
 
 
-def risk_answer(today: Today) -> str:
-    close, bar = today.prices["Close"].iloc[-1], wording.bar_name(today.bars_per_year)
-    near, far = today.risk["var_99"].iloc[[0, -1]]
-    return (
-        f"From {price(close)}, there is one chance in a hundred of a close below {price(close * np.exp(-near))} "
-        f"after one {bar} (a VaR of {small_percent(near)}), and of one below {price(close * np.exp(-far))} "
-        f"after {counted(HORIZON, bar)} ({small_percent(far)})."
-    )
+def risk_answer(facts: Facts) -> Answer:
+    near, *far = facts.horizons
+    odds = f"{level(1 - facts.level)} chance"
+    verdict = f"There is a {odds} of losing more than {_loss(facts, near)} in the next {facts.bar}."
+    sentences = [f"Over {counted(bars, facts.bar)}, that loss is {_loss(facts, bars)}." for bars in far]
+    if not facts.is_basket:
+        close, used = facts.quoted.iloc[-1], facts.status.prices["Close"].iloc[-1]
+        adjusted = "" if price(close) == price(used) else f" ({price(used)} adjusted)"
+        floors = " or ".join(price(close * (1 - facts.value_at_risk(bars))) for bars in facts.horizons)
+        sentences.append(f"From the last close of {price(close)}{adjusted}, that is a close below {floors}.")
+    sentences.append(f"Volatility is forecast at {percent(facts.volatility)} a year.")
+    return Answer(verdict, " ".join(sentences))
 
 
-def forecast_answer(scores: pd.DataFrame) -> str:
-    """Who beat whom, whether regimes had a part in it, and whether the VaR held."""
-    own, rivals = scores.iloc[0], scores.iloc[1:].drop("no_regimes", errors="ignore")
-    if np.isnan(own["kupiec_p_99"]):
-        return "There are too few out-of-sample forecasts to judge them."
+def forecast_answer(scores: pd.DataFrame, tests: pd.Series) -> Answer:
+    """Whether the VaR held at one level of `risk_tests`, who beat whom, and whether regimes had a part in it."""
+    if np.isnan(tests["kupiec_p"]):
+        return Answer("There are too few forecasts to judge them.")
+    verdict = f"The {level(tests.name)} VaR {_var_fault(tests) or 'held up'}."
+    sentences = [
+        f"Out of sample it was passed {counted(tests['breaches'], 'time')}, where {number(tests['expected'], ',.1f')} "
+        f"were expected. Basel's traffic light is {tests['traffic_light']}."
+    ]
+    rivals = scores.iloc[1:].drop("no_regimes", errors="ignore")
     sure = rivals["lead_p"] < CHANCE
     outcomes = {
         "beat {} by more than chance": sure & (rivals["lead"] > 0),
@@ -72,32 +114,106 @@ def forecast_answer(scores: pd.DataFrame) -> str:
         "lost to {} by more than chance": sure & (rivals["lead"] < 0),
     }
     names = rivals.rename(index=wording.FORECASTERS | {"no_change": "“no change”"}).index.astype(str)
-    clauses = [text.format(wording.listed(list(names[which]))) for text, which in outcomes.items() if which.any()]
-    sentences = [f"Out of sample, the risk forecasts {'; they '.join(clauses)}."] if clauses else []
+    if clauses := [text.format(listed(list(names[which]))) for text, which in outcomes.items() if which.any()]:
+        sentences.append(f"The forecasts {'; they '.join(clauses)}.")
     if "no_regimes" in scores.index:
         lead, p = scores.loc["no_regimes", ["lead", "lead_p"]]
         part = "the difference is within chance" if not p < CHANCE else f"they {'won' if lead > 0 else 'lost'}"
-        sentences.append(f"Against the same volatility scale with no regimes, {part}.")
-    often = "more often" if own["breaches_99"] > 0.01 else "less often"
-    verdict = f"{often} than chance explains" if own["kupiec_p_99"] < CHANCE else "which is within chance of 1%"
-    return " ".join([*sentences, f"Losses passed the 99% VaR {own['breaches_99']:.1%} of the time, {verdict}."])
+        sentences.append(f"Against the same forecasts with no regimes, {part}.")
+    return Answer(verdict, " ".join(sentences))
 
 
-def strategy_answer(performance: pd.DataFrame, interval: SharpeInterval, start: pd.Timestamp) -> str:
-    """Return, drawdown and Sharpe ratio, each beside the simple alternative."""
-    rules = "strategy", "buy_and_hold", "moving_average", "constant_hindsight"
-    ours, held, average, constant = (performance.loc[rule] for rule in rules)
-    if ours["exposure"] == 1 and ours["turnover"] < 1e-9:
-        return f"Since {spell_date(start)} the strategy never left the market, so it equals buy and hold."
-    if ours["exposure"] == ours["turnover"] == 0:
-        stayed_out = f"Since {spell_date(start)} the strategy never entered the market"
-        return f"{stayed_out}, while buy and hold returned {percent(held['annual_return'])} a year."
-    verdict = "better" if interval.low > 0 else "worse" if interval.high < 0 else None
-    return (
-        f"Since {spell_date(start)} the strategy returned {percent(ours['annual_return'])} a year after costs, against "
-        f"{percent(held['annual_return'])} for buy and hold. Its worst fall was {percent(-ours['max_drawdown'])}, "
-        f"against {percent(-held['max_drawdown'])}, or {percent(-constant['max_drawdown'])} for a constant position of "
-        f"equal volatility. Its Sharpe ratio of {number(ours['sharpe'])}, against {number(held['sharpe'])}, "
-        + (f"is {verdict} by more than chance." if verdict else "differs by no more than chance.")
-        + f" A 200-day average had a ratio of {number(average['sharpe'])} and fell {percent(-average['max_drawdown'])}."
+def strategy_answer(facts: Facts) -> Answer:
+    """Whether acting on it helped, what the rule is and holds, and the figures."""
+    status, result = facts.status, facts.result
+    assert result is not None
+    verdict, figures = strategy_record(result.performance, result.benchmark, result.sharpe_interval)
+    bars = len(result.returns)
+    if bars < min(result.bars_per_year, 250):
+        verdict = f"Too early to say: there are only {counted(bars, facts.bar)} of trading."
+    start = spell_date(result.returns.index[0])
+    return Answer(
+        verdict, f"{status.strategy} Its position now is {holdings(status.position)}. Since {start} {figures}"
     )
+
+
+def strategy_record(performance: pd.DataFrame, benchmark: str, interval: SharpeInterval) -> tuple[str, str]:
+    """The verdict, and the end of a sentence with the figures."""
+    ours, held, constant = (performance.loc[rule] for rule in ("strategy", benchmark, "constant_hindsight"))
+    rival = wording.RULES[benchmark].lower()
+    if np.allclose(ours, held, equal_nan=True):
+        return "It made no difference.", f"it never left the market, so it equals {rival}."
+    if ours["exposure"] == ours["turnover"] == 0:
+        return "It never entered the market.", f"{rival} returned {percent(held['annual_return'])} a year."
+    if interval.low > 0:
+        verdict = f"Yes: for its risk, it beat {rival} by more than chance."
+    elif interval.high < 0:
+        verdict = f"No: for its risk, it lost to {rival} by more than chance."
+    else:
+        verdict = f"No: for its risk, it did no better than {rival}, beyond chance."
+    return verdict, (
+        f"it returned {percent(ours['annual_return'])} a year after costs, against {percent(held['annual_return'])}. "
+        f"Its worst fall was {percent(-ours['max_drawdown'])}, against {percent(-held['max_drawdown'])}, or "
+        f"{percent(-constant['max_drawdown'])} for a constant position of equal volatility."
+    )
+
+
+def holdings(position: float | pd.Series) -> str:
+    if isinstance(position, pd.Series) and position.any():
+        return wording.some([f"{share(weight)} {asset}" for asset, weight in position[position != 0].items()])
+    return f"{share(np.sum(position))} invested"
+
+
+def since(call: Call) -> str:
+    return f"since {'' if call.previous else 'at least '}{spell_date(call.since)}"
+
+
+def _loss(facts: Facts, bars: int) -> str:
+    loss = facts.value_at_risk(bars)
+    return small_percent(loss) + (f" ({wording.money(loss * facts.notional)})" if facts.notional else "")
+
+
+def _var_fault(tests: pd.Series) -> str:
+    if tests["kupiec_p"] < CHANCE:
+        return "was passed too often" if tests["breaches"] > tests["expected"] else "was too cautious"
+    return "" if tests["traffic_light"] == "green" else "has been passed too often lately"
+
+
+def _regime_card(facts: Facts) -> Card:
+    status = facts.status
+    if status.regime == NO_REGIMES:
+        return Card("Regime", status.regime, "one state is enough")
+    chance, rival = status.probabilities[status.regime], status.probabilities.idxmax()
+    if rival != status.regime:
+        doubt = f"May be ending: {rival} is likelier"
+    else:
+        doubt = f"Only {probability(chance)} likely" if chance < _SURE else ""
+    detail = f"was {status.previous} until this close" if status.changed else since(status.call)
+    return Card("Regime", status.regime, detail, doubt or _price_doubt(facts))
+
+
+def _risk_card(facts: Facts, bars: int) -> Card:
+    loss, shortfall = facts.risk[bars].loc[facts.level]
+    label = f"{level(facts.level)} VaR, {f'next {facts.unit}' if bars == 1 else counted(bars, facts.unit)}"
+    fault = _var_fault(facts.result.risk_tests.loc[facts.level]) if facts.result else "has no backtest"
+    doubt = _price_doubt(facts) or (fault and f"The VaR {fault}")
+    if facts.notional:
+        detail = f"{small_percent(loss)} of {wording.money(facts.notional)}"
+        return Card(label, wording.money(loss * facts.notional), detail, doubt)
+    return Card(label, small_percent(loss), f"{small_percent(shortfall)} on average if passed", doubt)
+
+
+def _position_card(facts: Facts) -> Card:
+    position, result = facts.status.position, facts.result
+    invested = share(np.sum(position))
+    held = invested if result is None else share(np.sum(result.positions.iloc[-1]))
+    detail = "of wealth invested" + ("" if held == invested else f", moving from {held}")
+    if result is None:
+        doubt = "The strategy has no backtest"
+    else:
+        doubt = "" if result.sharpe_interval.low > 0 else "No proven edge"
+    return Card("Strategy's position", invested, detail, doubt)
+
+
+def _price_doubt(facts: Facts) -> str:
+    return "Rests on doubtful prices" if facts.doubtful_lately else ""

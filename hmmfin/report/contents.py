@@ -1,176 +1,177 @@
-"""The report on one price history."""
+"""The report on one asset or one portfolio."""
 
 import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.metadata import version
-from typing import Any
+from functools import cached_property
+from typing import Any, Unpack
 
-import pandas as pd
-from plotly.graph_objects import Figure
-
-from hmmfin import figures
 from hmmfin.atomic import write_atomically
-from hmmfin.backtesting import BacktestResult, backtest, drawdowns
-from hmmfin.backtesting.walk import as_forecaster
-from hmmfin.calls import CONFIRMATION
+from hmmfin.backtesting import BacktestResult, Status, backtest, status
+from hmmfin.backtesting.terms import Settings
 from hmmfin.errors import DataError, held_warnings, warn
-from hmmfin.figures.style import finish
-from hmmfin.model import RegimeHMM
-from hmmfin.prices import as_prices, check_prices
-from hmmfin.report import tables, wording
-from hmmfin.report.answers import answers
+from hmmfin.prices import Basket, Prices
+from hmmfin.report import answers, sections
+from hmmfin.report.answers import Answer
+from hmmfin.report.basket_parts import BasketParts
+from hmmfin.report.facts import Facts
 from hmmfin.report.page import render
-from hmmfin.report.today import HORIZON, WINDOW, Today, labels, latest_call
 from hmmfin.spelling import spell_date
 
-_MOST_EPISODES, _MOST_FINDINGS = 200, 50
-_LIBRARIES = ("numpy", "pandas", "numba", "hmmlearn", "deap", "arch")
+_MOST_FINDINGS = 50
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Report:
-    """What a report shows.
+    """What a report shows. It fits nothing: all of it is read from a status and a backtest.
 
     Attributes
     ----------
-    answers : dict
-        The opening sentences, by topic.
+    status : Status
+        The last close.
     result : BacktestResult or None
         None if there could be no backtest; `obstacle` then says why.
+    answers : dict
+        The opening sentences, by topic.
+    name : str or None
+        For the heading.
     """
 
-    today: Today
-    result: BacktestResult | None
-    findings: pd.DataFrame
+    facts: Facts
     name: str | None = None
     obstacle: str | None = None
-    notes: Sequence[str] = ()
+    notes: Sequence[str] = ()  # the reader's warnings
     origin: str | None = None
+    command: str | None = None
+    price_name: str | None = None
+    scan_link: str | None = None
+
+    @property
+    def status(self) -> Status:
+        return self.facts.status
+
+    @property
+    def result(self) -> BacktestResult | None:
+        return self.facts.result
 
     @property
     def answers(self) -> dict[str, str]:
-        return answers(self.today, self.result) | ({"No backtest": self.obstacle} if self.obstacle else {})
+        return {topic: str(answer) for topic, answer in self._answers.items()}
 
     def html(self) -> str:
-        """The page."""
-        today, episodes = self.today, self.today.episodes[::-1]
-        return render(
-            "report.html",
-            report=self,
-            today=today,
-            bar=wording.bar_name(today.bars_per_year),
-            unit=wording.bar_name(today.bars_per_year, short=True),
-            step=wording.bar_length(today.prices.index),
-            confirmation=CONFIRMATION,
-            regimes=tables.regime_table(today),
-            episodes=tables.episode_table(episodes[:_MOST_EPISODES], today.bars_per_year),
-            worst_episodes=tables.episode_table(episodes.nsmallest(3, "drawdown"), today.bars_per_year),
-            selection=tables.selection_table(today.model.selection_),
-            risk=tables.risk_table(today),
-            charts=self._charts(),
-            tested=self.result and _backtest_parts(self.result),
-            findings=self._findings(),
-            settings=self._settings(),
-        )
+        """The page.
 
-    def _charts(self) -> dict[str, Figure]:
-        today, model = self.today, self.today.model
-        views = {"Probability, from the bars up to each date": today.probabilities}
-        if self.result is None:
-            views["Hindsight, from all the bars"] = today.finder.regimes(today.prices, hindsight=True)
-        past = {-ago: spell_date(today.prices.index[-1 - ago]) for ago in (30, 15, 0) if ago < len(today.prices)}
-        ticks = past | {HORIZON: f"+{wording.counted(HORIZON, wording.bar_name(today.bars_per_year, short=True))}"}
-        fan = finish(today.forecast.plot(), height=320)
-        return {
-            "regimes": figures.regime_chart(today.prices["Close"].rename("Price"), views, labels(today.probabilities)),
-            "selection": model.plot_selection(),
-            "fan": fan.update_xaxes(title=None, tickvals=list(ticks), ticktext=list(ticks.values())),
+        Returns
+        -------
+        str
+        """
+        facts, result = self.facts, self.result
+        usual_name = "Portfolio's value" if facts.is_basket else "Adjusted close" if facts.is_adjusted else "Close"
+        with held_warnings():  # The page lists the findings.
+            return render(
+                "report.html",
+                report=self,
+                facts=facts,
+                cards=answers.cards(facts),
+                answers=self._answers,
+                holdings=answers.holdings(self.status.portfolio.weights),
+                regimes=sections.regime_section(facts, self.price_name or usual_name),
+                risk=sections.risk_section(facts),
+                basket=self._basket and self._basket.section(),
+                forecasts=result and sections.forecast_section(facts, result),
+                strategy=result and sections.strategy_section(result),
+                model=sections.model_section(self.status.model),
+                findings=self._findings(),
+                settings=self._settings(),
+            )
+
+    @cached_property
+    def _basket(self) -> BasketParts | None:
+        return BasketParts(self.facts) if self.facts.is_basket else None
+
+    @cached_property
+    def _answers(self) -> dict[str, Answer]:
+        facts, result = self.facts, self.result
+        found = {"Regime": answers.regime_answer(facts), "Risk": answers.risk_answer(facts)}
+        if self._basket:
+            found |= self._basket.answers()
+        if result is None:
+            return found | {"No backtest": Answer("These answers are untested.", self.obstacle or "")}
+        return found | {
+            "Forecasts": answers.forecast_answer(result.scores, result.risk_tests.loc[facts.level]),
+            "Strategy": answers.strategy_answer(facts),
         }
 
     def _findings(self) -> list[str]:
-        messages = list(self.findings["message"])
-        notes = list(self.notes)
+        messages, notes = list(self.facts.findings["message"]), list(self.notes)
         for message in messages:  # A reader's warning repeats the findings after its own remarks.
             notes = [note.replace(message, "").strip() for note in notes]
-        more = [f"check_prices lists {len(messages) - _MOST_FINDINGS:,} more."] * (len(messages) > _MOST_FINDINGS)
+        more = [f"There are {len(messages) - _MOST_FINDINGS:,} more."] * (len(messages) > _MOST_FINDINGS)
         return [*filter(None, notes), *messages[:_MOST_FINDINGS], *more]
 
     def _settings(self) -> dict[str, Any]:
-        today, prices = self.today, self.today.prices
-        span = f"{len(prices):,} rows, {spell_date(prices.index[0])} to {spell_date(prices.index[-1])}"
-        shown = {
-            **({"source": self.origin} if self.origin else {}),
-            "data": f"{span}{f' ({prices.index.tz})' if prices.index.tz else ''}; {', '.join(prices)}",
+        prices = self.status.prices
+        zone = f" ({prices.index.tz})" if prices.index.tz else ""
+        span = f"{len(prices):,} rows, {spell_date(prices.index[0])} to {spell_date(prices.index[-1])}{zone}"
+        return {
+            "source": self.origin,
+            "data": f"{span}; {', '.join(prices)}",
             "closes, SHA-256": hashlib.sha256(prices["Close"].to_numpy("<f8").tobytes()).hexdigest()[:16],
-            "today's model": f"{today.finder.model!r} on {', '.join(today.model.feature_names_in_)}",
-            "random_state": today.model.random_state,
-            "today's forecaster": repr(today.forecaster),
-            "bars_per_year": f"{today.bars_per_year:,g}",
+            **(self.result or self.status).settings,
+            "notional": self.facts.notional,
         }
-        tested = {f"backtest: {name}": value for name, value in (self.result.settings if self.result else {}).items()}
-        tested.pop("backtest: bars_per_year", None)
-        return shown | tested | {"libraries": ", ".join(f"{name} {version(name)}" for name in _LIBRARIES)}
 
 
-def _backtest_parts(result: BacktestResult) -> dict[str, Any]:
-    hindsight, closes = result.hindsight, result.prices["Close"].loc[result.regimes.index].rename("Price")
-    views = {"Real time: as known at each close": result.regimes, "Hindsight: not tradable": hindsight.regimes}
-    rules = result.returns.assign(constant_hindsight=result.constant_hindsight).rename(columns=wording.RULES)
-    # "No change" trails so far that it would flatten the other lines.
-    rivals = {wording.FORECASTERS[name]: frame for name, frame in result.baselines.items() if name != "no_change"}
-    return {
-        "regimes": figures.regime_chart(closes, views, labels(result.regimes)),
-        "call": latest_call(result.regimes),
-        "disagreement": (result.regimes.idxmax(axis=1) != hindsight.regimes.idxmax(axis=1)).mean(),
-        "breaches": figures.breach_chart(result.forecasts),
-        "calibration": figures.calibration_chart(result.forecasts),
-        "gain": figures.gain_chart(result.forecasts, rivals),
-        **tables.score_tables(result.scores),
-        "equity": figures.equity_chart(rules, drawdowns(rules.iloc[:, :2])),
-        "years": figures.years_chart(result.by_year.iloc[:, :2].rename(columns=wording.RULES)),
-        "performance": tables.performance_table(result.performance),
-        "by_regime": tables.by_regime_table(result),
-    }
+def report_on(result: BacktestResult, name: str | None = None, notional: float | None = None) -> Report:
+    """The report on a finished backtest."""
+    _check_notional(notional)
+    _ = result.scores  # The forecasts are made when first read, and may be refused then.
+    return Report(Facts(result.status, result, notional), name)
 
 
-def build_report(prices: Any, todays_model: RegimeHMM | None, **options: Any) -> Report:
-    """Work out all that `write_report` shows. `options` are the backtest's."""
-    checked, result, obstacle = as_prices(prices), None, None
-    forecaster, window = as_forecaster(options.get("forecaster")), options.get("window", WINDOW)
-    with held_warnings():
-        findings = check_prices(prices)
-        today = Today.of(
-            checked, todays_model, options.get("features"), forecaster, window, options.get("bars_per_year")
-        )
-        try:
-            result = backtest(checked, **options)
-            _ = result.scores  # The forecasts are lazy, and may be refused too.
-        except DataError as error:
-            result, obstacle = None, str(error)
-    if obstacle:
-        warn(f"The report has no backtest. {obstacle}")
-    return Report(today, result, findings, obstacle=obstacle)
+def build_report(
+    prices: Prices | Basket, name: str | None = None, notional: float | None = None, **options: Unpack[Settings]
+) -> Report:
+    """The report with a backtest, or else with the status alone and a warning."""
+    _check_notional(notional)
+    try:
+        return report_on(backtest(prices, **options), name, notional)
+    except DataError as error:
+        obstacle = str(error)
+    with held_warnings():  # The backtest has given them.
+        today = status(prices, **options)
+    warn(f"The report has no backtest. {obstacle}")
+    return Report(Facts(today, None, notional), name, obstacle)
 
 
-def report_on(result: BacktestResult, name: str | None = None) -> Report:
-    """Work out all that `write_backtest` shows."""
-    today = Today.of(result.prices, None, None, result.forecaster, result.settings["window"], result.bars_per_year)
-    return Report(today, result, check_prices(result.prices), name)
-
-
-def write_report(prices: Any, path: str | os.PathLike[str], *, name: str | None = None, **options: Any) -> Report:
-    """Write the report on a price history: with a backtest, or saying why there can be none.
+def write_report(
+    prices: Prices | Basket,
+    path: str | os.PathLike[str],
+    *,
+    name: str | None = None,
+    notional: float | None = None,
+    **options: Unpack[Settings],
+) -> Report:
+    """Write the report on a history or a portfolio: with a backtest, or saying why there can be none.
 
     Parameters
     ----------
-    prices : DataFrame or Series
+    prices : DataFrame, Series or dict
+        One history, or a basket.
     path : str or path
+        The file to write.
     name : str, optional
         For the heading.
+    notional : float, optional
+        The amount held. Losses are then shown in money too.
     **options
-        As for `backtest`. A `model` and `features` serve today's regimes too, with `log_return` put first.
+        As for `backtest`.
+
+    Returns
+    -------
+    Report
+        With the page's `answers`, `status` and `result`.
 
     Examples
     --------
@@ -181,14 +182,22 @@ def write_report(prices: Any, path: str | os.PathLike[str], *, name: str | None 
     >>> list(report.answers)
     ['Regime', 'Risk', 'Forecasts', 'Strategy']
     """
-    report = build_report(prices, options.get("model"), **options)
-    report.name = name
+    report = build_report(prices, name, notional, **options)
     write_atomically(path, report.html())
     return report
 
 
-def write_backtest(result: BacktestResult, path: str | os.PathLike[str], name: str | None = None) -> None:
-    """Write the report on a backtest, as `result.to_html(path)` does. Today's regimes are a default `RegimeHMM`'s.
+def write_backtest(
+    result: BacktestResult, path: str | os.PathLike[str], name: str | None = None, notional: float | None = None
+) -> None:
+    """Write the report on a backtest, as `result.to_html(path)` does.
+
+    Parameters
+    ----------
+    result : BacktestResult
+        What `backtest` returned.
+    path, name, notional
+        As for `write_report`.
 
     Examples
     --------
@@ -199,4 +208,9 @@ def write_backtest(result: BacktestResult, path: str | os.PathLike[str], name: s
     ...     os.listdir(folder)
     ['report.html']
     """
-    write_atomically(path, report_on(result, name).html())
+    write_atomically(path, report_on(result, name, notional).html())
+
+
+def _check_notional(notional: float | None) -> None:
+    if notional is not None and not 0 < notional < float("inf"):
+        raise ValueError(f"notional is the amount held, a positive number; got {notional}.")

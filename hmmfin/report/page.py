@@ -2,6 +2,8 @@
 
 import functools
 import json
+from collections.abc import Iterable
+from importlib.metadata import version
 from typing import Any
 
 import jinja2
@@ -40,6 +42,15 @@ class _Packer:
         return list(self._numbers)
 
 
+def _colours_of(regimes: Iterable[str]) -> dict[str, str]:
+    return dict(zip(regimes, regime_colours(regimes)))
+
+
+@functools.cache
+def _libraries() -> str:
+    return ", ".join(f"{name} {version(name)}" for name in ("numpy", "pandas", "numba", "hmmlearn", "deap", "arch"))
+
+
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -47,10 +58,8 @@ def _environment() -> jinja2.Environment:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    spellings = ("counted", "number", "percent", "probability", "small_percent")
+    spellings = ("counted", "level", "number", "percent", "price", "probability", "share", "whole")
     environment.filters.update({name: getattr(wording, name) for name in spellings}, date=spell_date)
-    environment.globals.update(
-        plotly=Markup(get_plotlyjs()), colours_of=lambda names: dict(zip(names, regime_colours(names)))
-    )
+    environment.globals.update(plotly=Markup(get_plotlyjs()), colours_of=_colours_of, libraries=_libraries)
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment

@@ -9,12 +9,12 @@ import pandas as pd
 
 from hmmfin.backtesting import BacktestResult
 from hmmfin.report import wording
-from hmmfin.report.today import HORIZON, Today
-from hmmfin.report.wording import number, p_value, percent
+from hmmfin.report.facts import Facts
+from hmmfin.report.wording import number, p_value, percent, share, small_percent, whole
 from hmmfin.spelling import spell_date
 
 Columns = Mapping[str, tuple[str, Callable[[Any], str]]]
-whole, share = partial(number, spec=",.0f"), partial(number, spec=".0%")
+tenths = partial(number, spec="z,.1f")
 
 
 def spelled(table: pd.DataFrame, columns: Columns, corner: str = "") -> pd.DataFrame:
@@ -23,81 +23,88 @@ def spelled(table: pd.DataFrame, columns: Columns, corner: str = "") -> pd.DataF
     return pd.DataFrame(cells).rename_axis(corner)
 
 
-def regime_table(today: Today) -> pd.DataFrame:
-    summary, yearly = today.model.summary(), today.bars_per_year
+def with_money(loss: float, notional: float | None) -> str:
+    """A simple loss, over a second line in money if there is an amount."""
+    return small_percent(loss) + (f"\n{wording.money(loss * notional)}" if notional else "")
 
-    def estimate(name: str, scale: float, spell: Callable[[Any], str]) -> list[str]:
-        figures = summary.reindex(columns=[name, f"{name}_low", f"{name}_high"]).to_numpy() * scale
-        return [
-            spell(value) + (f"\n{spell(low)} to {spell(high)}" if low < high < np.inf else "")
-            for value, low, high in figures
-        ]
 
-    def stay(bars: float) -> str:
-        return whole(bars) if bars < len(today.prices) else f"over {len(today.prices):,}"
-
-    cells = {
-        "Now": today.probabilities.iloc[-1].map(wording.probability),
-        "Volatility a year": estimate("volatility", np.sqrt(yearly), percent),
-        "Log return a year": estimate("return", yearly, partial(number, spec="z,.0%")),
-        f"Mean stay, {wording.bar_name(yearly, short=True)}s": estimate("duration", 1, stay),
-        "Share of time": summary["share"].map(share),
+def regime_table(facts: Facts) -> pd.DataFrame:
+    columns: Columns = {
+        "now": ("Probability now", wording.probability),
+        "share": ("Share of time", share),
+        "duration": (f"Mean stay, {facts.unit}s", whole),
+        "annual_volatility": ("Volatility a year", percent),
+        "annual_return": ("Return a year", percent),
     }
-    return pd.DataFrame(cells, summary.index).rename_axis("Regime")
+    now = facts.status.probabilities.reindex(facts.summary.index, fill_value=0.0)
+    return spelled(facts.summary.assign(now=now), columns, "Regime")
 
 
-def episode_table(episodes: pd.DataFrame, bars_per_year: float) -> pd.DataFrame:
-    move = partial(number, spec="z,.1%" if bars_per_year < 400 else "z,.2%")
+def call_table(scores: pd.DataFrame) -> pd.DataFrame:
+    columns: Columns = {
+        "explained": ("Volatility explained", share),
+        "balanced_accuracy_hindsight": ("Balanced accuracy", share),
+        "switches_a_year": ("Changes a year", tenths),
+        "calm_after_shock": ("Calm after a shock", share),
+    }
+    return spelled(scores.rename(index=wording.CALLS), columns, "Call")
+
+
+def episode_table(episodes: pd.DataFrame, unit: str) -> pd.DataFrame:
+    move = partial(number, spec="z,.2%")
     columns: Columns = {
         "start": ("From", spell_date),
         "end": ("To", spell_date),
-        "length": (f"{wording.bar_name(bars_per_year, short=True).capitalize()}s", whole),
+        "length": (f"{unit.capitalize()}s", whole),
         "return": ("Return", move),
         "drawdown": ("Worst fall", move),
+        **{name: (name.capitalize(), wording.figure) for name in ("mean", "lowest", "highest")},
     }
     return spelled(episodes.set_index("regime"), columns, "Regime")
 
 
 def selection_table(selection: pd.DataFrame) -> pd.DataFrame:
-    tenths = partial(number, spec=",.1f")
     columns = {name: (name.upper(), tenths) for name in ("oehs", "bic", "icl", "aic")}
     remarks = np.select([selection["chosen"], selection["degenerate"]], ["chosen", "degenerate"], "")
     table = spelled(selection, columns | {"shortest_duration": ("Shortest stay", tenths)}, "States")
     return table.set_axis([f"{n} {remark}" for n, remark in zip(table.index, remarks)]).rename_axis("States")
 
 
-def risk_table(today: Today) -> pd.DataFrame:
-    headings = {
-        "var_95": "95% VaR",
-        "var_99": "99% VaR",
-        "es_95": "95% shortfall",
-        "es_99": "99% shortfall",
-        "volatility": "Volatility",
+def risk_table(facts: Facts) -> pd.DataFrame:
+    spell, parts = partial(with_money, notional=facts.notional), []
+    for bars, losses in facts.risk.items():
+        span = wording.counted(bars, facts.unit)
+        columns = {"value_at_risk": (f"VaR, {span}", spell), "expected_shortfall": (f"Shortfall, {span}", spell)}
+        parts.append(spelled(losses, columns, "Level"))
+    return pd.concat(parts, axis=1).rename(index=wording.level)
+
+
+def risk_test_table(tests: pd.DataFrame) -> pd.DataFrame:
+    columns: Columns = {
+        "breaches": ("Times passed", whole),
+        "expected": ("Expected", tenths),
+        "kupiec_p": ("Count p", p_value),
+        "christoffersen_p": ("Clustering p", p_value),
+        "recent_breaches": ("In the last 250", whole),
+        "traffic_light": ("Traffic light", str),
+        "shortfall_ratio": ("Loss ÷ shortfall", number),
+        "shortfall_p": ("Shortfall p", p_value),
     }
-    spell = partial(number, spec=".2%" if today.risk["volatility"].iloc[0] > 0.001 else ".3%")
-    columns = {name: (heading, spell) for name, heading in headings.items()}
-    table = spelled(today.risk.loc[[1, HORIZON // 2, HORIZON]], columns, "Horizon")
-    return table.rename(index=lambda bars: wording.counted(bars, wording.bar_name(today.bars_per_year, short=True)))
+    return spelled(tests.sort_index(ascending=False), columns, "Level").rename(index=wording.level)
 
 
-def score_tables(scores: pd.DataFrame) -> dict[str, pd.DataFrame]:
-    hundredths, thousandths = partial(number, spec=".2%"), partial(number, spec=".3f")
-    density: Columns = {
-        "lead": ("Lead over it, millinats", partial(number, spec="+,.1f")),
-        "lead_p": ("p", p_value),
+def score_table(scores: pd.DataFrame) -> pd.DataFrame:
+    thousandths = partial(number, spec=".3f")
+    columns: Columns = {
+        "lead": ("Lead over it", partial(number, spec="+z,.1f")),
+        "lead_p": ("Lead p", p_value),
         "log_score": ("Log score", thousandths),
         "qlike": ("QLIKE", thousandths),
         "calibration_p": ("Calibration p", p_value),
-    }
-    tails: Columns = {
-        "breaches_99": ("Beyond 99% VaR", hundredths),
+        "breaches_99": ("Beyond 99% VaR", partial(number, spec=".2%")),
         "kupiec_p_99": ("Count p", p_value),
-        "christoffersen_p_99": ("Clustering p", p_value),
-        "breaches_95": ("Beyond 95% VaR", hundredths),
-        "kupiec_p_95": ("Count p at 95%", p_value),
     }
-    named = scores.rename(index=wording.FORECASTERS)
-    return {"density": spelled(named, density, "Forecaster"), "tails": spelled(named, tails, "Forecaster")}
+    return spelled(scores.rename(index=wording.FORECASTERS), columns, "Forecaster")
 
 
 def performance_table(performance: pd.DataFrame) -> pd.DataFrame:
@@ -108,18 +115,17 @@ def performance_table(performance: pd.DataFrame) -> pd.DataFrame:
         "volatility": ("Volatility", percent),
         "sortino": ("Sortino", number),
         "calmar": ("Calmar", number),
-        "turnover": ("Turnover a year", partial(number, spec=",.1f")),
+        "turnover": ("Turnover a year", tenths),
         "exposure": ("Invested", share),
     }
     return spelled(performance.rename(index=wording.RULES), columns, "Rule")
 
 
 def by_regime_table(result: BacktestResult) -> pd.DataFrame:
+    """The market's own figures are left to `regime_table`, which has a few more bars."""
     columns: Columns = {
-        "share": ("Share of time", share),
         "exposure": ("Invested", share),
-        "buy_and_hold_volatility": ("Market's volatility", percent),
-        "buy_and_hold_return": ("Market's mean return", percent),
-        "strategy_return": ("Strategy's mean return", percent),
+        "strategy_return": ("Strategy's return a year", percent),
+        "strategy_volatility": ("Strategy's volatility", percent),
     }
     return spelled(result.by_regime, columns, "Regime")

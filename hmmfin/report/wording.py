@@ -1,46 +1,72 @@
-"""Numbers, dates and names as a page spells them."""
+"""Numbers and names as a page spells them."""
 
 import math
-from typing import Any
 
 import pandas as pd
+
+from hmmfin.spelling import simple_loss
 
 NOTHING = "–"
 RULES = {
     "strategy": "Strategy",
     "buy_and_hold": "Buy and hold",
+    "benchmark": "Fixed weights",
     "moving_average": "200-day average",
+    "no_regimes": "Same rule, no regimes",
     "constant_hindsight": "Constant position (hindsight)",
-    "hindsight_not_tradable": "Hindsight, not tradable",
 }
 FORECASTERS = {
     "forecaster": "This forecast",
     "no_regimes": "Same scale, no regimes",
     "gjr_garch": "GJR-GARCH-t",
+    "dcc_garch": "DCC-GARCH-t",
     "har": "HAR",
     "ewma": "EWMA",
     "no_change": "No change",
 }
-_UNITS = {"month": (11, 13), "week": (48, 54), "trading day": (200, 320), "day": (320, 370)}
+CALLS = {"regimes": "These calls", "banded_ewma": "Banded EWMA", "banded_average": "Banded 200-day average"}
+_DAYS_IN = {"week": (7, 7), "month": (28, 31), "quarter": (89, 92), "year": (364, 366)}
+_SECONDS_IN = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
-def number(value: Any, spec: str = ".2f") -> str:
+def number(value: float | None, spec: str = "z.2f") -> str:
     """With a true minus sign, and a dash for what is unknown."""
     return format(value, spec).replace("-", "−") if value is not None and math.isfinite(value) else NOTHING
 
 
-def percent(value: Any) -> str:
+def whole(value: float) -> str:
+    return number(value, "z,.0f")
+
+
+def share(value: float) -> str:
+    return number(value, "z,.0%")
+
+
+def percent(value: float) -> str:
     return number(value, "z,.1%")
 
 
 def small_percent(value: float) -> str:
-    """With two digits or more, even for the tiny moves of a minute."""
-    return number(value, ".3%" if abs(value) < 0.001 else ".2%" if abs(value) < 0.01 else ".1%")
+    """With three digits, even for the tiny moves of a minute."""
+    return number(value, f"z,.{_decimals(100 * value, 3, most=4)}%")
+
+
+def loss(log_loss: float) -> str:
+    """A log loss, as the share of wealth that it takes."""
+    return small_percent(simple_loss(log_loss))
+
+
+def level(confidence: float) -> str:
+    return f"{100 * confidence:.12g}%"
+
+
+def money(amount: float) -> str:
+    return number(amount, f"z,.{_decimals(amount, 3, most=2)}f")
 
 
 def probability(value: float) -> str:
     """Never rounded to certainty."""
-    return "over 99%" if value > 0.99 else "under 1%" if value < 0.01 else f"{value:.0%}"
+    return "over 99%" if value > 0.99 else "under 1%" if value < 0.01 else share(value)
 
 
 def p_value(value: float) -> str:
@@ -48,26 +74,43 @@ def p_value(value: float) -> str:
 
 
 def price(value: float) -> str:
-    return f"{value:,.{max(2, 4 - math.floor(math.log10(value)))}f}" if value > 0 else "0"
+    return number(value, f"z,.{2 if abs(value) >= 10 else _decimals(value, 5, most=12)}f")
 
 
-def bar_name(bars_per_year: float, short: bool = False) -> str:
-    """What one row is called: in a sentence, or where there is little room."""
-    name = next((name for name, (low, high) in _UNITS.items() if low <= bars_per_year <= high), "bar")
-    return name.split()[-1] if short else name
+def figure(value: float) -> str:
+    """A number in a unit of the user's, with three digits or more."""
+    return number(value, f"z,.{_decimals(value, 3, most=12)}f")
 
 
-def bar_length(dates: pd.DatetimeIndex) -> str:
-    """The usual step between rows, in its largest whole unit."""
-    seconds = (dates[1:] - dates[:-1]).median().total_seconds()
-    sizes = {"day": 86400, "hour": 3600, "minute": 60}
-    unit, size = next(((unit, size) for unit, size in sizes.items() if seconds % size == 0), ("second", 1))
-    return counted(seconds / size, unit)
+def bar_name(dates: pd.DatetimeIndex) -> str:
+    """What one row is called: "trading day", "hour" or "5-minute bar", say."""
+    step = (dates[1:] - dates[:-1]).median()
+    days, seconds = step / pd.Timedelta(days=1), step.total_seconds()
+    for name, (fewest, most) in _DAYS_IN.items():
+        if fewest <= round(days) <= most:
+            return name
+    if 0.9 < days < 1.1:
+        return "day" if {5, 6} <= set(dates.day_of_week) else "trading day"
+    for name, size in _SECONDS_IN.items():
+        if seconds % size == 0:
+            return name if seconds == size else f"{seconds / size:.0f}-{name} bar"
+    return "bar"
 
 
 def counted(count: float, noun: str) -> str:
-    return f"{number(count, ',.0f')} {noun}{'' if f'{count:.0f}' == '1' else 's'}"
+    return f"{whole(count)} {noun}{'' if whole(count) == '1' else 's'}"
 
 
 def listed(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def some(names: list[str], most: int = 8) -> str:
+    """The first few, and how many more there are."""
+    return listed([*names[:most], f"{len(names) - most:,} more"] if len(names) > most + 1 else names)
+
+
+def _decimals(value: float, digits: int, most: int) -> int:
+    """How many decimals show that many digits."""
+    size = math.floor(math.log10(abs(value))) if value and math.isfinite(value) else 0
+    return min(max(digits - 1 - size, 0), most)
