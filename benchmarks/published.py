@@ -1,17 +1,18 @@
 """Published fits reproduced, standard errors beside statsmodels', and the coverage of the intervals."""
 
 import json
-import warnings
 
 import numpy as np
 import pandas as pd
-from common import reference, show
+from common import reference, show, timed
 from hmmlearn.hmm import GaussianHMM
+from statsmodels.tsa.regime_switching.markov_autoregression import MarkovAutoregression
 from statsmodels.tsa.regime_switching.markov_regression import MarkovRegression
 
 import hmmfin as hf
 
 SAMPLES, ROWS = 300, 2520
+HAMILTON = {"emission": "gaussian", "covariance": "tied", "ar_order": 4, "ar_form": "mean-adjusted"}
 RESULTS = json.loads(reference("published/reference_results.json").read_text())
 
 
@@ -21,7 +22,7 @@ def table(name):
 
 def likelihoods():
     rate, counts = table("stata_fedfunds")["fedfunds"], table("earthquakes")["count"]
-    cases = [("federal funds", rate, hf.RegimeHMM(2, emission="gaussian", covariance="tied"))]
+    cases = [("federal funds", rate, hf.RegimeHMM(2, emission="gaussian", covariance="tied", values="levels"))]
     cases += [("earthquakes", counts, hf.RegimeHMM(n, emission="poisson")) for n in (2, 3)]
     quakes = RESULTS["earthquakes.csv"]["neg_loglik_stationary"]
     rows = []
@@ -47,12 +48,52 @@ def probabilities():
     show("Federal funds at Stata's parameters", rows)
 
 
+def hamilton():
+    """Each library at its default search, without standard errors; the best of five runs for both."""
+    data, known = table("hamilton1989_gnp"), RESULTS["hamilton1989_gnp.csv"]["eviews_ar4"]
+    growth, peer = data["gnp_growth"], MarkovAutoregression(data["gnp_growth"].to_numpy(), 2, 4, switching_ar=False)
+    ours, model = timed(lambda: hf.RegimeHMM(2, **HAMILTON).fit(growth), 5)
+    theirs, _ = timed(lambda: peer.fit(return_params=True), 5)
+    names = ["log-likelihood", "low mean", "high mean", *(f"lag {k}" for k in range(1, 5))]
+    published = [known["loglik"], *known["means"], *known["ar"]]
+    found = [model.score(growth), *model.means_[:, 0], *model.coef_[0, :, 0]]
+    rows = [{"": name, "published": f"{a:.4f}", "hmmfin": f"{b:.4f}"} for name, a, b in zip(names, published, found)]
+    show("Hamilton's model of GNP growth", rows)
+    views = {"filtered": model.predict_proba(growth), "smoothed": model.smooth(growth)}
+    gaps = {name: (one["high"] - data[f"eviews_ar4_{name}_p_expansion"]).abs().max() for name, one in views.items()}
+    show("The largest gap from EViews' probabilities", [gaps])
+    scores = [hf.RegimeHMM(2, random_state=seed, **HAMILTON).fit(growth).score(growth) for seed in range(20)]
+    reached = np.isclose(scores, known["loglik"], rtol=0, atol=1e-3).sum()
+    show(
+        "Seconds",
+        [{"hmmfin": ours, "statsmodels": theirs, "ratio": theirs / ours, "seeds of 20 that reach it": reached}],
+    )
+
+
+def level_forecasts():
+    """Fitted on the first half, and judged one row ahead on the second."""
+    bills = pd.read_csv(reference("market/tbill_3m.csv"), index_col=0, parse_dates=True)["Rate"].resample("ME").last()
+    rows = []
+    for name, series in (("GNP growth", table("hamilton1989_gnp")["gnp_growth"]), ("bill rate, monthly", bills)):
+        values, half = series.to_numpy(), len(series) // 2
+        forecasts = {"last value": values[half - 1 : -1], "training mean": values[:half].mean()}
+        for lags in (0, 1, 4):
+            model = hf.RegimeHMM(2, values="levels", point_mass=False, ar_order=lags, ar_form="mean-adjusted")
+            model.fit(values[:half])
+            forecasts[f"{lags} lags"] = [model.forecast(values[:row]).mean for row in range(half, len(values))]
+        errors = {label: np.mean((values[half:] - one) ** 2) ** 0.5 for label, one in forecasts.items()}
+        rows.append({"series": name} | errors)
+    show("Root mean squared error of two Student-t regimes", rows)
+
+
 def recessions():
     data = table("hamilton1989_gnp")
     growth, nber, rows = data["gnp_growth"], data["nber_recession"][4:] == 1, []
     calls = {"never a recession": nber & False, "growth below zero": growth[4:] < 0}
-    calls["Hamilton's AR(4), smoothed"] = data["eviews_ar4_smoothed_p_expansion"][4:] < 0.5
-    for order in (0, 1, 2, 4):
+    model = hf.RegimeHMM(2, **HAMILTON).fit(growth)
+    calls["Hamilton's model, smoothed"] = model.smooth(growth)["low"][4:] > 0.5
+    calls["Hamilton's model, filtered"] = model.predict_proba(growth)["low"][4:] > 0.5
+    for order in (0, 4):
         model = hf.RegimeHMM(2, emission="gaussian", covariance="tied", ar_order=order).fit(growth)
         calls[f"ar_order={order}, smoothed"] = model.smooth(growth)["low"][4:] > 0.5
     for name, called in calls.items():
@@ -101,6 +142,5 @@ def coverage():
 
 
 if __name__ == "__main__":
-    warnings.filterwarnings("ignore", "Column 'fedfunds'", hf.DataWarning)  # it is a level on purpose
-    for part in (likelihoods, probabilities, recessions, standard_errors, coverage):
+    for part in (likelihoods, probabilities, hamilton, recessions, level_forecasts, standard_errors, coverage):
         part()

@@ -1,6 +1,6 @@
 """Observed sequences, end to end, and how much each one counts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -57,7 +57,3 @@ class Sequences:
         totals = np.full((self.groups.max() + 1, loglik.shape[1]), -np.inf)
         np.logaddexp.at(totals, self.groups, loglik)
         return totals.sum(0), np.exp(loglik - totals[self.groups])
-
-    def hiding(self, rows: np.ndarray) -> Self:
-        """The same sequences with the marked rows missing."""
-        return replace(self, values=np.where(rows[:, None], np.nan, self.values))

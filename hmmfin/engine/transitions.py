@@ -180,11 +180,6 @@ class Driven(Chain):
             yield from (model.along("slope", (origin, target, k), 1.0) for k in range(self.n_inputs))
 
 
-def matrices(model: Population, inputs: np.ndarray) -> np.ndarray:
-    """One driven model's transition matrices (rows, states, states) at `inputs` (rows, inputs)."""
-    return Driven(inputs).matrices(model)
-
-
 def is_irreducible(trans: np.ndarray) -> bool:
     """Whether every state leads to every other."""
     return bool(trans.all() or np.linalg.matrix_power((trans > 0) + np.eye(len(trans)), len(trans)).all())

@@ -84,7 +84,8 @@ class RegimeHMM(Settings, WarmStart, BaseEstimator):
         summaries, episodes and forecasts show. "auto" takes a column for returns if it is centred near zero and has
         little memory, and for percent if their deviation is over 0.3.
     order_by : {"volatility", "mean"}, optional
-        What the states rise in, by the first column. By default volatility, but the mean for a level without `exog`.
+        What the states rise in, by the first column. By default volatility; but the mean for a level without `exog`,
+        if `values` says that it is one or its regimes' means are well apart.
     names : list of str, optional
         The regimes' names, in that order.
     n_components : int or "auto"

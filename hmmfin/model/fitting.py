@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from hmmfin import calls
-from hmmfin.engine import Population, Problem, Sequences
+from hmmfin.engine import Population, Problem, Sequences, baum_welch
 from hmmfin.engine.transitions import is_irreducible, stationary
 from hmmfin.errors import warn
 from hmmfin.model.fitted import Fitted
@@ -22,8 +22,10 @@ from hmmfin.search.space import Space
 from hmmfin.storage import SeriesMemory
 
 _RIDGE = 1e-4  # of `tol`, for Hamilton's model: its means trade off against its lags at almost no cost in likelihood
+_ONE_CYCLE = 4  # passes
+_DISTINCT_LEVELS = 0.5  # of the regimes' average deviation: how far apart their means must be to name them
 LEVEL_ADVICE = (
-    "Regimes of a level can be too faint to pay for their parameters. To look for them, try RegimeHMM(2, "
+    "Regimes of a level's mean can be too faint to pay for their parameters. To look for them, try RegimeHMM(2, "
     "emission='gaussian', covariance='tied'); adding ar_order=4, ar_form='mean-adjusted' gives Hamilton's model."
 )
 
@@ -60,10 +62,13 @@ def search(
     tolerance = settings.tol * (_RIDGE if problem.family.memory else 1)
     pipeline = Pipeline(space, settings.search, counts, components, settings.criterion, settings.max_iter, tolerance)
     result = pipeline.run(resume.models if resume else None)
+    if tolerance < settings.tol and not result.best.converged:  # it is still `tol` that says whether it has converged
+        converged = bool(baum_welch(problem, result.best.model, _ONE_CYCLE, settings.tol).converged[0])
+        result = replace(result, best=replace(result.best, converged=converged))
 
     fitted = _described(encoding, rows, problem, result.best.model)
     if topology.ergodic:
-        fitted = _in_order(fitted, settings.order_by)
+        fitted = _in_order(fitted, settings)
     if settings.names is not None:
         fitted = replace(fitted, names=tuple(settings.names))
     record = _record(result, encoding, rows, problem)
@@ -105,15 +110,17 @@ def _described(encoding: Encoding, rows: Rows, problem: Problem, model: Populati
     return Fitted(encoding, problem.family, model, names, share, transitions, row_means, series)
 
 
-def _in_order(fitted: Fitted, by: str | None) -> Fitted:
-    """By the first column's variance, or by its mean if it is a level or the variance cannot tell the states apart."""
-    encoding, variances = fitted.encoding, fitted.family.moments(fitted.model)[1][:, 0, 0]
+def _in_order(fitted: Fitted, settings: Settings) -> Fitted:
+    """With the states in rising order of the first column's volatility or mean, and named for it."""
+    encoding, means = fitted.encoding, fitted.averages()[:, 0]
+    deviations = np.sqrt(fitted.family.moments(fitted.model)[1][:, 0, 0]) * encoding.values.scale[0]
+    by = "mean" if np.ptp(deviations) <= 1e-9 * deviations.max() else settings.order_by
     if by is None:
-        level = encoding.holds[0] == "levels" and not encoding.exog  # a regression's regimes are of its slopes
-        by = "mean" if level or len(encoding.alphabet or ()) == 2 else "volatility"
-    if variances.max() - variances.min() <= 1e-9 * variances.max():
-        by = "mean"
-    order = np.argsort(fitted.averages()[:, 0] if by == "mean" else variances, kind="stable")
+        # A regression's regimes are of its slopes, and those of a level may turn out to be of its volatility.
+        distinct = settings.values == "levels" or np.ptp(means) > _DISTINCT_LEVELS * deviations.mean()
+        of_level = encoding.holds[0] == "levels" and not encoding.exog and distinct
+        by = "mean" if of_level or len(encoding.alphabet or ()) == 2 else "volatility"
+    order = np.argsort(means if by == "mean" else deviations, kind="stable")
     return replace(
         fitted,
         model=fitted.model.take_states(order),

@@ -60,6 +60,8 @@ def forecast_from(
         recent = standpoint.values[-_RECENT_ROWS:, weights != 0] @ weights[weights != 0]
         history = pd.Series(recent, None if index is None else index[-_RECENT_ROWS:]).dropna()
         return LevelForecast(standpoint, weights, horizon, origin, history if len(history) else None)
+    if fitted.encoding.holds[np.flatnonzero(weights)[0]] == "percent":
+        return PercentForecast(standpoint, weights, horizon, origin)
     if len(weights) > 1:
         return TargetForecast(standpoint, weights, horizon, origin)
     return Forecast(standpoint.outlook(weights), horizon, origin)
@@ -110,6 +112,19 @@ class TargetForecast(Forecast):
         return pd.DataFrame((values if self._of_levels else values.cumsum(1)).T, steps_ahead(self.horizon))
 
 
+class PercentForecast(TargetForecast):
+    """A `Forecast` whose figures are in percent already, and must not be shown as if they were decimals."""
+
+    def plot(self) -> "Figure":
+        """The fan chart of the return."""
+        from hmmfin.figures.fan import fan_chart
+
+        return fan_chart(self.quantiles() / 100, None, self._title)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(repr(self))}</pre>"
+
+
 class LevelForecast(TargetForecast):
     """A `Forecast` of a level, such as a rate or a spread: its value `horizon` bars ahead, and not a sum.
 
@@ -136,12 +151,17 @@ class LevelForecast(TargetForecast):
         quantiles = self.quantiles()
         return fan_chart(quantiles, quantiles[0.5][:1] if self._past is None else self._past, self._title, levels=True)
 
+    @property
+    def _legend(self) -> str:
+        """The naive forecast of a level is that it stays where it is."""
+        return "the level" if self._past is None else f"the level, last {self._past.iloc[-1]:.4g}"
+
     def __repr__(self) -> str:
-        return f"{self._title}: the level\n{self.to_frame().to_string(float_format='{:.4g}'.format, max_rows=12)}"
+        return f"{self._title}: {self._legend}\n{self.to_frame().to_string(float_format='{:.4g}'.format, max_rows=12)}"
 
     def _repr_html_(self) -> str:
         table = self.to_frame().reset_index().to_html(float_format="{:.4g}".format, max_rows=12, index=False)
-        return f"<p><b>{escape(self._title)}</b>: the level</p>{table}"
+        return f"<p><b>{escape(self._title)}</b>: {self._legend}</p>{table}"
 
 
 def _weights(fitted: Fitted, target: Any) -> np.ndarray:

@@ -228,8 +228,9 @@ class Live:
         """The weights after the window's last row: the forward pass on it, after a missing row that holds the old."""
         fitted = self._fitted
         data = fitted.encoding.encode(fitted.encoding.read(window), **inputs)
-        values, regressors, drivers = (x if x is None else x[-2:] for x in (data.values, data.regressors, data.inputs))
-        step = Sequences(values, np.array([0, 2]), regressors, drivers).hiding(np.array([True, False]))  # type: ignore[arg-type]
+        regressors, drivers = (part if part is None else part[-2:] for part in (data.regressors, data.inputs))
+        data.values[-2] = np.nan
+        step = Sequences(data.values[-2:], np.array([0, 2]), regressors, drivers)
         return Problem(fitted.family, step, fitted.memo).carried(fitted.model, self._weights)
 
     def _next_date(self, date: Any) -> Hashable:

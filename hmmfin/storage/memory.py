@@ -72,11 +72,13 @@ class SeriesMemory:
             )
 
     def check_step(self, previous: Hashable, date: Hashable) -> None:
-        """Between two updates: refuse a step far shorter than a bar, and warn of one longer than any closure."""
+        """Between two updates: refuse a step much shorter than a bar, and warn of one longer than any closure."""
         if self.bar is None or not isinstance(previous, pd.Timestamp) or not isinstance(date, pd.Timestamp):
             return
         step = (date - previous).total_seconds()
-        if step < self.bar / 5:
+        # An intraday session may end in a stub; a day's bar is one bar, whatever hour it is stamped at.
+        daily = self.bar >= _DAY
+        if step < self.bar / (_OTHER_BARS if daily else 5) or (daily and date.date() == previous.date()):
             raise self._other_bars(step)
         if step > 1.5 * max(self.bar, min(self.closure or 0, _LONGEST_CLOSURE)):
             warn(

@@ -58,6 +58,13 @@ def test_order_and_names_can_be_chosen(rate):
     assert named.labels(rate)[rate > 5].eq("tight").all()
 
 
+def test_a_level_whose_regimes_are_of_its_volatility_says_so():
+    growth = np.random.default_rng(0).normal(0.8, np.repeat([1.1, 0.4], 150))
+    model = hf.RegimeHMM(2).fit(growth)
+    assert (model.values_, model.regime_names_) == ("levels", ["calm", "turbulent"])
+    assert "covariance='tied'" in str(model.summary())
+
+
 def test_a_stated_kind_overrules_the_guess(r):
     assert hf.RegimeHMM(1).fit(r).values_ == "returns"
     assert hf.RegimeHMM(1).fit(100 * r.to_numpy()).values_ == "percent"
@@ -98,6 +105,7 @@ def test_returns_in_percent_give_the_same_episodes_and_annual_return(r, model):
     percent = hf.RegimeHMM(2).fit(100 * r)
     assert_allclose(percent.episodes(100 * r)["return"], model.episodes(r)["return"])
     assert_allclose(percent.summary()["annual_return"], 100 * model.summary()["annual_return"], rtol=1e-3)
+    assert_allclose(percent.forecast(100 * r).plot().data[-1].y, model.forecast(r).plot().data[-1].y, rtol=1e-3)
 
 
 def test_hamiltons_model_and_its_errors_equal_statsmodels(growth, hamilton):

@@ -141,7 +141,7 @@ def test_a_price_is_refused_and_a_gap_is_noticed(r, model):
         live.update(681.5)
     with pytest.warns(hf.DataWarning, match=r"1\.08 is a huge one"):
         copy.copy(live).update(1.08)
-    with pytest.raises(hf.DataError, match="1 hour apart"):
-        live.update(0.01, date="2018-12-31 01:00")
+    with pytest.raises(hf.DataError, match="16 hours apart"):
+        live.update(0.01, date="2018-12-31 16:00")
     with pytest.warns(hf.DataWarning, match="gap of 2 months"):
         assert live.update(-0.3, date="2019-03-01").regime == "turbulent"

@@ -16,7 +16,6 @@ FAMILIES: dict[str, type[Family]] = {
     "categorical": Categorical,
     "poisson": Poisson,
 }
-Mixture = GaussianMixture
 
 __all__ = [
     "FAMILIES",
@@ -25,7 +24,6 @@ __all__ = [
     "Family",
     "Gaussian",
     "GaussianMixture",
-    "Mixture",
     "Poisson",
     "SkewedStudent",
     "Specification",

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit, logit, ndtri
 
+from hmmfin.calls import NO_REGIMES
 from hmmfin.engine.families.base import Quantity
 from hmmfin.model.explain.tables import BESIDE, Report, Summary
 from hmmfin.model.explain.uncertainty import Evidence, quantities
@@ -111,7 +112,7 @@ def _on_the_count(fitted: Fitted, record: SearchRecord | None) -> Iterator[str]:
     tried = record.selection.index if record else []
     if len(tried) > 1 and len(fitted.names) == tried[-1]:
         yield f"No more than {tried[-1]} states were tried, so there may be more regimes."
-    if len(fitted.names) == 1 and fitted.encoding.holds[0] == "levels":
+    if fitted.encoding.holds[0] == "levels" and not fitted.encoding.exog and fitted.names[0] in (NO_REGIMES, "calm"):
         yield LEVEL_ADVICE
 
 
@@ -199,7 +200,10 @@ def _axes(fitted: Fitted) -> dict[str, Any]:
 
 def _title(fitted: Fitted, evidence: Evidence | None, found: Estimates) -> str:
     n, family = len(fitted.names), fitted.family.title
-    tails = f" ({found['dof'][0]:.3g} degrees of freedom)" if "dof" in found else ""
+    tails = ""
+    if "dof" in found:
+        dof, error, *_ = found["dof"]
+        tails = f" ({dof:.3g} degrees of freedom{', at their limit' if error == 0 else ''})"
     rows = f", fitted on {evidence.n_rows:,} rows" if evidence else ""
     return (
         f"{n} regimes, {family}{tails}{rows}." if n > 1 else f"One {family} state{tails}{rows}: no regimes were found."

@@ -1,3 +1,0 @@
-from hmmfin.model.inputs.settings import generator
-
-__all__ = ["generator"]
