@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from hmmfin.cli import options, settings, sources
-from hmmfin.cli.console import check_outputs, command_typed, note, one_line, print_table
-from hmmfin.errors import DataError
+from hmmfin.cli.console import check_outputs, command_typed, note, one_line, print_table, tell_warnings
+from hmmfin.errors import DataError, held_warnings, warn
 
 
 @click.command(short_help="Run many tickers: a table, and a page with a heat map.")
@@ -45,7 +45,12 @@ def scan(output: Path, folder: Path | None, quick: bool, reports: bool, **given:
         raise click.UsageError("A scan is of prices. For --values levels, use hmmfin status, regimes or report.")
     settings.check(given)
     check_outputs([output], [file for path in given["paths"] for file in _price_files(path)])
-    prices = sources.many_histories(given)
+    with held_warnings() as messages:
+        prices = sources.many_histories(given)
+    unread = [str(error) for error in prices.values() if isinstance(error, DataError)]
+    for message in messages:
+        if not any(reason in message for reason in unread):  # Those are named with the other failures.
+            warn(message)
     from hmmfin.batch import backtest_many, regimes_many
 
     shared = settings.settings_of(given)
@@ -56,6 +61,7 @@ def scan(output: Path, folder: Path | None, quick: bool, reports: bool, **given:
         else:
             result = backtest_many(prices, reports=reports, page=output, **shared)
     result = replace(result, errors={ticker: one_line(reason) for ticker, reason in result.errors.items()})
+    tell_warnings()
     for ticker, reason in result.errors.items():
         note(f"{ticker} failed: {reason}")
     if result.table.empty:

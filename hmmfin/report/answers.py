@@ -13,7 +13,7 @@ from hmmfin.report.wording import counted, level, listed, number, percent, price
 from hmmfin.spelling import spell_date
 
 CHANCE = 0.05  # a p-value from here up is put down to chance
-_SURE = 0.7  # a call that is less likely than this is marked as doubtful
+SURE = 0.7  # a call that is less likely than this is marked as doubtful
 _A_TIE = 0.02  # in explained variance, or in accuracy
 
 
@@ -70,7 +70,7 @@ def call_record(scores: pd.DataFrame, bar: str) -> str:
     ours, theirs = scores.iloc[:, 0]
     if np.isnan(ours) or np.isnan(theirs):
         return ""
-    outcome = "matched" if abs(ours - theirs) < _A_TIE else "beat" if ours > theirs else "lost to"
+    outcome = "matched" if abs(ours - theirs) < _A_TIE else "led" if ours > theirs else "trailed"
     if "explained" in scores:
         ahead = counted(scores["horizon"].iloc[0], bar)
         return (
@@ -106,6 +106,8 @@ def forecast_answer(scores: pd.DataFrame, tests: pd.Series) -> Answer:
         f"Out of sample it was passed {counted(tests['breaches'], 'time')}, where {number(tests['expected'], ',.1f')} "
         f"were expected. Basel's traffic light is {tests['traffic_light']}."
     ]
+    if tests["christoffersen_p"] < CHANCE:
+        sentences.append("The breaches came in clusters.")
     rivals = scores.iloc[1:].drop("no_regimes", errors="ignore")
     sure = rivals["lead_p"] < CHANCE
     outcomes = {
@@ -133,7 +135,8 @@ def strategy_answer(facts: Facts) -> Answer:
         verdict = f"Too early to say: there are only {counted(bars, facts.bar)} of trading."
     start = spell_date(result.returns.index[0])
     return Answer(
-        verdict, f"{status.strategy} Its position now is {holdings(status.position)}. Since {start} {figures}"
+        f"Did it help? {verdict}",
+        f"{status.strategy} Its position now is {holdings(status.position)}. Since {start} {figures}",
     )
 
 
@@ -149,8 +152,10 @@ def strategy_record(performance: pd.DataFrame, benchmark: str, interval: SharpeI
         verdict = f"Yes: for its risk, it beat {rival} by more than chance."
     elif interval.high < 0:
         verdict = f"No: for its risk, it lost to {rival} by more than chance."
+    elif interval.difference > 0:
+        verdict = f"Not proven: for its risk it led {rival}, but within chance."
     else:
-        verdict = f"No: for its risk, it did no better than {rival}, beyond chance."
+        verdict = f"No: for its risk it trailed {rival}, though within chance."
     return verdict, (
         f"it returned {percent(ours['annual_return'])} a year after costs, against {percent(held['annual_return'])}. "
         f"Its worst fall was {percent(-ours['max_drawdown'])}, against {percent(-held['max_drawdown'])}, or "
@@ -187,7 +192,7 @@ def _regime_card(facts: Facts) -> Card:
     if rival != status.regime:
         doubt = f"May be ending: {rival} is likelier"
     else:
-        doubt = f"Only {probability(chance)} likely" if chance < _SURE else ""
+        doubt = f"Only {probability(chance)} likely" if chance < SURE else ""
     detail = f"was {status.previous} until this close" if status.changed else since(status.call)
     return Card("Regime", status.regime, detail, doubt or _price_doubt(facts))
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from hmmfin.report import tables
-from hmmfin.report.answers import CHANCE, Answer
+from hmmfin.report.answers import CHANCE, SURE, Answer
 from hmmfin.report.page import render
 from hmmfin.report.wording import counted, listed, loss, number, percent, probability, share, some
 from hmmfin.spelling import spell_date, spell_setting
@@ -35,7 +35,7 @@ def _parts(scan: "Scan") -> dict[str, Any]:
     current = table[table["current"]]
     troubled = current[current["regime"] == scan.danger].sort_values("since", ascending=False, kind="stable")
     changed = current[current["changed"]]
-    answers = {"In trouble": _trouble(scan, troubled, current), "Changed": _changes(changed, current)}
+    answers = {"In trouble": _trouble(scan.danger, troubled, table), "Changed": _changes(changed, current)}
     if scan.real_time:
         answers |= {"Forecasts": _forecasts(table), "Strategy": _strategy(table)}
     # Regimes sort by severity, and tickers within one by their probability of danger.
@@ -51,6 +51,7 @@ def _parts(scan: "Scan") -> dict[str, Any]:
         "figure": scan.plot(),
         "cells": scan_cells(scan, table),
         "ranks": ranks,
+        "sure": SURE,
     }
 
 
@@ -82,25 +83,33 @@ def _columns(scan: "Scan") -> tables.Columns:
     return columns
 
 
-def _trouble(scan: "Scan", troubled: pd.DataFrame, current: pd.DataFrame) -> Answer:
+def _trouble(danger: str, troubled: pd.DataFrame, table: pd.DataFrame) -> Answer:
+    current, ended = table[table["current"]], table[~table["current"]]
+    noun = "ticker" if ended.empty else "up-to-date ticker"
     if troubled.empty:
-        return Answer(f"No ticker is in the {scan.danger} regime.", _others(current))
-    verb = "is" if len(troubled) == 1 else "are"
-    verdict = f"{len(troubled):,} of {counted(len(current), 'ticker')} {verb} in the {scan.danger} regime."
-    named = some([f"{ticker} (since {spell_date(since)})" for ticker, since in troubled["since"].items()])
-    return Answer(verdict, f"{named}. {_others(current.drop(troubled.index))}".strip())
+        verdict, sentences = f"No {noun} is in the {danger} regime.", []
+    else:
+        verb = "is" if len(troubled) == 1 else "are"
+        verdict = f"{len(troubled):,} of {counted(len(current), noun)} {verb} in the {danger} regime."
+        sentences = [f"{_dated(troubled['since'], 'since ')}."]
+    others = current.loc[current["regime"] != danger, "regime"].value_counts(sort=False)
+    if len(others):
+        counts = listed([f"{count:,} {regime}" for regime, count in others.items()])
+        sentences.append(f"{'The rest: ' if len(troubled) else ''}{counts}.")
+    if len(last_seen := ended.loc[ended["regime"] == danger, "as_of"]):
+        sentences.append(f"In that regime when their prices ended: {_dated(last_seen)}.")
+    return Answer(verdict, " ".join(sentences))
 
 
-def _others(rest: pd.DataFrame) -> str:
-    counts = [f"{count:,} {regime}" for regime, count in rest["regime"].value_counts(sort=False).items()]
-    return f"The rest: {listed(counts)}." if counts else ""
+def _dated(dates: pd.Series, word: str = "") -> str:
+    return some([f"{ticker} ({word}{spell_date(date)})" for ticker, date in dates.items()])
 
 
 def _changes(changed: pd.DataFrame, current: pd.DataFrame) -> Answer:
     if changed.empty:
         latest = current.loc[current["previous"].notna(), "since"].nlargest(1)
         before = [f"The latest change was {ticker}'s, on {spell_date(since)}." for ticker, since in latest.items()]
-        return Answer("No ticker changed regime at its last close.", "".join(before))
+        return Answer("Nothing changed regime at the last close.", "".join(before))
     moves = changed.groupby(["previous", "regime"], sort=False)
     told = [f"From {old} to {new}: {some([str(ticker) for ticker in rows.index])}." for (old, new), rows in moves]
     return Answer(f"{counted(len(changed), 'ticker')} changed regime at the last close.", " ".join(told))

@@ -40,7 +40,9 @@ def risk_section(facts: Facts) -> Section:
 
 def forecast_section(facts: Facts, result: BacktestResult) -> Section:
     # "No change" trails so far that it would flatten the other lines.
-    rivals = {wording.FORECASTERS[name]: frame for name, frame in result.baselines.items() if name != "no_change"}
+    rivals = {
+        wording.FORECASTERS.get(name, name): frame for name, frame in result.baselines.items() if name != "no_change"
+    }
     return {
         "breaches": figures.breach_chart(result.forecasts, 100 * facts.level),
         "tests": tables.risk_test_table(result.risk_tests),
@@ -69,7 +71,7 @@ def model_section(model: object) -> Section:
     if not isinstance(states, RegimeHMM):
         return {"states": None, "chart": None}
     selection = getattr(states, "selection_", ())
-    if len(selection) < 2:
+    if len(selection) < 2 or states is not model:  # Where states are grouped into regimes, their count matters little.
         return {"states": states, "chart": None}
     return {"states": states, "chart": states.plot_selection(), "table": tables.selection_table(selection)}
 
@@ -79,6 +81,8 @@ def _fan(facts: Facts) -> Figure | None:
         return None
     closes = facts.status.prices["Close"]
     fan = figures.fan_chart(facts.far_forecast.quantiles(), closes * facts.quoted.iloc[-1] / closes.iloc[-1], "")
+    if facts.is_basket or facts.is_adjusted:
+        fan.update_traces(name="Value" if facts.is_basket else "Adjusted, to the last close", selector=0)
     return dated_fan(fan, closes.index, facts.bar)
 
 
