@@ -19,6 +19,8 @@ Arrays = dict[str, np.ndarray]
 _threads = ContextVar("threads", default=numba.config.NUMBA_NUM_THREADS)
 _WORTH_A_THREAD = 8_000  # rows x states x blocks for each thread; below it, waking one costs more than it saves
 _BUFFER_CELLS = 2**25  # rows x states x lanes over all threads; past it, fewer run at once
+_LASTING_CELLS = 2**20  # a larger buffer is freed with its problem
+_NOTHING = np.empty(0)
 
 
 @contextmanager
@@ -38,12 +40,29 @@ def threads(count: int) -> Iterator[None]:
         _threads.reset(token)
 
 
+class _Memory(threading.local):
+    """Each thread's blocks of memory by name, which begin on a cache line and only ever grow."""
+
+    def __init__(self) -> None:
+        self._blocks: Arrays = {}
+
+    def take(self, name: str, size: int) -> np.ndarray:
+        if len(self._blocks.get(name, ())) < size:
+            self._blocks.pop(name, None)  # the old one is freed first
+            block = np.empty(size + 8)
+            self._blocks[name] = block[-block.__array_interface__["data"][0] // 8 % 8 :]
+        return self._blocks[name]
+
+
+_lasting = _Memory()  # fresh pages would cost a small problem as much as a pass
+
+
 class Workspace(threading.local):
-    """Named buffers that each thread reuses from pass to pass."""
+    """Named buffers that each thread reuses from pass to pass. They hold until any other workspace is used."""
 
     def __init__(self) -> None:
         self._buffers: Arrays = {}
-        self._memory: Arrays = {}
+        self._own = _Memory()
 
     def buffer(self, name: str, *shape: int) -> np.ndarray:
         """An uninitialised array whose last axis, the lanes, never straddles a cache line.
@@ -52,12 +71,10 @@ class Workspace(threading.local):
         """
         found = self._buffers.get(name)
         if found is None or found.shape != shape:
+            found = self._buffers[name] = _NOTHING
             size = math.prod(shape)
-            if len(self._memory.get(name, ())) < size + MANY * shape[-1]:
-                found = self._buffers[name] = self._memory[name] = np.empty(0)  # the old one is freed first
-                memory = np.empty(size + MANY * shape[-1] + 8)
-                self._memory[name] = memory[-memory.__array_interface__["data"][0] // 8 % 8 :]
-            found = self._buffers[name] = self._memory[name][:size].reshape(shape)
+            memory = _lasting if size <= _LASTING_CELLS else self._own
+            found = self._buffers[name] = memory.take(name, size + MANY * shape[-1])[:size].reshape(shape)
         return found
 
     def __getitem__(self, name: str) -> np.ndarray:

@@ -7,10 +7,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.lanes import LOG_ZERO
 
 Layout = dict[str, tuple[slice, tuple[int, ...]]]
 SMALLEST_PROBABILITY = 1e-12  # of anything that is allowed at all
+_ANYTHING = np.ones(1)
 
 
 @functools.cache
@@ -107,11 +109,33 @@ class Population:
                 yield self.along(name, (*row, [cell, largest]), [chances[cell], -chances[cell]])
 
 
-def normalised(weights: np.ndarray, allowed: np.ndarray | float = 1.0) -> np.ndarray:
-    """Probabilities along the last axis: zero where `allowed` is, never quite zero elsewhere."""
-    allowed = np.sign(allowed, dtype=float)
-    weights = np.maximum(weights, 1e-200) * allowed
-    return np.maximum(weights / np.add.reduce(weights, -1, keepdims=True), SMALLEST_PROBABILITY * allowed)
+def normalised(weights: np.ndarray, allowed: np.ndarray = _ANYTHING) -> np.ndarray:
+    """Probabilities along the last axis: zero where `allowed` is, never quite zero elsewhere.
+
+    `allowed` is repeated along the first axes, if it has fewer cells.
+    """
+    result = np.array(weights, dtype=float, order="C")
+    _normalise()(result.reshape(-1, result.shape[-1]), np.array(allowed, dtype=float, order="C").reshape(-1))
+    return result
+
+
+@kernel
+def _normalise() -> Kernel:
+    def run(weights: Any, allowed: Any) -> None:
+        size = weights.shape[1]
+        for row in range(len(weights)):
+            total = 0.0
+            for k in range(size):
+                is_allowed = allowed[(row * size + k) % len(allowed)] > 0
+                weights[row, k] = (1e-200 if weights[row, k] < 1e-200 else weights[row, k]) if is_allowed else 0.0
+                total += weights[row, k]
+            for k in range(size):
+                share = weights[row, k] / total
+                weights[row, k] = (
+                    SMALLEST_PROBABILITY if weights[row, k] > 0 and share < SMALLEST_PROBABILITY else share
+                )
+
+    return run
 
 
 def logarithm(probabilities: np.ndarray) -> np.ndarray:

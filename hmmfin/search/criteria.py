@@ -10,6 +10,7 @@ from hmmfin.search.space import Individual, Space
 
 CRITERIA = ("oehs", "oehs-plain", "bic", "icl", "aic", "kgo")
 SHORTEST_REGIME = 5.0  # rows that a state must last on average, unless the rows leave no doubt of it
+_ROUGH = 0.3  # nats: the tolerance of a score that cannot change the choice
 
 Scores = dict[str, float]
 
@@ -47,12 +48,13 @@ class Criteria:
         lowest = min((table[n][name] for n in eligible(table, criterion)), default=np.inf)
         return (n_parameters * (2 if name == "aic" else self._bic_price) - lowest) / 2
 
-    def oehs(self, model: Population, max_passes: int) -> float:
+    def oehs(self, model: Population, max_passes: int, roughly: bool = False) -> float:
         """Minus the log-likelihood of the even rows under a fit to the odd ones, and the reverse."""
         space, data = self.space, self.problem.data
         fitted = space.reopened(model[[0, 0]]).replace(half=np.array([0.0, 1.0]))
         if max_passes > 1:
-            result = baum_welch(self.problem, fitted, max_passes // 2, 2 * space.tolerance * space.unit)
+            tolerance = max(2 * space.tolerance, _ROUGH * roughly) * space.unit
+            result = baum_welch(self.problem, fitted, max_passes // 2, tolerance)
             fitted = result.models
             space.passes += result.passes
         if space.topology.ergodic:

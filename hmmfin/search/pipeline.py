@@ -143,7 +143,8 @@ class Pipeline:
             self._candidates[n] = _Candidate(best, others, gains, allowed - (self.space.passes - began))
             self._table[n] = self._criteria.scores(best)
             if choosing:
-                self._table[n]["oehs"] = self._criteria.oehs(best.model, for_oehs[n])
+                ruled_out = best.objective < task.threshold.objective
+                self._table[n]["oehs"] = self._criteria.oehs(best.model, for_oehs[n], roughly=ruled_out)
 
     def _threshold(self, n_states: int, components: range) -> Rival:
         """The objective that a count needs, if it is to be chosen before the smaller ones."""

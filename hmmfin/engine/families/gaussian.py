@@ -140,12 +140,11 @@ class Gaussian(Family):
             mean = np.linalg.solve(products[..., :size, :size] + 1e-12 * weight * np.eye(size), cross)
         return {"mean": mean, "cov": self._constrained(products[..., size:, size:] - cross.mT @ mean, weight)}
 
-    def _constrained(self, scatter: np.ndarray, weight: np.ndarray | float = 1.0) -> np.ndarray:
+    def _constrained(self, scatter: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """The likeliest covariances of this type above the floor."""
         cov = scatter / weight
         if self.covariance == "tied":
-            pooled = np.add.reduce(weight + 0 * cov[..., :1, :1], self._tied_axis, keepdims=True)
-            cov[...] = np.add.reduce(scatter, self._tied_axis, keepdims=True) / pooled
+            cov[...] = scatter.sum(self._tied_axis, keepdims=True) / weight.sum(self._tied_axis, keepdims=True)
         if self._diagonal:
             variances, lowest = cov.diagonal(0, -2, -1), self.floor.diagonal()
             if self.covariance == "spherical":
@@ -183,7 +182,7 @@ class Gaussian(Family):
         return {"mean": by_mean, "cov": by_cov * self._identity if self._diagonal else by_cov}
 
     def repair(self, models: Population) -> None:
-        models.cov[...] = self._constrained(models.cov)
+        models.cov[...] = self._constrained(models.cov, np.ones((*models.cov.shape[:3], 1, 1)))
         if self.restrictions:
             models.mean[...] = self.restrictions.nearest(models.mean)
 

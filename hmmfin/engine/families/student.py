@@ -213,5 +213,19 @@ class Student(Gaussian):
 
 def stepped_dof(dof: np.ndarray, slope: np.ndarray, curvature: np.ndarray) -> np.ndarray:
     """After a Newton step in 1 / dof, where the likelihood is nearly quadratic. `slope` is its derivative by dof."""
-    step = np.minimum(np.maximum(-(dof**2) * slope / (curvature + 1e-9), -_LARGEST_STEP), 2 * _LARGEST_STEP)
-    return 1 / np.minimum(np.maximum(1 / dof + step, 1 / DOF_RANGE[1]), 1 / DOF_RANGE[0])
+    stepped = np.array(dof)
+    _step_dof()(stepped, slope.ravel(), curvature.ravel())
+    return stepped
+
+
+@kernel
+def _step_dof() -> Kernel:
+    lowest, highest = 1 / DOF_RANGE[1], 1 / DOF_RANGE[0]
+
+    def run(dofs: Any, slopes: Any, curvatures: Any) -> None:
+        for model in range(len(dofs)):
+            step = -dofs[model] * dofs[model] * slopes[model] / (curvatures[model] + 1e-9)
+            inverse = 1 / dofs[model] + min(max(step, -_LARGEST_STEP), 2 * _LARGEST_STEP)
+            dofs[model] = 1 / min(max(inverse, lowest), highest)
+
+    return run
