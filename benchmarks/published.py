@@ -64,10 +64,8 @@ def hamilton():
     show("The largest gap from EViews' probabilities", [gaps])
     scores = [hf.RegimeHMM(2, random_state=seed, **HAMILTON).fit(growth).score(growth) for seed in range(20)]
     reached = np.isclose(scores, known["loglik"], rtol=0, atol=1e-3).sum()
-    show(
-        "Seconds",
-        [{"hmmfin": ours, "statsmodels": theirs, "ratio": theirs / ours, "seeds of 20 that reach it": reached}],
-    )
+    times = {"hmmfin": ours, "statsmodels": theirs, "ratio": theirs / ours}
+    show("Seconds", [times | {"seeds of 20 that reach it": reached}])
 
 
 def level_forecasts():
@@ -77,10 +75,9 @@ def level_forecasts():
     for name, series in (("GNP growth", table("hamilton1989_gnp")["gnp_growth"]), ("bill rate, monthly", bills)):
         values, half = series.to_numpy(), len(series) // 2
         forecasts = {"last value": values[half - 1 : -1], "training mean": values[:half].mean()}
-        for lags in (0, 1, 4):
-            model = hf.RegimeHMM(2, values="levels", point_mass=False, ar_order=lags, ar_form="mean-adjusted")
-            model.fit(values[:half])
-            forecasts[f"{lags} lags"] = [model.forecast(values[:row]).mean for row in range(half, len(values))]
+        for lags in (0, 1):
+            model = hf.RegimeHMM(2, values="levels", point_mass=False, ar_order=lags).fit(values[:half])
+            forecasts[f"ar_order={lags}"] = [model.forecast(values[:row]).mean for row in range(half, len(values))]
         errors = {label: np.mean((values[half:] - one) ** 2) ** 0.5 for label, one in forecasts.items()}
         rows.append({"series": name} | errors)
     show("Root mean squared error of two Student-t regimes", rows)

@@ -68,7 +68,7 @@ def forecast_from(
 
 
 def outlook(
-    fitted: Any,
+    fitted: Fitted,
     X: OneSeries,
     n_dates: int,
     horizon: int = 1,
@@ -77,7 +77,6 @@ def outlook(
     target: Target = None,
 ) -> Outlook:
     """The view from each of the last `n_dates` rows of one sequence of returns."""
-    fitted = getattr(fitted, "fitted_", fitted)
     return Standpoint.at_end(fitted, X, n_dates, horizon, exog, transition_exog).outlook(_weights(fitted, target))
 
 

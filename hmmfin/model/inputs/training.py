@@ -13,7 +13,6 @@ from hmmfin.errors import DataError, warn
 from hmmfin.model.inputs.encoding import MAX_SYMBOLS, Encoding, Scaling, read_inputs
 from hmmfin.model.inputs.rows import Data, Rows
 
-CONTINUOUS = [name for name, family in FAMILIES.items() if family.support == "real"]
 _FLOOR = 0.05  # of a column's typical deviation
 _STALE_FLOOR = 0.16  # of the standard deviation of a column with a point mass
 _EXCESS_ZEROS, _STALE_RUN = 0.01, 5  # a share of exact zeros, or a run of them, that no density explains

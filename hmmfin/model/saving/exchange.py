@@ -1,11 +1,10 @@
 """The same model as one of hmmlearn's, in both directions."""
 
 import numpy as np
-from hmmlearn import hmm
 from hmmlearn.base import BaseHMM
 
 from hmmfin.engine import Population
-from hmmfin.engine.families import FAMILIES
+from hmmfin.engine.families import FAMILIES, Family
 from hmmfin.engine.transitions import is_irreducible, stationary
 from hmmfin.errors import DataError
 from hmmfin.model.fitted import Fitted
@@ -14,8 +13,6 @@ from hmmfin.model.inputs.settings import Settings, make_family
 from hmmfin.model.inputs.training import guess_holds
 from hmmfin.model.saving.files import SavedModel
 from hmmfin.storage import checking
-
-_CLASSES = {name: getattr(hmm, family.hmmlearn_class) for name, family in FAMILIES.items() if family.hmmlearn_class}
 
 
 def to_hmmlearn(fitted: Fitted) -> BaseHMM:
@@ -29,7 +26,7 @@ def to_hmmlearn(fitted: Fitted) -> BaseHMM:
         if present:
             raise ValueError(f"hmmlearn has no {what}.")
     model = fitted.in_units()
-    other = getattr(hmm, str(family.hmmlearn_class))(n_components=model.n_states, init_params="")
+    other = _classes()[type(family)](n_components=model.n_states, init_params="")
     other.startprob_, other.transmat_ = model.start[0], model.trans[0]
     for name, value in family.to_hmmlearn(model).items():
         setattr(other, name, value)
@@ -37,9 +34,10 @@ def to_hmmlearn(fitted: Fitted) -> BaseHMM:
 
 
 def from_hmmlearn(other: BaseHMM) -> SavedModel:
-    emission = next((name for name, kind in _CLASSES.items() if isinstance(other, kind)), None)
+    classes = _classes()
+    emission = next((name for name, family in FAMILIES.items() if isinstance(other, classes.get(family, ()))), None)
     if emission is None:
-        known = ", ".join(kind.__name__ for kind in _CLASSES.values())
+        known = ", ".join(kind.__name__ for kind in classes.values())
         raise TypeError(f"from_hmmlearn takes one of hmmlearn's {known}, not {type(other).__name__}.")
     with checking("The hmmlearn model's parameters are not valid:"), np.errstate(all="ignore"):
         try:
@@ -59,6 +57,12 @@ def from_hmmlearn(other: BaseHMM) -> SavedModel:
         return SavedModel.from_dict(
             SavedModel(settings, Fitted(encoding, family, model, names, share, trans)).to_dict()
         )
+
+
+def _classes() -> dict[type[Family], type[BaseHMM]]:
+    from hmmlearn import hmm  # slow to import, and no fit needs it
+
+    return {family: getattr(hmm, family.hmmlearn_class) for family in FAMILIES.values() if family.hmmlearn_class}
 
 
 def _encoding(other: BaseHMM, settings: Settings, parts: dict[str, np.ndarray]) -> Encoding:
