@@ -8,6 +8,7 @@ from . import forecasting as forecasting
 from . import prices as prices
 from . import regimes as regimes
 from . import report as report
+from . import spelling as spelling
 from .backtesting import backtest as backtest
 from .backtesting import status as status
 from .backtesting import sweep as sweep

@@ -7,10 +7,50 @@ import numpy as np
 import pandas as pd
 
 Loss = TypeVar("Loss", float, np.ndarray)
+_DAYS_IN = {"week": (7, 7), "month": (28, 31), "quarter": (89, 92), "year": (364, 366)}
+_SECONDS_IN = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+
+
+def bar_name(dates: pd.DatetimeIndex) -> str:
+    """What one row of a history is called.
+
+    Parameters
+    ----------
+    dates : DatetimeIndex
+
+    Returns
+    -------
+    str
+        "trading day", "hour" or "5-minute bar", say.
+
+    Examples
+    --------
+    >>> bar_name(pd.bdate_range("2024", periods=9)), bar_name(pd.date_range("2024", periods=9, freq="5min"))
+    ('trading day', '5-minute bar')
+    """
+    step = (dates[1:] - dates[:-1]).median()
+    days, seconds = step / pd.Timedelta(days=1), step.total_seconds()
+    for name, (fewest, most) in _DAYS_IN.items():
+        if fewest <= round(days) <= most:
+            return name
+    if 0.9 < days < 1.1:
+        return "day" if {5, 6} <= set(dates.day_of_week) else "trading day"
+    for name, size in _SECONDS_IN.items():
+        if seconds % size == 0:
+            return name if seconds == size else f"{seconds / size:.0f}-{name} bar"
+    return "bar"
 
 
 def spell_date(label: Hashable) -> str:
     """A date on its own clock, with its time of day only if it has one. Any other label is a row's.
+
+    Parameters
+    ----------
+    label : Timestamp, or any label of a row
+
+    Returns
+    -------
+    str
 
     Examples
     --------
@@ -24,6 +64,15 @@ def spell_date(label: Hashable) -> str:
 
 def simple_loss(log_loss: Loss) -> Loss:
     """The share of wealth that a log loss takes. Only this may be shown with a % sign, or in money.
+
+    Parameters
+    ----------
+    log_loss : float, array or pandas object
+        Positive for a loss, as value at risk and expected shortfall are.
+
+    Returns
+    -------
+    The same kind
 
     Examples
     --------

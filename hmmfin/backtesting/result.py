@@ -25,7 +25,7 @@ from hmmfin.errors import DataError, held_warnings
 from hmmfin.forecasting import BASELINES
 from hmmfin.prices import bars_per_year
 from hmmfin.regimes import MarketRegimes
-from hmmfin.spelling import spell_date
+from hmmfin.spelling import bar_name, spell_date
 from hmmfin.spreadsheets import as_csv
 
 TABLES = (
@@ -270,11 +270,9 @@ class BacktestResult:
     @property
     def _heading(self) -> str:
         dates, market = self.returns.index, self._market
-        return (
-            f"Backtest, {spell_date(dates[0])} to {spell_date(dates[-1])}: {len(dates):,} bars at "
-            f"{self.bars_per_year:,g} a year, {market.cost_bps:g} bp a trade, delay {market.delay}, cash at "
-            f"{self.mean_cash_rate:.2%} a year"
-        )
+        span = f"{spell_date(dates[0])} to {spell_date(dates[-1])}: {len(dates):,} {bar_name(self.prices.index)}s"
+        terms = f"{market.cost_bps:g} bp a trade, delay {market.delay}, cash at {self.mean_cash_rate:.2%} a year"
+        return f"Backtest, {span} at {self.bars_per_year:,g} a year, {terms}"
 
     @property
     def _notes(self) -> list[str]:

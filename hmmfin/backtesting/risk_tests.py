@@ -48,7 +48,7 @@ def backtest_risk(forecasts: pd.DataFrame, horizon: int | None = None) -> pd.Dat
     for ending, level in levels_of(forecasts).items():
         tail, value_at_risk = round(1 - level, 12), apart[f"var_{ending}"].to_numpy()
         breached = observed < -value_at_risk
-        recent, shortfalls = breached[-_BASEL_BARS:], apart[f"es_{ending}"].to_numpy()[breached]
+        recent, shortfalls = breached[-_BASEL_BARS:], apart.reindex(columns=[f"es_{ending}"]).to_numpy()[breached]
         rows[level] = {
             "breaches": int(breached.sum()),
             "expected": tail * len(apart),
@@ -59,7 +59,7 @@ def backtest_risk(forecasts: pd.DataFrame, horizon: int | None = None) -> pd.Dat
             "shortfall_ratio": -observed[breached].sum() / shortfalls.sum() if breached.any() else np.nan,
             "shortfall_p": _shortfall_p(apart["pit"].to_numpy(), tail) if testable else np.nan,
         }
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("level")
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("level").sort_index(ascending=False)
 
 
 def _traffic_light(breaches: int, n_forecasts: int, tail: float) -> str:

@@ -68,6 +68,8 @@ class _ByRegime(Rule):
         given, names = self.exposures, list(regimes)
         if given is None:
             return pd.Series(calls.exposures(len(names)), names)
+        if isinstance(given, Mapping) and set(given) == {names[0], names[-1]} and all(map(np.isscalar, given.values())):
+            given = [given[name] for name in dict.fromkeys((names[0], names[-1]))]
         if not isinstance(given, Mapping) and len(given) == 2:
             given = np.linspace(given[0], given[1], len(names)).tolist()
         if len(given) != len(names) or (isinstance(given, Mapping) and set(given) != set(names)):
@@ -99,7 +101,7 @@ class RegimeExposure(_ByRegime):
     ----------
     exposures : list or dict, optional
         Shares of wealth from the safest regime to the most dangerous, or by name. By default they fall evenly from
-        1 to 0, and a list of two gives those ends. For a basket, an entry may be a dict of weights by asset.
+        1 to 0, and two numbers give those ends. For a basket, an entry may be a dict of weights by asset.
 
     Examples
     --------

@@ -18,7 +18,7 @@ from hmmfin.features.closes import returns_of
 from hmmfin.predictive.frozen import as_distribution
 from hmmfin.prices import bars_per_year
 from hmmfin.refits import Portfolio
-from hmmfin.spelling import simple_loss, spell_date, spell_setting
+from hmmfin.spelling import bar_name, simple_loss, spell_date, spell_setting
 
 
 class Status:
@@ -323,7 +323,7 @@ class Status:
         window = " on {} to {}".format(*map(spell_date, self.trained_on)) if self.trained_on else " earlier"
         return [
             ("Regime", self._regime_in_words()),
-            ("Risk", f"next bar, 99% VaR {var}%, 97.5% expected shortfall {shortfall}%"),
+            ("Risk", f"next {bar_name(self.portfolio.dates)}, 99% VaR {var}%, 97.5% expected shortfall {shortfall}%"),
             ("Position", position),
             ("Data", f"last close {spell_date(self.as_of)}, {age}"),
             ("Model", f"{spell_setting(self.model)}, fitted{window}"),

@@ -25,6 +25,7 @@ from hmmfin.regimes.jump import JumpModel
 from hmmfin.regimes.real_time import RealTime
 from hmmfin.regimes.trend import TrendRegimes
 from hmmfin.regimes.volatility import VolatilityRegimes
+from hmmfin.spelling import spell_date
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -186,7 +187,8 @@ class MarketRegimes(BaseEstimator):
             `annual_return` and `annual_volatility` of the bars that followed its calls.
         """
         check_is_fitted(self)
-        return self._summary.copy()
+        first, last = map(spell_date, self.trained_on_)
+        return self._summary.rename_axis(columns=f"in training, {first} to {last}")
 
     def plot(self, prices: Prices | Basket) -> "Figure":
         """Draw the close, shaded by `labels`, above the probabilities.

@@ -3,8 +3,6 @@ import pandas as pd
 import pytest
 
 from hmmfin.backtesting import drawdowns, measure_performance, sharpe_interval
-from hmmfin.backtesting.trading import Market, above_average
-from hmmfin.errors import DataError
 
 CLOSES = pd.Series([100, 110, 99, 99, 118.8], pd.date_range("2021-01-04", periods=5))
 
@@ -37,35 +35,3 @@ def test_the_sharpe_interval_has_the_width_that_theory_gives():
     assert difference == pytest.approx(sharpe[0] - sharpe[1])
     assert 0 < low < difference < high
     assert high - low == pytest.approx(2 * 1.96 * np.sqrt(2 / 20), rel=0.25)
-
-
-@pytest.mark.parametrize(("delay", "wanted"), [(0, [0.1, -0.001, -0.001, 0.2]), (1, [-0.1, -0.001, 0.199])])
-def test_delay_and_costs_worked_by_hand(delay, wanted):
-    market = Market.of(CLOSES, None, cost_bps=10, delay=delay)
-    book = market.trade(market.positions(pd.Series([1.0, 0, 1, 1, 0], CLOSES.index)))
-    assert book["return"].tolist() == pytest.approx(wanted)
-
-
-def test_keeping_a_partial_position_is_a_trade():
-    book = Market.of(CLOSES, None, cost_bps=0, delay=0).trade(0.5)
-    assert book["traded"].iloc[1] == pytest.approx(0.55 / 1.05 - 0.5)
-
-
-def test_ruin_is_final():
-    assert Market.of(CLOSES, None, 0, 0).trade(20.0)["return"].tolist() == pytest.approx([2, -1, 0, 0])
-
-
-def test_cash_earns_the_rate_known_at_the_start_of_the_bar():
-    rates = pd.Series([0.05, 0.10], pd.to_datetime(["2020-12-01", "2021-01-06"]))
-    earned = Market.of(CLOSES, rates, 0, 0).trade(0.0)["return"]
-    assert ((1 + earned) ** 365.25 - 1).tolist() == pytest.approx([0.05, 0.05, 0.10, 0.10])
-    with pytest.raises(DataError, match="Divide by 100"):
-        Market.of(CLOSES, rates * 100, 0, 0)
-    with pytest.raises(DataError, match="2021-01-04"):
-        Market.of(CLOSES, rates[1:], 0, 0)
-
-
-@pytest.mark.parametrize(("bars_per_year", "window"), [(252, 200), (365, 200), (52, 41), (12, 10)])
-def test_the_moving_average_spans_200_days(bars_per_year, window):
-    closes = pd.Series([1e6] + [1.0] * 300)
-    assert (above_average(closes, bars_per_year) == 0).sum() == window - 1

@@ -64,7 +64,8 @@ def test_a_users_forecaster_sees_only_its_window_and_its_past(horizon):
 
 def test_a_row_is_the_forecast_made_the_day_before():
     found = hf.walk_forward(PRICES, **FOLDS)
-    assert list(found) == ["observed", "mean", "volatility", "log_score", "pit", "var_99", "var_95", "es_99", "es_95"]
+    risks = ["var_99", "var_95", "es_99", "es_95", "var_975", "es_975"]
+    assert list(found) == ["observed", "mean", "volatility", "log_score", "pit", *risks]
     forecast, row = hf.ScaledPool().fit(PRICES[:301]).forecast(PRICES[:320]), found.loc[PRICES.index[320]]
     wanted = forecast.to_frame().loc[1]
     assert row[wanted.index].to_numpy() == pytest.approx(wanted)

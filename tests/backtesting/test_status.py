@@ -1,0 +1,120 @@
+import json
+import pickle
+import threading
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import hmmfin as hf
+
+pytestmark = pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")
+PRICES = hf.sample_prices("sp500")["2014-06":]
+# Mid-fold, a refit's own close and the one before it, a change of call, and the last close.
+ROWS = [800, 818, 819, PRICES.index.get_loc("2018-02-05"), len(PRICES) - 1]
+
+
+@pytest.fixture(scope="module")
+def result():
+    return hf.backtest(PRICES)
+
+
+def answers(today):
+    return today.regime, today.since, today.changed, today.bars, today.previous, today.position
+
+
+@pytest.mark.parametrize("row", ROWS)
+def test_status_is_that_closes_row_of_a_longer_backtest(result, row):
+    today, labels = hf.status(PRICES[: row + 1]), result.labels[: PRICES.index[row]]
+    assert today.regime == labels.iloc[-1]
+    assert today.since == labels.index[labels != labels.shift()][-1]
+    assert today.changed == (labels.iloc[-1] != labels.iloc[-2])
+    pd.testing.assert_series_equal(today.probabilities, result.regimes.loc[today.as_of], atol=1e-12)
+    if row < len(PRICES) - 2:
+        assert today.position == result.positions[PRICES.index[row + 2]]
+        risks = result.forecasts.loc[PRICES.index[row + 1], ["var_99", "es_975"]]
+        assert [today.var_99, today.es_975] == pytest.approx(risks.tolist(), rel=1e-9)
+
+
+@pytest.mark.parametrize("row", [800, 818, ROWS[3], ROWS[4]])
+def test_saved_and_live_models_give_the_same_answer(row, tmp_path):
+    prices, wanted = PRICES[: row + 1], hf.status(PRICES[: row + 1])
+    model = hf.MarketRegimes().fit(prices[:-3])
+    model.save(tmp_path / "model.json")
+    live = model.live(prices[:-3])
+    live.update(prices.iloc[-3])
+    live.save(tmp_path / "live.json")
+    resumed = hf.load_model(tmp_path / "live.json").update(prices[-2:])
+    for today in (resumed, hf.status(prices, model=hf.load_model(tmp_path / "model.json"))):
+        assert answers(today) == answers(wanted)
+        assert today.probabilities.to_numpy() == pytest.approx(wanted.probabilities.to_numpy(), abs=1e-9)
+        assert today.var_99 == pytest.approx(wanted.var_99, rel=1e-9)
+    assert model.labels(prices).iloc[-1] == wanted.regime
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"model": hf.MarketRegimes(kind="trend")},
+        {"model": hf.RegimeHMM(max_states=3), "strategy": "hysteresis"},
+        {"model": hf.RegimeHMM(2, warm_start=True), "strategy": "volatility_target"},
+        {"features": "log_range", "strategy": lambda regimes: regimes["calm"].rolling(5).mean()},
+    ],
+)
+def test_a_backtests_status_is_status(settings):
+    settings = settings | {"min_train": 600, "refit_every": 200}
+    assert hf.backtest(PRICES, **settings).status.to_dict() == hf.status(PRICES, **settings).to_dict()
+
+
+def test_it_is_told_in_words_and_as_json(result):
+    today = pickle.loads(pickle.dumps(result.status))
+    told = json.loads(json.dumps(today.to_dict()))
+    assert (told["regime"], told["as_of"], told["position"]) == ("turbulent", "2018-12-31", 0)
+    assert f"99% VaR {100 * (1 - np.exp(-today.var_99)):.2f}%" in repr(today)
+    money = today.risk([0.99], notional=1e6).loc[0.99, "value_at_risk"]
+    assert money == pytest.approx(1e6 * (1 - np.exp(-today.var_99)))
+
+
+def test_a_short_history_gets_one_model_and_says_so():
+    today = hf.status(PRICES[-400:])
+    assert not today.real_time
+    assert today.trained_on == (PRICES.index[-400], PRICES.index[-1])
+    assert today.regime == "turbulent"
+
+
+def test_a_bad_tick_drives_nothing_from_the_bar_that_reveals_it(result):
+    row, day = 860, PRICES.index[860]
+    faulty = PRICES.astype(float)
+    faulty.iloc[row] /= 10
+    found, then = hf.backtest(faulty), hf.status(faulty[: row + 1])
+    assert found.labels[day] == then.regime == "turbulent"
+    assert found.forecasts["var_99"][PRICES.index[row + 1]] == pytest.approx(then.var_99)
+    assert found.labels.drop(day).equals(result.labels.drop(day))
+    assert found.drawdowns.min().tolist() == pytest.approx(result.drawdowns.min().tolist(), abs=0.01)
+    after, clean = hf.status(faulty[: row + 2]), hf.status(PRICES[: row + 2])
+    assert answers(after) == answers(clean)
+    assert after.var_99 == pytest.approx(clean.var_99, rel=0.15)
+    assert f"{day:%Y-%m-%d}" in after.caveats[0]
+
+
+def test_a_jump_like_a_split_is_named_beside_the_answer():
+    split = PRICES.astype(float)
+    split.iloc[-5:] /= 4
+    assert "adjust_splits" in repr(hf.status(split))
+    settled = hf.status(hf.adjust_splits(split, {split.index[-5]: 4}))
+    assert settled.caveats == []
+    assert settled.var_99 == pytest.approx(hf.status(PRICES).var_99)
+
+
+def test_threads_agree_and_leave_the_warning_filters_alone():
+    wanted, found = hf.status(PRICES[:800]).to_dict(), []
+    filters = list(warnings.filters)
+    threads = [threading.Thread(target=lambda: found.append(hf.status(PRICES[:800]).to_dict())) for _ in range(4)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
+    assert found == [wanted] * 4
+    assert warnings.filters == filters
