@@ -118,8 +118,8 @@ class RegimeHMM(Settings, WarmStart, BaseEstimator):
     """
 
     fitted_: Fitted
-    _record: SearchRecord | None
-    _evidence: Evidence | Training | None
+    _record: SearchRecord | None = None
+    _evidence: Evidence | Training | None = None
 
     @_takes_rows
     def fit(
@@ -742,10 +742,7 @@ class RegimeHMM(Settings, WarmStart, BaseEstimator):
         dict
             The fitted model as JSON's types.
         """
-        payload = SavedModel(self, self._fit, self._gathered(), self._record).to_dict()
-        with storage.checking("The model cannot be saved. Were its settings changed after the fit?"):
-            SavedModel.from_dict(payload)
-        return payload
+        return SavedModel(self, self._fit, self._gathered(), self._record).to_checked_dict()
 
     @classmethod
     def from_dict(cls, payload: dict[str, Any]) -> Self:
@@ -814,8 +811,8 @@ class RegimeHMM(Settings, WarmStart, BaseEstimator):
 
     @property
     def _search_record(self) -> SearchRecord:
-        if not self._fit or self._record is None:
-            raise NotFittedError("This model was converted from hmmlearn's, so it has no search to show. Fit it first.")
+        if self._record is None:
+            raise NotFittedError("This model is unfitted or came from hmmlearn, so it has no search to show. Fit it.")
         return self._record
 
     def _part(self, name: str, needed: str) -> np.ndarray:

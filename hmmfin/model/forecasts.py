@@ -12,6 +12,7 @@ from hmmfin.engine.families import Discrete
 from hmmfin.errors import DataError
 from hmmfin.model.fitted import Fitted
 from hmmfin.model.inputs.rows import Data, OneSeries
+from hmmfin.model.inputs.training import memory_of
 from hmmfin.model.standpoint import Standpoint
 from hmmfin.predictive import DiscreteForecast, Forecast, Outlook, check_horizon
 from hmmfin.predictive.forecast import count_paths
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 Target: TypeAlias = Hashable | Mapping[Hashable, float] | pd.Series | ArrayLike | None
+_SLOW = 0.9  # an autocorrelation
 _RECENT_ROWS = 120  # that a level's chart may show
 
 
@@ -153,7 +155,11 @@ class LevelForecast(TargetForecast):
     @property
     def _legend(self) -> str:
         """The naive forecast of a level is that it stays where it is."""
-        return "the level" if self._past is None else f"the level, last {self._past.iloc[-1]:.4g}"
+        if self._past is None:
+            return "the level"
+        slow = not self._standpoint.fitted.encoding.ar_order and memory_of(self._past.to_numpy()) > _SLOW
+        advice = ". It moves slowly, so a model with ar_order=1 would forecast it far better" if slow else ""
+        return f"the level, last {self._past.iloc[-1]:.4g}{advice}"
 
     def __repr__(self) -> str:
         return f"{self._title}: {self._legend}\n{self.to_frame().to_string(float_format='{:.4g}'.format, max_rows=12)}"

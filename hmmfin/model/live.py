@@ -189,9 +189,15 @@ class Live:
         storage.write(path, "Live", self.to_dict())
 
     def to_dict(self) -> dict[str, Any]:
-        """The filter and its model as JSON's types."""
+        """What `save` writes.
+
+        Returns
+        -------
+        dict
+            The filter and its model as JSON's types.
+        """
         return {
-            "model": SavedModel(self._settings, self._fitted).to_dict(),
+            "model": SavedModel(self._settings, self._fitted).to_checked_dict(),
             "confirm": float(self._confirm),
             "log_probabilities": self._weights.tolist(),
             "recent": fields.write_gappy(self._recent),
@@ -204,7 +210,18 @@ class Live:
 
     @classmethod
     def from_dict(cls, payload: dict[str, Any]) -> Self:
-        """The inverse of `to_dict`. Whatever is missing or inconsistent in `payload` raises `DataError`."""
+        """The inverse of `to_dict`.
+
+        Parameters
+        ----------
+        payload : dict
+            Whatever is missing or inconsistent in it raises `DataError`.
+
+        Returns
+        -------
+        Live
+            Where the saved filter stood.
+        """
         with storage.checking():
             settings, fitted, *_ = SavedModel.from_dict(payload["model"])
             confirm = float(storage.numbers(payload["confirm"], "confirm", (), 0, 1))

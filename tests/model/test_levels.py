@@ -92,6 +92,14 @@ def test_a_level_is_forecast_and_not_summed(rate):
     assert forecast.plot().data[0].y[-1] == rate.iloc[-1]
 
 
+def test_a_slow_level_without_lags_is_told_to_take_one():
+    walk = np.random.default_rng(0).normal(size=300).cumsum()
+    plain, lagged = (hf.RegimeHMM(2, values="levels", ar_order=order).fit(walk).forecast(walk) for order in (0, 1))
+    assert "ar_order=1" in repr(plain)
+    assert "ar_order=1" not in repr(lagged)
+    assert lagged.mean == pytest.approx(walk[-1], abs=0.5)
+
+
 def test_symbols_and_counts_have_episodes_without_returns(cases):
     symbols = pd.Series(np.where(cases("student").X.abs() > 0.01, "large", "small"))
     table = hf.RegimeHMM(2, emission="categorical").fit(symbols).episodes(symbols)

@@ -39,6 +39,13 @@ class SavedModel(NamedTuple):
     evidence: Evidence | None = None
     record: SearchRecord | None = None
 
+    def to_checked_dict(self) -> dict[str, Any]:
+        """`to_dict`, once it is known to read back."""
+        payload = self.to_dict()
+        with checking("The model cannot be saved. Were its settings changed after the fit?"):
+            self.from_dict(payload)
+        return payload
+
     def to_dict(self) -> dict[str, Any]:
         fitted, encoding = self.fitted, self.fitted.encoding
         settings = {field.name: getattr(self.settings, field.name) for field in fields(Settings)}
