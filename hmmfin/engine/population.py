@@ -130,10 +130,8 @@ def _normalise() -> Kernel:
                 weights[row, k] = (1e-200 if weights[row, k] < 1e-200 else weights[row, k]) if is_allowed else 0.0
                 total += weights[row, k]
             for k in range(size):
-                share = weights[row, k] / total
-                weights[row, k] = (
-                    SMALLEST_PROBABILITY if weights[row, k] > 0 and share < SMALLEST_PROBABILITY else share
-                )
+                share, least = weights[row, k] / total, SMALLEST_PROBABILITY * (weights[row, k] > 0)
+                weights[row, k] = least if share < least else share
 
     return run
 

@@ -79,7 +79,7 @@ class Problem:
         found, hidden = self._run(model, "density"), self.chain.unfold(model)
         log_moves = logarithm(found["moves"].reshape(-1, *hidden.trans.shape[1:]) * (hidden.trans > 0))
         path, joint = recursions.best_paths(
-            logarithm(hidden.start[0]), log_moves, self.data.bounds, found["density"][0]
+            logarithm(hidden.start[0]), log_moves, self.data.bounds, found["density"][0], bool(self.memo)
         )
         return self.chain.regimes(model.n_states)[path] if self.chain.memory else path, _finite_or_impossible(joint)
 
@@ -148,9 +148,7 @@ class Problem:
         if wanted == "density":
             return {"density": density[:rows], "moves": moves[:rows] if driven else moves}
 
-        # A lone model's EM is too short to repay the compiling of kernels of its own.
-        states = recursions.compiled_states(n, width) if width > 1 or wanted != "statistics" else 0
-        variant = states, width, in_logs, driven
+        variant = recursions.compiled_states(n, width, bool(self.memo)), width, in_logs, driven
         forward_only, chainless = wanted in ("loglik", "filtered"), n == 1 and not driven
         alpha = density if forward_only else work.buffer("alpha", *density.shape)
         loglik = np.empty((len(bounds) - 1, width))

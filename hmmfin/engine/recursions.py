@@ -206,13 +206,16 @@ def viterbi(states: int, driven: bool) -> Kernel:
     return run
 
 
-def compiled_states(n_states: int, width: int) -> int:
-    """The state count if it earns kernels of its own, which are up to twice as fast but take seconds to compile."""
-    return n_states if 2 <= n_states <= (3 if width == 1 else 16) else 0
+def compiled_states(n_states: int, width: int, reused: bool) -> int:
+    """The state count if it earns kernels of its own, which are up to twice as fast but take time to compile; or 0.
+
+    A lone model earns them only if it is `reused`, as a fitted one is.
+    """
+    return n_states if 2 <= n_states <= (16 if width > 1 else 3 if reused else 0) else 0
 
 
 def best_paths(
-    log_start: np.ndarray, log_moves: np.ndarray, bounds: np.ndarray, scores: np.ndarray
+    log_start: np.ndarray, log_moves: np.ndarray, bounds: np.ndarray, scores: np.ndarray, reused: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
     """Viterbi's path through `scores` (rows, states), and each sequence's total along it.
 
@@ -220,6 +223,6 @@ def best_paths(
     that ends in each state at each row.
     """
     path, totals = np.empty(len(scores), np.int64), np.empty(len(bounds) - 1)
-    run = viterbi(compiled_states(len(log_start), 1), log_moves.size > len(log_start) ** 2)
+    run = viterbi(compiled_states(len(log_start), 1, reused), log_moves.size > len(log_start) ** 2)
     run(log_start, log_moves.ravel(), bounds, scores.reshape(-1), np.empty(scores.shape, np.uint8), path, totals)
     return path, totals
