@@ -16,7 +16,7 @@ TREND_SPANS = SIZE_SPANS[1:]
 N_SIZES, N_TRENDS = len(SIZE_SPANS), len(TREND_SPANS)
 N_AVERAGES = N_SIZES + N_TRENDS
 N_FEATURES = 1 + N_SIZES + 2 * N_TRENDS
-LARGEST_SIZE = 50.0  # in typical sizes, or in usual ones if those are larger; bounds the harm of a bad tick
+_LARGEST_SIZE = 50.0  # in typical sizes, or in usual ones if those are larger; bounds the harm of a bad tick
 
 _USUAL = 3  # the average that stands for the usual size of late
 _RATES = 1 / np.array([*SIZE_SPANS, *TREND_SPANS])
@@ -54,7 +54,8 @@ def advance_paths(
 ) -> np.ndarray:
     """Move each path's averages (last two axes: dates, paths) on by one bar, in place, and return its next level.
 
-    A bar's size is `response` times its level and its absolute return. The columns of `by_date` are the unit of the
+    The last three arguments have a row for each date. A bar's size is `response` times its level and its absolute
+    return. The columns of `by_date` are the unit of the
     returns, a slope and an intercept that turn the weighted features into the log level, and the level's ceiling.
     """
     following = np.empty(returns.shape)
@@ -67,7 +68,7 @@ def advance_paths(
 
 @register_jitable(forceinline=True, _nrt=False)
 def _update(cells: Any, stride: int, source: int, target: int, size: Any, move: Any) -> None:
-    largest = LARGEST_SIZE * maximum(cells[_USUAL * stride + source], 1.0)
+    largest = _LARGEST_SIZE * maximum(cells[_USUAL * stride + source], 1.0)
     size = minimum(maximum(size, 1e-3), largest)
     move = minimum(maximum(move, 0.0 - largest), largest)
     for row in range(N_AVERAGES):
@@ -140,9 +141,11 @@ def _advance(width: int) -> Kernel:
             )
             for column in range(date * count, (date + 1) * count):
                 move = view(returns, width)[column] * per_unit
-                size = response[0] * view(levels, width)[column] + response[1] * maximum(move, 0.0 - move)
+                size = response[date, 0] * view(levels, width)[column] + response[date, 1] * maximum(move, 0.0 - move)
                 _update(cells, stride, column, column, size, move)
                 _fill(features, cells, stride, column)
-                view(following, width)[column] = minimum(exp(intercept + slope * _dot(weights, features)), ceiling)
+                view(following, width)[column] = minimum(
+                    exp(intercept + slope * _dot(weights[date], features)), ceiling
+                )
 
     return run

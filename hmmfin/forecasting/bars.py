@@ -26,22 +26,32 @@ class Bars:
     """Each bar's log return and size, and the local time, in minutes, of every close including the first.
 
     The size estimates the bar's standard deviation: from its range and opening gap if the bar is sound and
-    recent ranges agree with the closes, otherwise from its return. It is zero only if nothing moved.
+    most recent ones are, and agree with the closes, otherwise from its return. It is zero only if nothing moved.
     """
 
     returns: np.ndarray
     sizes: np.ndarray
     minutes: np.ndarray
+    ranged: np.ndarray  # at every close, whether most recent sizes came from ranges
+
+    @classmethod
+    def of_returns(cls, returns: np.ndarray, minutes: np.ndarray) -> "Bars":
+        """With no ranges."""
+        return cls(returns, size_of_move(returns), minutes, np.zeros(len(minutes), dtype=bool))
 
     @classmethod
     def of(cls, prices: pd.DataFrame) -> "Bars":
         """From a frame as `as_prices` returns it."""
         close = prices["Close"].to_numpy()
-        returns = np.log(close[1:] / close[:-1])
-        sizes = size_of_move(returns)
-        if "High" in prices and "Low" in prices:
-            sizes = _credible(_sizes_of_ranges(prices), sizes)
-        return cls(returns, sizes, clock_minutes(prices.index))
+        plain = cls.of_returns(np.log(close[1:] / close[:-1]), clock_minutes(prices.index))
+        if "High" not in prices or "Low" not in prices:
+            return plain
+        ranges = _credible(_sizes_of_ranges(prices), plain.sizes)
+        credible = ~np.isnan(ranges)
+        ranged = 2 * trailing_sum(credible, _RECENT) > trailing_sum(credible | plain.active, _RECENT)
+        return cls(
+            plain.returns, np.where(credible & ranged, ranges, plain.sizes), plain.minutes, np.append(False, ranged)
+        )
 
     @classmethod
     def for_training(cls, prices: pd.DataFrame, name: str = "") -> "Bars":
@@ -53,6 +63,9 @@ class Bars:
                 f"{name and f'of {name} '}have {moves}. Give it a longer history."
             )
         return bars
+
+    def without_ranges(self) -> "Bars":
+        return Bars.of_returns(self.returns, self.minutes)
 
     def unrounded(self, seed: int = 0) -> np.ndarray:
         """The returns to train on: each spread over its tick, or a model would put a spike on zero or on one tick.
@@ -100,14 +113,14 @@ def _sizes_of_ranges(prices: pd.DataFrame) -> np.ndarray:
 
 
 def _credible(ranges: np.ndarray, moves: np.ndarray) -> np.ndarray:
-    """The sizes of ranges as far as the closes bear them out, and elsewhere the sizes of the moves."""
+    """The sizes of ranges as far as the closes bear them out, and NaN elsewhere."""
     recent = trailing_sum(moves, _RECENT) / np.minimum(np.arange(1, len(moves) + 1), _RECENT)
     ranges = np.minimum(ranges, np.maximum(_TIMES_RECENT * recent, _TIMES_OWN * moves))
     sound = ~np.isnan(ranges)
     # A few bars' worth of agreement is granted, so that the first ones are not judged by luck.
     spanned, moved = (trailing_sum(np.where(sound, sizes, 0), _NEARBY) + 5 * recent for sizes in (ranges, moves))
     agree = (spanned > _AGREEMENT[0] * moved) & (spanned < _AGREEMENT[1] * moved)
-    return np.where(sound & agree, ranges, moves)
+    return np.where(agree, ranges, np.nan)
 
 
 def clock_minutes(dates: pd.DatetimeIndex) -> np.ndarray:

@@ -1,8 +1,8 @@
 """What the package's forecasters share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable
-from typing import ClassVar, Self, TypeAlias, overload
+from collections.abc import Hashable, Iterable, Mapping
+from typing import Any, ClassVar, Self, TypeAlias, overload
 
 import numpy as np
 import pandas as pd
@@ -38,6 +38,12 @@ class Forecaster(BaseEstimator, ABC):
         """
         self.learn(self._checked(prices))
         return self
+
+    @overload
+    def forecast(self, prices: Mapping[Any, Prices], horizon: int = 1) -> JointForecast: ...
+
+    @overload
+    def forecast(self, prices: Prices, horizon: int = 1) -> Forecast: ...
 
     def forecast(self, prices: Prices | Basket, horizon: int = 1) -> Forecast | JointForecast:
         """Forecast the log return from the last close.
@@ -106,10 +112,10 @@ class BasketForecaster(Forecaster):
         self.assets_ = names
 
     @overload
-    def outlook(self, prices: pd.DataFrame, n_dates: int, horizon: int) -> Simulator: ...
+    def outlook(self, prices: Assets, n_dates: int, horizon: int) -> JointOutlook: ...
 
     @overload
-    def outlook(self, prices: Assets, n_dates: int, horizon: int) -> JointOutlook: ...
+    def outlook(self, prices: pd.DataFrame, n_dates: int, horizon: int) -> Simulator: ...
 
     def outlook(self, prices: Checked, n_dates: int, horizon: int) -> Simulator | JointOutlook:
         """The view from each of the last `n_dates` closes of checked prices, using no later bar for any."""
@@ -141,7 +147,7 @@ def as_forecast(outlook: Simulator | JointOutlook, prices: Checked, horizon: int
     """The forecast that an outlook from the last of these prices gives."""
     if isinstance(outlook, JointOutlook):
         return JointForecast(outlook, horizon, prices)
-    return Forecast(outlook, horizon, prices.index[-1], prices["Close"])
+    return Forecast(outlook, horizon, dates_of(prices)[-1], prices["Close"])
 
 
 def dates_of(prices: Checked) -> pd.DatetimeIndex:

@@ -1,6 +1,6 @@
 """A guard against volatility that the training window never showed.
 
-A hidden chain of two states says who is in charge: the fitted scale, or a fast average of absolute returns that has
+A hidden chain of two states says who is in charge: the fitted scale, or a fast average of the bars' sizes that has
 nothing fitted in it. The fast one takes over as far as it has lately explained the returns better, and at once after
 moves that the scale neither foresaw nor followed.
 """
@@ -12,25 +12,27 @@ from hmmfin.engine.compiling import Kernel, kernel
 _HAND_OVER, HAND_BACK = 0.0005, 0.05  # the chain's chances of a move, each bar
 _FAST_RATE = 0.15
 _DF = 5.0  # of the densities by which the two are compared
-_MEAN_MOVE = 0.92  # an absolute return's, in fitted scales
-_LEVERAGE = 0.25  # a fall counts for this much more, and a rise for this much less
+_MEAN_SIZE = 1.1  # a bar's, in fitted scales
+_LEVERAGE = 0.3  # a fall counts for this much more, and a rise for this much less
 # When returns have run at this multiple of the scale, the chance of a hand-over is even. It rises steeply.
 _ALARM, _STEEPNESS = 2.0, 12
 
 
-def guard(levels: np.ndarray, returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def guard(levels: np.ndarray, sizes: np.ndarray, returns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """At each close, the fast level and the probability that it is in charge of the next bar.
 
-    `levels` is the fitted scale at each close, and `returns` are those of the bars between them.
+    `levels` is the fitted scale at each close, and `sizes` and `returns` are those of the bars between them.
     """
     fast, in_charge = np.empty((2, len(levels)))
-    _filter()(levels, returns, fast, in_charge)
+    _filter()(levels, sizes, returns, fast, in_charge)
     return fast, in_charge
 
 
 @kernel
 def _filter() -> Kernel:
-    def run(levels: np.ndarray, returns: np.ndarray, fast: np.ndarray, in_charge: np.ndarray) -> None:
+    def run(
+        levels: np.ndarray, sizes: np.ndarray, returns: np.ndarray, fast: np.ndarray, in_charge: np.ndarray
+    ) -> None:
         fast[0], in_charge[0], surprise = levels[0], _HAND_OVER, 1.0
         for t, move in enumerate(returns):
             if move == 0:  # An unchanged close may only be stale.
@@ -40,7 +42,7 @@ def _filter() -> Kernel:
             support = in_charge[t] * levels[t] / fast[t] * tails ** int((_DF + 1) / 2)
             chance = support / (support + 1 - in_charge[t])
 
-            size = (abs(move) - _LEVERAGE * move) / _MEAN_MOVE
+            size = sizes[t] * (1 + _LEVERAGE if move < 0 else 1 - _LEVERAGE) / _MEAN_SIZE
             fast[t + 1] = fast[t] + _FAST_RATE * (size - fast[t])
             surprise += _FAST_RATE * (size / levels[t] - surprise)
             alarm = (min(surprise, fast[t + 1] / levels[t + 1]) / _ALARM) ** _STEEPNESS

@@ -1,9 +1,9 @@
 """The default forecaster: a pool of hidden Markov models of returns divided by a volatility scale."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, Self, overload
 
 import numpy as np
 import pandas as pd
@@ -97,6 +97,14 @@ class ScaledPool(WarmStart, BasketForecaster):
     def scale_(self) -> Scale:
         """The scale of the only asset, or of the first."""
         return self.scales_[0]
+
+    @overload
+    def forecast(
+        self, prices: Mapping[Any, Prices], horizon: int = 1, *, start: str | None = None
+    ) -> JointForecast: ...
+
+    @overload
+    def forecast(self, prices: Prices, horizon: int = 1, *, start: str | None = None) -> Forecast: ...
 
     def forecast(
         self, prices: Prices | Basket, horizon: int = 1, *, start: str | None = None
@@ -261,7 +269,7 @@ class ScaledPool(WarmStart, BasketForecaster):
 
 
 # A file of the first format is of one asset, and knows nothing of its training window.
-_FORMAT_1 = {
+_FORMAT_1: dict[str, Any] = {
     "regimes": True,
     "assets": [""],
     "correlations": Correlations.alone().to_dict(),

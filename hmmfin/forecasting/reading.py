@@ -41,7 +41,9 @@ class Reading:
         """The scaled returns and the shocks to fit models to, in which unchanged closes make no spike."""
         returns = np.column_stack([state.bars.unrounded(seed) for seed, state in enumerate(self.states)])
         scaled, stale = np.clip(returns / self.volatilities, -_FARTHEST, _FARTHEST), np.isnan(returns)
-        shocks = np.clip(self._shocks(np.nan_to_num(scaled)), -_FARTHEST, _FARTHEST)
+        # The spread over the tick is added afterwards, since it would pass for a difference between near copies.
+        shocks = self._shocks() + (returns - self.returns) / self.volatilities
+        shocks = np.clip(shocks, -_FARTHEST, _FARTHEST)
         # Where other assets moved, the row is kept, and a stale asset is lent one of its own shocks from another bar.
         rng = np.random.default_rng(0)
         for column, missing in zip(shocks.T, stale.T):
@@ -51,7 +53,7 @@ class Reading:
 
     def chain(self, members: Members, n_dates: int, remember: bool = True) -> Outlook:
         """The members' view from each of the last `n_dates` closes after the first."""
-        shocks = np.clip(self._shocks(self.returns / self.volatilities), -_FARTHEST, _FARTHEST)
+        shocks = np.clip(self._shocks(), -_FARTHEST, _FARTHEST)
         shocks[~self.returns.any(axis=1)] = np.nan  # Unchanged closes may only be stale.
         chain = members.chain(shocks, n_dates)
         if remember:
@@ -77,7 +79,8 @@ class Reading:
         record = tails.Record(view(n_recorded, 1).next_bar, outcomes, members.spread)
         return replace(view(n_dates, horizon), record=record)
 
-    def _shocks(self, scaled: np.ndarray) -> np.ndarray:
+    def _shocks(self) -> np.ndarray:
+        scaled = self.returns / self.volatilities
         if scaled.shape[1] == 1:
             return scaled
         return np.linalg.solve(self.roots.latest[:-1], scaled[..., None])[..., 0]

@@ -121,7 +121,7 @@ def _joined(history: pd.DataFrame, bars: Prices, name: Hashable) -> pd.DataFrame
     warn_of(
         one
         for one in findings
-        if one.kind != "gap" and (one.last > latest or (one.last, one.kind) == (latest, "bad tick"))
+        if one.kind != "gap" and (one.last > latest or (one.last, one.kind) == (latest, "suspect move"))
     )
     return joined
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from hmmfin.forecasting import averages as moving
-from hmmfin.forecasting.averages import LARGEST_SIZE, N_FEATURES, N_SIZES, N_TRENDS
-from hmmfin.forecasting.bars import Bars, size_of_move
+from hmmfin.forecasting.averages import N_FEATURES, N_SIZES, N_TRENDS
+from hmmfin.forecasting.bars import FEWEST_MOVES, Bars, size_of_move
 from hmmfin.forecasting.breaks import HAND_BACK, guard
 from hmmfin.forecasting.seasons import Seasons
 from hmmfin.storage import numbers
@@ -26,32 +26,51 @@ _PRIOR_PRECISION = np.repeat([0.0, 25.0, 700.0, 700.0], _COUNTS)
 _OF_SIZES = np.repeat([0.0, 1.0, 0.0, 0.0], _COUNTS)
 # A window of constant volatility would teach the scale to ignore the sizes, so their coefficients sum to this or more.
 _LEAST_PERSISTENCE = 0.9
+# If the last range alone seems to tell the next move, the closes were taken before the ranges ended, as some vendors
+# do for currencies. Nothing says that they will go on so. Sound markets give this coefficient under 0.2.
+_MOST_OF_LAST_RANGE = 0.5
 
 
 @dataclass(frozen=True)
 class Scale:
-    """A fitted scale. Sizes and trends are counted in `typical` sizes, with the seasons taken out."""
+    """A fitted scale. Sizes and trends are counted in `typical` sizes, with the seasons taken out.
+
+    Ranges say much more of the last few bars than returns do, so there are two regressions. The `plain_` one serves
+    while most recent bars lack a credible range, and always unless the scale `reads_ranges`.
+    """
 
     typical: float
     seasons: Seasons
     coefficients: np.ndarray
+    plain_coefficients: np.ndarray
     size_response: np.ndarray  # a simulated bar's size, as multiples of its scale and of its absolute return
     high_level: float  # passed on one training bar in a hundred
+    reads_ranges: bool
     shift: float = 0.0  # added to every scaled return
 
     @classmethod
     def fit(cls, bars: Bars) -> "Scale":
         typical, seasons = float(bars.sizes[bars.active].mean()), Seasons.fit(bars)
-        _, sizes, returns, averages = _read(bars, typical, seasons)
-        moved = np.flatnonzero(returns)
-        sizes, returns = np.minimum(sizes[moved], LARGEST_SIZE), returns[moved]
-        design = moving.weigh_features(np.eye(N_FEATURES), averages.take(moved, axis=1))
-        coefficients = _regress(design, returns)
 
-        levels = np.exp(coefficients @ design)
-        causes = np.array([np.ones(len(moved)), np.minimum(np.abs(returns) / levels, 10)])
-        response = np.linalg.lstsq(causes @ causes.T, causes @ np.minimum(sizes / levels, 12.5))[0]
-        return cls(typical, seasons, coefficients, np.maximum(response, 0.01), float(np.quantile(levels, 0.99)))
+        def regression(source: Bars, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+            """The coefficients, the size response, and the levels that they give on these rows."""
+            _, sizes, returns, averages = _read(source, typical, seasons)
+            design = moving.weigh_features(np.eye(N_FEATURES), averages.take(rows, axis=1))
+            coefficients = _regress(design, returns[rows])
+            levels = np.exp(coefficients @ design)
+            causes = np.array([np.ones(len(rows)), np.minimum(np.abs(returns[rows]) / levels, 10)])
+            response = np.linalg.lstsq(causes @ causes.T, causes @ np.minimum(sizes[rows] / levels, 12.5))[0]
+            return coefficients, np.maximum(response, 0.01), levels
+
+        moved = np.flatnonzero(bars.returns)
+        plain, response, levels = regression(bars.without_ranges(), moved)
+        scale = cls(typical, seasons, plain, plain, response, float(np.quantile(levels, 0.99)), reads_ranges=False)
+        if len(ranged := moved[bars.ranged[moved]]) < FEWEST_MOVES:
+            return scale
+        coefficients, response, _ = regression(bars, ranged)
+        if coefficients[1] > _MOST_OF_LAST_RANGE:
+            return scale
+        return replace(scale, coefficients=coefficients, size_response=response, reads_ranges=True)
 
     def to_dict(self) -> dict[str, Any]:
         own = {name: np.asarray(value).tolist() for name, value in vars(self).items() if name != "seasons"}
@@ -59,20 +78,24 @@ class Scale:
 
     @classmethod
     def from_dict(cls, entry: dict[str, Any]) -> "Scale":
+        plain = entry.get("plain_coefficients", entry["coefficients"])
         return cls(
             float(numbers(entry["typical"], "typical", (), 1e-30, 1e3)),
             Seasons.from_dict(entry),
-            numbers(entry["coefficients"], "coefficients", (N_FEATURES,), -10, 10),
+            numbers(entry["coefficients"], "coefficients", (N_FEATURES,), -100, 100),
+            numbers(plain, "plain_coefficients", (N_FEATURES,), -100, 100),
             numbers(entry["size_response"], "size_response", (2,), 0, 100),
             float(numbers(entry["high_level"], "high_level", (), 1e-30, 1e30)),
+            entry.get("reads_ranges", True) is True,
             float(numbers(entry["shift"], "shift", (), -1e6, 1e6)),
         )
 
     def states(self, bars: Bars) -> "ScaleState":
         """What is known at every close."""
-        unit, _, returns, averages = _read(bars, self.typical, self.seasons)
-        fitted = self.log_fitted(averages)
-        fast, in_charge = guard(np.exp(fitted), returns)
+        bars = bars if self.reads_ranges else bars.without_ranges()
+        unit, sizes, returns, averages = _read(bars, self.typical, self.seasons)
+        fitted = self.log_fitted(averages, bars.ranged)
+        fast, in_charge = guard(np.exp(fitted), sizes, returns)
         log_fast = np.log(fast)
         level = np.exp(fitted + in_charge * (log_fast - fitted))
         return ScaleState(self, bars, unit, level, averages, log_fast, in_charge)
@@ -81,9 +104,11 @@ class Scale:
         """On simulated paths the scale feeds on itself, so it is kept near the levels that have been seen."""
         return np.maximum(self.high_level, 2 * level)
 
-    def log_fitted(self, averages: np.ndarray) -> np.ndarray:
-        """The log of the level that the regression gives, before any guard."""
-        return moving.weigh_features(self.coefficients[None], averages)[0]
+    def log_fitted(self, averages: np.ndarray, ranged: np.ndarray) -> np.ndarray:
+        """The log of the level that the regressions give, before any guard."""
+        return np.where(
+            ranged, *moving.weigh_features(np.array([self.coefficients, self.plain_coefficients]), averages)
+        )
 
 
 @dataclass(frozen=True)
@@ -107,13 +132,16 @@ class ScaleState:
         rows, last = np.arange(len(self.level) - n_dates, len(self.level)), np.s_[..., -n_dates:, None]
         units = self.scale.typical * self.scale.seasons.ahead(self.bars, rows, horizon)[0][..., None]
         level, guarded = self.level[last], (self.log_fast[last], self.in_charge[last])
-        return ScalePaths(self.scale, units, level, self.averages[last], *guarded, self.scale.ceiling(level))
+        return ScalePaths(
+            self.scale, units, level, self.averages[last], self.bars.ranged[last], *guarded, self.scale.ceiling(level)
+        )
 
     def typical_of(self, rows: np.ndarray) -> tuple[float, np.ndarray]:
         """The geometric mean level at these closes, and averages like theirs that give about that level."""
         log_level, averages = np.log(self.level[rows]).mean(), self.averages[:, rows].mean(axis=1)
         averages[:N_SIZES] = np.exp(np.log(self.averages[:N_SIZES, rows]).mean(axis=1))
-        return float(np.exp(log_level)), averages * np.exp(log_level - self.scale.log_fitted(averages[:, None]))
+        fitted = self.scale.log_fitted(averages[:, None], self.bars.ranged[rows].mean() > 0.5)
+        return float(np.exp(log_level)), averages * np.exp(log_level - fitted)
 
 
 @dataclass(frozen=True)
@@ -124,14 +152,17 @@ class ScalePaths:
     units: np.ndarray  # of each bar still ahead
     level: np.ndarray
     averages: np.ndarray
+    ranged: np.ndarray
     log_fast: np.ndarray  # held, while its share decays
     in_charge: np.ndarray
     ceiling: np.ndarray
 
     def restarted(self, level: float, averages: np.ndarray) -> "ScalePaths":
         """From one date's calendar, but from this level and these averages."""
-        start, unguarded = np.full((1, 1), level), np.zeros((2, 1, 1))
-        return ScalePaths(self.scale, self.units, start, averages[:, None, None], *unguarded, self.scale.ceiling(start))
+        start, zero = np.full((1, 1), level), np.zeros((1, 1))
+        return replace(
+            self, level=start, averages=averages[:, None, None], in_charge=zero, ceiling=self.scale.ceiling(start)
+        )
 
     def adjust(self, states: np.ndarray, locations: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         volatility = self.units[0] * self.level
@@ -142,8 +173,9 @@ class ScalePaths:
         if level.shape != returns.shape:  # The paths get averages of their own, which later steps overwrite.
             averages, level = (array.repeat(returns.shape[1], axis=-1) for array in (averages, level))
         by_date = np.hstack([self.units[0], 1 - in_charge, in_charge * self.log_fast, self.ceiling])
-        fitted = self.scale.coefficients, self.scale.size_response
-        level = moving.advance_paths(averages, level, np.ascontiguousarray(returns), *fitted, by_date)
+        weights = np.where(self.ranged, self.scale.coefficients, self.scale.plain_coefficients)
+        response = np.where(self.ranged, self.scale.size_response, (0.0, size_of_move(np.ones(()))))
+        level = moving.advance_paths(averages, level, np.ascontiguousarray(returns), weights, response, by_date)
         return replace(self, units=self.units[1:], level=level, averages=averages, in_charge=in_charge)
 
 

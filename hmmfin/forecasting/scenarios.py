@@ -8,7 +8,7 @@ import numpy as np
 from hmmfin import calls
 from hmmfin.errors import DataError
 from hmmfin.forecasting.averages import N_AVERAGES, N_SIZES
-from hmmfin.forecasting.bars import Bars, size_of_move
+from hmmfin.forecasting.bars import Bars
 from hmmfin.forecasting.level import Level, boundaries
 from hmmfin.forecasting.members import Members
 from hmmfin.forecasting.reading import Reading
@@ -91,5 +91,5 @@ def _level(training: Reading) -> np.ndarray:
     if n_assets == 1:
         return Level.of(first.scale, first.bars).values
     returns = growth_by_asset(training.returns, np.full(n_assets, 1 / n_assets)).sum(axis=1)
-    portfolio = Bars(returns, size_of_move(returns), first.bars.minutes)
+    portfolio = Bars.of_returns(returns, first.bars.minutes)
     return Level.of(Scale.fit(portfolio), portfolio).values

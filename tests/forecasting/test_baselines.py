@@ -6,6 +6,7 @@ from arch import arch_model
 
 import hmmfin as hf
 from hmmfin.forecasting import EWMA, HAR, GJRGarch, NoChange
+from hmmfin.prices import as_basket
 
 PRICES = hf.sample_prices("sp500")[-1001:]
 RETURNS = hf.log_returns(PRICES)
@@ -32,3 +33,29 @@ def test_har_is_the_least_squares_regression():
     causes = pd.concat({days: size.rolling(days).mean().shift() for days in (1, 5, 22)}, axis=1)
     wanted = sm.OLS(size, sm.add_constant(causes), missing="drop").fit().params
     assert HAR().fit(bars).coefficients_[1:] == pytest.approx(wanted.to_numpy()[1:], abs=0.02)
+
+
+BASKET = {name: hf.sample_prices(name)["2007":"2010"] for name in ("sp500", "ibm", "aapl")}
+
+
+@pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")
+def test_dcc_equals_multiarchs():
+    multiarch = pytest.importorskip("multiarch")
+    returns = hf.log_returns(BASKET)
+    peer = multiarch.DCC(returns, vol="gjr", dist="t").fit(se=None)
+    fitted = GJRGarch().fit(BASKET)
+    assert fitted.forecast(BASKET).covariance.to_numpy() == pytest.approx(peer.forecast(1)["covariance"][0], rel=0.005)
+    past = {name: prices[:-1] for name, prices in as_basket(BASKET).items()}
+    found = fitted.outlook(past, len(returns), 1).logpdf(returns.to_numpy()).sum()
+    assert found == pytest.approx(peer.loglik, abs=0.5)
+
+
+@pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")
+def test_a_baskets_ewma_and_no_change_are_averages_of_products():
+    returns = hf.log_returns(BASKET).to_numpy()
+    weights = 0.06 * 0.94 ** np.arange(len(returns))[::-1]
+    assert EWMA().fit(BASKET).forecast(BASKET).covariance.to_numpy() == pytest.approx(
+        returns.T * weights @ returns, rel=1e-4
+    )
+    plain = NoChange().fit(BASKET).forecast(BASKET).covariance.to_numpy()
+    assert plain == pytest.approx(returns.T @ returns / len(returns))

@@ -127,3 +127,11 @@ def test_an_inconsistent_pool_is_refused(pool, damage):
     damage(saved)
     with pytest.raises(hf.DataError):
         hf.ScaledPool.from_dict(saved)
+
+
+@pytest.mark.parametrize("warm_start", [False, True])
+def test_new_members_replace_the_old(warm_start):
+    pool = hf.ScaledPool(warm_start=warm_start).fit(PRICES)
+    pool.set_params(models=[hf.RegimeHMM(1, emission="skew-t")]).fit(PRICES)
+    assert [model.emission for model in pool.models_] == ["skew-t"]
+    assert 0.03 < pool.forecast(PRICES).value_at_risk() < 0.08

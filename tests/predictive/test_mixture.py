@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import integrate, stats
 
-from hmmfin.predictive import Mixture
+from hmmfin.predictive import Mixture, risk_columns
+from hmmfin.predictive.mixture import PathMixture
 
 WEIGHTS, LOCATIONS, SCALES, DF = [0.6, 0.3, 0.1], [0.001, 0.0, -0.01], [0.005, 0.01, 0.03], [np.inf, 7.0, 3.5]
 MIXTURE = Mixture(WEIGHTS, LOCATIONS, SCALES, DF)
@@ -53,3 +54,22 @@ def test_a_far_outlier_has_a_finite_score():
 def test_a_level_that_is_no_confidence_is_refused(level):
     with pytest.raises(ValueError, match="confidence"):
         MIXTURE.tail_risk(level)
+
+
+def test_tables_of_paths_equal_the_exact_functions():
+    rng, df = np.random.default_rng(0), np.array([2.5, 6.0, np.inf])
+    shape = 3, 1024
+    locations, scales, states = rng.normal(0, 2, shape), rng.lognormal(0, 0.5, shape), rng.integers(3, size=shape)
+    paths, exact = PathMixture(locations, scales, states, df), Mixture(1 / 1024, locations, scales, df[states])
+    for x in (-1e4, -9.0, 0.3, 40.0):
+        assert paths.logpdf(x) == pytest.approx(exact.logpdf(x), abs=1e-3)
+    assert np.array(paths.tail_risks([0.9, 0.999])) == pytest.approx(np.array(exact.tail_risks([0.9, 0.999])), rel=1e-4)
+    assert paths.quantile(0.99) == pytest.approx(exact.quantile(0.99), rel=1e-4)
+    assert (paths.cdf(-np.inf).max(), paths.cdf(np.inf).min()) == pytest.approx((0, 1))
+
+
+def test_risk_columns_are_named_for_their_levels():
+    assert list(risk_columns(MIXTURE)) == ["var_99", "var_95", "es_99", "es_95", "var_975", "es_975"]
+    found = risk_columns(MIXTURE, [0.999, 0.9])
+    assert list(found) == ["var_999", "es_999", "var_90", "es_90"]
+    assert MIXTURE.cdf(-found["var_90"]) == pytest.approx(0.1)

@@ -69,3 +69,18 @@ def test_the_fan_starts_at_the_last_close_and_labels_stay_text():
 def test_a_bad_horizon_is_refused(horizon):
     with pytest.raises(ValueError, match="horizon"):
         Forecast(CHAIN, horizon, "today")
+
+
+@pytest.mark.parametrize("n", [0, 2.5, 10**8])
+def test_too_many_paths_are_refused(n):
+    with pytest.raises(ValueError, match="n must be"):
+        Forecast(CHAIN, 10, "today").paths(n)
+
+
+def test_percentages_are_simple_losses():
+    forecast = Forecast(Outlook.independent(1, 0.0, 0.6), 1, "today")
+    loss = 1 - np.exp(-2.3263479 * 0.6)
+    assert f"{loss:.2%}" in forecast._repr_html_()
+    figure = forecast.plot()
+    assert figure.data[1].y[-1] == pytest.approx(-loss)
+    assert figure.layout.xaxis.range[1] > 1
