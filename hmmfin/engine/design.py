@@ -162,25 +162,45 @@ def _sum_by_label() -> Kernel:
 
 
 @kernel
-def softmax(width: int) -> Kernel:
-    """Turn the first `groups` runs of `size` logits into shares of at least `floor`, with their log totals.
+def shift_out(width: int, in_logs: bool) -> Kernel:
+    """Take its largest from each of the first `groups` runs of `size` logits, and put that in `shifts`.
 
-    Both arrays are a workspace's buffers, whose spare room takes the overrun of working many at a time.
+    Unless `in_logs`, they then become their exponentials. `logits` is a workspace's buffer, whose spare room takes the
+    overrun of working many at a time.
     """
 
-    def run(logits: Any, groups: int, size: int, floor: float, log_totals: Any) -> None:
-        value, out = view(logits, width), view(log_totals, width)
-        for group in range(groups):
-            first = group * size
-            shift = value[first]
-            for cell in range(first + 1, first + size):
-                shift = maximum(shift, value[cell])
-            for cell in range(first, first + size):
-                value[cell] = value[cell] - shift
-            out[group] = shift
-        for cell in range((groups * size * width + MANY - 1) // MANY):
-            view(logits, MANY)[cell] = exp(view(logits, MANY)[cell])
-        totals = scratch(MANY, width)
+    def run(logits: Any, groups: int, size: int, shifts: Any) -> None:
+        value, many = view(logits, width), view(logits, MANY)
+        for head in range(0, groups, MANY):
+            stop = min(head + MANY, groups)
+            for group in range(head, stop):
+                shift = value[group * size]
+                for cell in range(group * size + 1, (group + 1) * size):
+                    shift = maximum(shift, value[cell])
+                for cell in range(group * size, (group + 1) * size):
+                    value[cell] = value[cell] - shift
+                view(shifts, width)[group] = shift
+            if not in_logs:
+                # Exponentials are quickest in a loop of their own, many at a time at any width.
+                for cell in range(head // MANY * size * width, (stop * size * width + MANY - 1) // MANY):
+                    many[cell] = exp(many[cell])
+
+    return run
+
+
+def softmax(logits: np.ndarray, groups: int, size: int, floor: float, log_totals: np.ndarray) -> None:
+    """Turn the first `groups` runs of `size` logits into shares of at least `floor`, and fill in their log totals.
+
+    Both arrays are a workspace's buffers.
+    """
+    shift_out(logits.shape[-1], False)(logits, groups, size, log_totals)
+    _share(logits.shape[-1])(logits, groups, size, floor, log_totals)
+
+
+@kernel
+def _share(width: int) -> Kernel:
+    def run(weights: Any, groups: int, size: int, floor: float, log_totals: Any) -> None:
+        value, totals = view(weights, width), scratch(MANY, width)
         for head in range(0, groups, MANY):
             for k in range(MANY):
                 totals[k] = 1.0

@@ -8,6 +8,7 @@ import numpy as np
 from hmmfin.engine import recursions
 from hmmfin.engine.blocks import Arrays, Workspace, over_blocks
 from hmmfin.engine.compiling import Kernel, kernel
+from hmmfin.engine.design import shift_out
 from hmmfin.engine.expansion import Expanded
 from hmmfin.engine.families import Family
 from hmmfin.engine.lanes import LOG_ZERO, view
@@ -155,7 +156,11 @@ class Problem:
         if chainless:
             recursions.one_state(width)(bounds, density, alpha, loglik)
         else:
-            recursions.forward(*variant)(block["log_start"], moves, allowed, bounds, density, alpha, loglik)
+            # Joined to the first densities, the start cannot leave only unreachable states to shift by.
+            density[bounds[:-1] if len(bounds) > 2 else 0] += block["log_start"]
+            shifts = work.buffer("shifts", rows, width)
+            shift_out(width, in_logs)(density, rows, n, shifts)
+            recursions.forward(*variant)(shifts, moves, allowed, bounds, density, alpha, loglik)
         if forward_only:
             return {"loglik": loglik} if wanted == "loglik" else {"log_alpha" if in_logs else "alpha": alpha[:rows]}
 

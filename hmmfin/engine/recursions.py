@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.engine.lanes import LOG_ZERO, MANY, exp, lanewise, log, log_add, maximum, minimum, scratch, splat, view
+from hmmfin.engine.lanes import LOG_ZERO, exp, lanewise, log, log_add, minimum, scratch, splat, view
 
 MAX_STATES = 32
 SAFE = 1e-13
@@ -24,58 +24,44 @@ _same = lanewise(lambda emit, x: x)
 
 
 def _arithmetic(in_logs: bool) -> tuple[Callable[..., Any], ...]:
-    """Sum, product and quotient of weights; a weight from a logarithm and back; from a probability and back."""
+    """Sum, product and quotient of weights; a weight's logarithm; a weight from a probability and back."""
     if in_logs:
-        return log_add, operator.add, operator.sub, _same, _same, log, exp
-    return operator.add, operator.mul, operator.truediv, exp, log, _same, _same
+        return log_add, operator.add, operator.sub, _same, log, exp
+    return operator.add, operator.mul, operator.truediv, log, _same, _same
 
 
 @kernel
 def forward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
     """Fill `alpha` (filtered weights) and `loglik` (sequences, lanes), and rescale `density` for `backward`.
 
-    `states` is 0 for a kernel that serves any count. If no backward pass follows, `alpha` may be `density` itself.
+    `density` and `shifts` are as `shift_out` leaves them, and each first row's includes the start. `states` is 0 for
+    a kernel that serves any count. If no backward pass follows, `alpha` may be `density` itself.
     """
-    plus, times, over, from_log, to_log, from_probability, _ = _arithmetic(in_logs)
-    room, one = states or MAX_STATES, 0.0 if in_logs else 1.0
-    square, chunk_size = room * room, _CHUNK * room + MANY
+    plus, times, over, to_log, from_probability, _ = _arithmetic(in_logs)
+    room, one, zero = states or MAX_STATES, 0.0 if in_logs else 1.0, LOG_ZERO if in_logs else 0.0
+    square = room * room
 
-    def run(log_start: Any, moves: Any, allowed: Any, bounds: Any, density: Any, alpha: Any, loglik: Any) -> None:
+    def run(shifts: Any, moves: Any, allowed: Any, bounds: Any, density: Any, alpha: Any, loglik: Any) -> None:
         n = states if states > 0 else alpha.shape[1]
-        start, a, b, weight = view(log_start, width), view(moves, width), view(density, width), view(alpha, width)
+        shift, a, b, weight = view(shifts, width), view(moves, width), view(density, width), view(alpha, width)
         move, last, now = scratch(square, width), scratch(room, width), scratch(room, width)
-        shifted, chunk = scratch(chunk_size, width), scratch(chunk_size, width)
-        for cell in range(_CHUNK * n + MANY):
-            shifted[cell] = 0.0
         for cell in range(n * n):
             move[cell] = from_probability(a[cell])
         for s in range(len(bounds) - 1):
             first, total = bounds[s], splat(0.0, width)
-            # Joined to the first densities, the start cannot leave only unreachable states to shift by.
-            for j in range(n):
-                b[first * n + j] += start[j]
             for head in range(first, bounds[s + 1], _CHUNK):
                 stop = min(head + _CHUNK, bounds[s + 1])
                 for t in range(head, stop):
-                    shift = b[t * n]
-                    for j in range(1, n):
-                        shift = maximum(shift, b[t * n + j])
-                    total += shift
-                    for j in range(n):
-                        shifted[(t - head) * n + j] = b[t * n + j] - shift
-                # Exponentials are half the work, and quickest in a loop of their own, many at a time at any width.
-                for cell in range((_CHUNK * n * width + MANY - 1) // MANY):
-                    view(chunk, MANY)[cell] = from_log(view(shifted, MANY)[cell])
-                for t in range(head, stop):
                     row = t * n
+                    total += shift[t]
                     if driven:
                         for cell in range(n * n):
                             move[cell] = from_probability(a[row * n + cell])
                     for j in range(n):
-                        b[row + j] = now[j] = chunk[(t - head) * n + j]
+                        now[j] = b[row + j]
                     if t > first:
                         for j in range(n):
-                            arriving = splat(LOG_ZERO if in_logs else 0.0, width)
+                            arriving = splat(zero, width)
                             for i in range(n):
                                 if not in_logs or allowed[i, j]:
                                     arriving = plus(arriving, times(last[i], move[i * n + j]))
@@ -102,7 +88,7 @@ def backward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
     `flows` gets the log-likelihood's derivative by each transition probability: (sequences, states, states, lanes).
     If `driven`, it gets the derivative by each transition's logit at every row, and `moves` that logit's curvature.
     """
-    plus, times, _, _, _, from_probability, to_probability = _arithmetic(in_logs)
+    plus, times, _, _, from_probability, to_probability = _arithmetic(in_logs)
     room, one, zero = states or MAX_STATES, 0.0 if in_logs else 1.0, LOG_ZERO if in_logs else 0.0
     square, largest = room * room, 600.0 if in_logs else np.inf
 

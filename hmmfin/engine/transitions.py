@@ -118,7 +118,7 @@ class Driven(Chain):
     def moves(self, table: np.ndarray, n_states: int, work: Workspace) -> np.ndarray:
         moves, width = self.linear.project(table, work, "moves"), table.shape[-1]
         groups = self.linear.n_rows * n_states
-        softmax(width)(moves, groups, n_states, SAFE, work.buffer("totals", groups, width))
+        softmax(moves, groups, n_states, SAFE, work.buffer("totals", groups, width))
         return moves
 
     def statistics(self, flows: np.ndarray, work: Workspace, apart: np.ndarray | None) -> Arrays:

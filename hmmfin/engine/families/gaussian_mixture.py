@@ -62,7 +62,7 @@ class GaussianMixture(Gaussian):
         n_states, n_components, width = block["weight"].shape
         shares = design.project(block["coefficients"], work, "shares")
         density = work.buffer("density", design.n_rows + TILE, n_states, width)
-        softmax(width)(shares, design.n_rows * n_states, n_components, 0.0, density)
+        softmax(shares, design.n_rows * n_states, n_components, 0.0, density)
         density[design.missing_rows] = 0.0
         return density
 
