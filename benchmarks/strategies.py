@@ -7,14 +7,20 @@ from common import show
 from forecasts import CHOSEN_ON, FOLDS, markets
 
 import hmmfin as hf
-from hmmfin.backtesting import STRATEGIES
+from hmmfin.backtesting import sharpe_interval
 
+RULES = ("regime_exposure", "probability_weighted", "hysteresis", "volatility_target")
 SHORT = {"buy_and_hold": "hold", "moving_average": "200_day", "constant_hindsight": "constant"}
 
-rows, rules = [], {name: [] for name in STRATEGIES} if "--all-rules" in sys.argv else {}
+rows, rules = [], {name: [] for name in RULES} if "--all-rules" in sys.argv else {}
+gaps = []
 for series, prices in markets(CHOSEN_ON):
     result = hf.backtest(prices, **FOLDS)
     table = pd.concat([result.performance, result.hindsight.performance]).rename(SHORT)
+    plain = hf.backtest(prices, model=hf.RegimeHMM(2), strategy="hysteresis", **FOLDS)
+    table.loc["two_states"] = plain.performance.loc["strategy"]
+    gap = sharpe_interval(result.returns["strategy"], plain.returns["strategy"], result.bars_per_year)
+    gaps.append({"series": series, **gap._asdict()})
     rows.append((series, table, result.sharpe_interval))
     for name, tables in rules.items():
         tables.append(hf.backtest(prices, strategy=name, **FOLDS).performance.loc["strategy"])
@@ -25,6 +31,7 @@ for measure in ("max_drawdown", "sharpe"):
     show(measure, by_series.round(2).reset_index(names="series"))
 intervals = [{"series": series, **interval._asdict()} for series, _, interval in rows]
 show("Sharpe ratio less buy and hold's, with its 95% interval", pd.DataFrame(intervals).round(2))
+show("The same, less that of two states under hysteresis", pd.DataFrame(gaps).round(2))
 if rules:
     show(
         "Means over the series",

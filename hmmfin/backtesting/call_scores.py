@@ -72,8 +72,21 @@ def banded_ewma(closes: pd.Series, schedule: Schedule) -> pd.Series:
 
 
 def banded_average(closes: pd.Series, bars_per_year: float) -> pd.Series:
-    """Bear once the close is 2% below its 200-day average, and bull once it is 2% above."""
-    below = _banded(1 - (closes / long_average(closes, bars_per_year)).to_numpy(), _AVERAGE_BAND)
+    """Bear once the close is 2% below its 200-day average, and bull once it is 2% above.
+
+    Parameters
+    ----------
+    closes : Series
+    bars_per_year : float
+        Bars shorter than a day are averaged over 200 bars, as the trend model's are.
+
+    Returns
+    -------
+    Series
+        The call at each close.
+    """
+    average = long_average(closes, min(bars_per_year, 252))
+    below = _banded(1 - (closes / average).to_numpy(), _AVERAGE_BAND)
     return pd.Series(np.array(["bull", "bear"], dtype=object)[below], closes.index, name="regime")
 
 

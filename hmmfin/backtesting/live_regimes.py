@@ -20,8 +20,8 @@ from hmmfin.spelling import spell_date
 class LiveRegimes:
     """A fitted `MarketRegimes` and a forecaster at the end of a price history. `MarketRegimes.live` makes it.
 
-    It keeps about 5,000 bars at most, and never refits. It agrees with `status` until that does: a quarter after
-    the end of the training window, on daily bars.
+    It keeps about 5,000 bars at most, and never refits. It agrees with `status` until that does: on daily bars, each
+    quarter for the forecaster and each year for the regimes.
 
     Attributes
     ----------

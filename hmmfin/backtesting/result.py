@@ -129,7 +129,7 @@ class BacktestResult:
     @cached_property
     def correlation_regimes(self) -> Status:
         """Whether a basket's two sides hedge each other, in real time: see its `labels` and `asset_summary`."""
-        return Status(self._run.with_model(MarketRegimes(kind="correlation")))
+        return Status(self._run.with_model(MarketRegimes(kind="correlation")), self._run)
 
     @cached_property
     def call_scores(self) -> pd.DataFrame:

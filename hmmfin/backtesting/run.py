@@ -59,8 +59,8 @@ class Run:
         return cls(terms, portfolio, schedule, RealTime(regimes), Walk(forecasts, 1, terms.given["levels"]))
 
     def with_model(self, model: MarketRegimes) -> Self:
-        """The same forecasts, beside another model's regimes and the default strategy."""
-        given: Any = self.terms.given | {"model": model, "strategy": None}
+        """The same forecasts, beside another model's regimes."""
+        given: Any = self.terms.given | {"model": model}
         terms = Terms.of(given | dict.fromkeys(["features", "drivers", "regimes_from"]))
         return replace(self, terms=terms, real_time=RealTime(Refits(model, self.portfolio, self.schedule)))
 

@@ -58,7 +58,8 @@ class Status:
         As text and numbers, with the defaults filled in.
     """
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, traded: Run | None = None) -> None:
+        self._traded = traded or run  # whose calls the strategy follows
         self._run, self.portfolio, self.levels = run, run.portfolio, run.walk.levels
         self.real_time = run.real_time.exists
 
@@ -73,7 +74,7 @@ class Status:
 
     @cached_property
     def position(self) -> float | pd.Series:
-        run, strategy = self._run, self._run.terms.strategy
+        run, strategy = self._traded, self._traded.terms.strategy
         if is_built_in(strategy) and not getattr(strategy, "remembers", True):
             wanted = run.targets(run.recent_calls.probabilities[-1:], run.recent_calls.labels[-1:])
         else:
@@ -98,7 +99,7 @@ class Status:
 
     @property
     def strategy(self) -> str:
-        return self._run.explanation
+        return self._traded.explanation
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -175,14 +176,14 @@ class Status:
     @property
     def regime_summary(self) -> pd.DataFrame:
         """Each regime's share of `labels`, its mean stay, and the return and volatility of the bars that followed."""
-        return calls.describe(self.labels, returns_of(self.prices), self.regimes.columns, self.bars_per_year)
+        return calls.describe(self.labels, returns_of(self.prices), self._called, self.bars_per_year)
 
     @property
     def asset_summary(self) -> pd.DataFrame:
         """By regime and asset, over the bars after each call: annual return and volatility, then the correlations."""
         returns, tables = np.log(self.portfolio.closes).diff(), {}
         after = returns.shift(-1).loc[self.labels.index]
-        for regime in self.regimes.columns[self.regimes.columns.isin(self.labels)]:
+        for regime in self._called:
             own = after[self.labels == regime]
             annual = {
                 "annual_return": np.expm1(own.mean() * self.bars_per_year),
@@ -303,6 +304,10 @@ class Status:
     def recent(self) -> Portfolio:
         """The rows that the forecaster reads."""
         return self.portfolio.known(self._run.walk.refits.folds[-1].first, len(self.portfolio) - 1)
+
+    @property
+    def _called(self) -> pd.Index:
+        return self.regimes.columns[self.regimes.columns.isin(self.labels)]
 
     @cached_property
     def _next_bar(self) -> Any:

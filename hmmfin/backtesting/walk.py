@@ -14,6 +14,7 @@ from hmmfin.predictive.frozen import as_distribution
 from hmmfin.prices import Basket, Prices, Weights
 from hmmfin.refits import BarCount, Portfolio, Refits, Schedule
 
+_SIMULATED_TOGETHER = 256  # dates times assets; their paths take about 40 MB
 Columns = dict[str, np.ndarray]
 
 
@@ -118,7 +119,8 @@ class Walk:
     def _judged(self) -> Columns:
         self.refits.schedule.require(len(self.portfolio), self.horizon)
         # No forecast starts from the last bars, whose outcome is not yet known.
-        return _joined(list(self.refits.answers(self._judge, len(self.portfolio) - self.horizon)))
+        most = None if self.horizon == 1 else max(1, _SIMULATED_TOGETHER // len(self.portfolio.assets))
+        return _joined(list(self.refits.answers(self._judge, len(self.portfolio) - self.horizon, most)))
 
     @cached_property
     def _latest(self) -> Columns:
@@ -147,7 +149,7 @@ class Walk:
                 joint = {"joint_log_score": outlook.logpdf(observed[:, 1:]), "covariance": outlook.covariance()}
             outlook = outlook.portfolio(known.weights.to_numpy())
         # With a seed for each fold, the simulation's errors cancel in the scores.
-        seed = rows.start // self.refits.schedule.refit_every
+        seed = (rows.start - self.refits.folds[0].split) // self.refits.schedule.refit_every
         return self._columns(outlook.distribution(self.horizon, seed=seed), observed[:, 0]) | joint
 
     def _columns(self, distribution: Any, observed: np.ndarray) -> Columns:

@@ -47,8 +47,9 @@ def boundaries(levels: np.ndarray) -> np.ndarray:
     """Where unsettled and turbulent begin, given a training window's levels.
 
     They are percentiles. So that a name means the same in a history that is nearly all quiet, or half wild, each is
-    held within set multiples of the lower quartile's volatility.
+    held within set multiples of the lower quartile's volatility. The quieter half is never turbulent.
     """
-    quiet, *percentiles = np.percentile(levels, [25, *PERCENTILES])
+    quiet, median, *percentiles = np.percentile(levels, [25, 50, *PERCENTILES])
     lowest, highest = quiet + np.log(_MULTIPLES).T
-    return np.sort(np.clip(percentiles, lowest, highest))
+    unsettled, turbulent = np.clip(percentiles, lowest, highest)
+    return np.sort([unsettled, max(turbulent, median)])

@@ -25,8 +25,9 @@ class Refits:
     """
 
     def __init__(self, estimator: Any, portfolio: Portfolio, schedule: Schedule) -> None:
-        self.estimator, self.portfolio, self.schedule = estimator, portfolio, schedule
-        self.folds = schedule.folds(len(portfolio))
+        self.estimator, self.portfolio = estimator, portfolio
+        self.schedule = schedule.renewing(getattr(estimator, "renewal", 0))
+        self.folds = self.schedule.folds(len(portfolio))
         self.continues = bool(getattr(estimator, "warm_start", False))
         self._later = None if getattr(estimator, "unsettled", False) else estimator
         self._latest: tuple[int, Any] = -1, None
@@ -64,22 +65,22 @@ class Refits:
             self._last = estimator
         return estimator
 
-    def answers(self, question: Question[Answer], stop: int) -> Iterator[Answer]:
+    def answers(self, question: Question[Answer], stop: int, most: int | None = None) -> Iterator[Answer]:
         """Ask at every close from the first fold's up to the row `stop`, which is left out."""
         for number in self.under_way([number for number, fold in enumerate(self.folds) if fold.split < stop]):
-            yield from self.ask(number, question, range(stop))
+            yield from self.ask(number, question, range(stop), most)
 
     def under_way(self, numbers: list[int]) -> Iterator[int]:
         """The folds' numbers, under a progress bar."""
         return progress(numbers, f"Refitting {type(self.estimator).__name__}")
 
-    def ask(self, number: int, question: Question[Answer], rows: range) -> list[Answer]:
-        """Ask one fold's fit, at those of the `rows` that it answers for."""
+    def ask(self, number: int, question: Question[Answer], rows: range, most: int | None = None) -> list[Answer]:
+        """Ask one fold's fit, at those of the `rows` that it answers for, and at no more than `most` at a time."""
         fold, fitted = self.folds[number], self.fitted(number)
         begin, end = max(fold.split, rows.start), min(fold.last + 1, rows.stop)
         # A bad tick is not known to be one at its own close, so that close ends a stretch and is shown as reported.
         after_ticks = [row + 1 for row in self.portfolio.tick_rows if begin <= row < end]
-        edges = sorted({begin, *after_ticks, end})
+        edges = sorted({*range(begin, end, most or end), *after_ticks, end})
         with held_warnings():
             return [
                 question(fitted, self.portfolio.known(fold.first, until - 1), range(start, until))

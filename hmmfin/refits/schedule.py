@@ -1,6 +1,7 @@
 """When to refit, and on which rows."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Literal, NamedTuple, Self
 
@@ -56,6 +57,13 @@ class Schedule:
             usual[1] if window == "auto" else window and int(window),
             usual[2] if refit_every == "auto" else int(refit_every),
         )
+
+    def renewing(self, share: float) -> Self:
+        """Only every so many of these refits: as many as it takes for this share of a full window to be new."""
+        if not 0 <= share <= 1:
+            raise ValueError(f"renewal is a share of the training window, from 0 to 1; got {share!r}.")
+        skipped = math.ceil(round(share * (self.window or _DAILY[1]) / self.refit_every, 9))
+        return replace(self, refit_every=self.refit_every * max(skipped, 1))
 
     def require(self, n_prices: int, n_after: int) -> None:
         """Refuse a history with fewer than `n_after` bars after the first training window."""

@@ -46,12 +46,15 @@ class MarketRegimes(BaseEstimator):
     Parameters
     ----------
     kind : {"volatility", "trend", "correlation"}
-        "trend" is a `JumpModel` of the close's place in its 200-day range, and of its recent drift.
+        "trend" is a `JumpModel` of the close's place in its 200-day range (200 bars, intraday), and of its drift.
         "correlation" splits a basket into two sides, and calls them `hedging`, `unrelated` or `together`.
     n_states : int or "auto"
         The hidden states. There are at most three regimes, however many states there are.
     max_states : int
         The largest count that "auto" tries. BIC chooses.
+    renewal : float
+        The share of a full training window that must be new before a backtest refits this model, whose boundaries
+        move slowly. On daily bars the default is a year. With 0 it is refitted whenever the forecaster is.
     random_state : int
         Seeds the search.
 
@@ -80,17 +83,19 @@ class MarketRegimes(BaseEstimator):
         *,
         n_states: int | Literal["auto"] = "auto",
         max_states: int = 8,
+        renewal: float = 0.1,
         random_state: int = 0,
     ) -> None:
         self.kind = kind
         self.n_states = n_states
         self.max_states = max_states
+        self.renewal = renewal
         self.random_state = random_state
 
     def fit(self, prices: Prices | Basket) -> Self:
         """Fit the model that `status` and `backtest` have in force at the last close, so that all three agree.
 
-        On daily bars that is a fit to at most ten years, which end at the latest quarterly refit.
+        On daily bars that is a fit to at most ten years, which end at the latest yearly refit.
 
         Parameters
         ----------

@@ -18,7 +18,8 @@ from hmmfin.forecasting.scale import Scale
 from hmmfin.model import RegimeHMM
 from hmmfin.regimes.bands import Bands
 
-_CLUSTERING = 3.3  # standard errors of a rank correlation; noise passes about once in two thousand windows
+_CLUSTERING = 2.6  # standard errors; noise passes about once in 400 windows
+_DECAYS = 0.7, 0.95  # of the memory that is tested for: a few bars, and a month
 _BREAK = 1.5, 2.0  # multiples of the highest level of a window without regimes, over which turbulence becomes certain
 
 
@@ -39,7 +40,7 @@ class VolatilityRegimes:
         scale = Scale.fit(bars)
         level = Level.of(scale, bars)
         highest = float(level.steady.max())
-        if settings["n_states"] == "auto" and not _cluster(level.sizes):
+        if settings["n_states"] == "auto" and not _cluster(level.sizes, bars.returns):
             return cls(scale, highest)
         bands = Bands.fit(level.values, boundaries(level.values), settings, spanning=True)
         return cls(scale, highest, bands if bands.states.n_states_ > 1 else None)
@@ -69,9 +70,14 @@ class VolatilityRegimes:
         return cls(Scale.from_dict(entry["scale"]), float(storage.numbers(entry["highest"], "highest", ())), bands)
 
 
-def _cluster(sizes: np.ndarray) -> bool:
-    """Whether large bars follow large bars by more than chance. Ranks make the test hold for any tails."""
-    ranks = rankdata(sizes[sizes > 0])
-    ranks -= ranks.mean()
-    recent = decaying_sum(ranks, 0.95, 0.0)[:-1]
-    return bool(ranks @ recent > _CLUSTERING * np.linalg.norm(ranks * recent))
+def _cluster(sizes: np.ndarray, returns: np.ndarray) -> bool:
+    """Whether large bars follow large bars and falls by more than chance. Ranks make the test hold for any tails."""
+    moved = sizes > 0
+    # Cubed, since it is the largest bars that cluster most.
+    large, falls = _standardised(rankdata(sizes[moved]) ** 3), _standardised(rankdata(-returns[moved]))
+    warning = sum(decaying_sum(large + falls / 2, decay, 0.0)[:-1] * np.sqrt(1 - decay**2) for decay in _DECAYS)
+    return bool(large @ warning > _CLUSTERING * np.linalg.norm(large * warning))
+
+
+def _standardised(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean()) / (values.std() or 1.0)

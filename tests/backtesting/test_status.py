@@ -10,9 +10,9 @@ import pytest
 import hmmfin as hf
 
 pytestmark = pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")
-PRICES = hf.sample_prices("sp500")["2014-06":]
+PRICES = hf.sample_prices("sp500")["2013-10":]
 # Mid-fold, a refit's own close and the one before it, a change of call, and the last close.
-ROWS = [800, 818, 819, PRICES.index.get_loc("2018-02-05"), len(PRICES) - 1]
+ROWS = [800, 1007, 1008, PRICES.index.get_loc("2018-02-05"), len(PRICES) - 1]
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +37,7 @@ def test_status_is_that_closes_row_of_a_longer_backtest(result, row):
         assert [today.var_99, today.es_975] == pytest.approx(risks.tolist(), rel=1e-9)
 
 
-@pytest.mark.parametrize("row", [800, 818, ROWS[3], ROWS[4]])
+@pytest.mark.parametrize("row", [800, 1007, ROWS[3], ROWS[4]])
 def test_saved_and_live_models_give_the_same_answer(row, tmp_path):
     prices, wanted = PRICES[: row + 1], hf.status(PRICES[: row + 1])
     model = hf.MarketRegimes().fit(prices[:-3])

@@ -75,7 +75,7 @@ def test_the_time_of_day_is_no_regime():
     prices = closes(rng.normal(0, daily * np.repeat([1, 1, 2.5, 1, 1.5], 500)), "h")
     turbulence = hf.MarketRegimes().fit(prices).predict_proba(prices)["turbulent"]
     by_hour = turbulence.groupby(turbulence.index.hour).mean()
-    assert by_hour.max() < 1.15 * by_hour.min()
+    assert np.ptp(by_hour) < 0.05
 
 
 @pytest.mark.parametrize("kind", ["volatility", "trend", "correlation"])
