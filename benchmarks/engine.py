@@ -53,11 +53,12 @@ def stock(X, n_states, implementation):
     return seconds / ITERATIONS, loglik
 
 
-def stock_mixture(X, n_states, components):
+def stock_mixture(X, n_states, components, implementation):
     """By the difference between two runs, which leaves out the k-means that GMMHMM always begins with."""
 
     def fit(n_iter):
-        return hmm.GMMHMM(n_states, components, n_iter=n_iter, tol=-np.inf, random_state=0).fit(X)
+        options = {"n_iter": n_iter, "tol": -np.inf, "random_state": 0, "implementation": implementation}
+        return hmm.GMMHMM(n_states, components, **options).fit(X)
 
     return (timed(lambda: fit(11), 2)[0] - timed(lambda: fit(1), 2)[0]) / 10
 
@@ -96,8 +97,8 @@ def on_one_core():
             row[f"cost of {name}"] = ours(kind, covariance, X, n_states)[0] / seconds
         rows.append(row)
         seconds = ours(GaussianMixture, "diag", X, n_states, count=32, components=2)[0]
-        ratio = stock_mixture(X, n_states, 2) / seconds
-        mixtures.append({"states": n_states, "features": columns, "us": seconds * 1e6, "x GMMHMM": ratio})
+        ratios = {f"x GMMHMM {mode}": stock_mixture(X, n_states, 2, mode) / seconds for mode in ("log", "scaling")}
+        mixtures.append({"states": n_states, "features": columns, "us": seconds * 1e6} | ratios)
     show("Diagonal Gaussian EM on one core, 5,030 days", rows)
     show("Mixture EM with two components on one core", mixtures)
 

@@ -1,6 +1,5 @@
-"""One fitted model on one series, through the public calls, beside hmmlearn's faster (scaling) mode."""
+"""One fitted model on one series, through the public calls, beside hmmlearn's scaling and default modes."""
 
-import resource
 import sys
 from functools import partial
 from pathlib import Path
@@ -8,8 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from common import show, timed
+from hmmlearn.hmm import GaussianHMM
+from threadpoolctl import threadpool_limits
 
 import hmmfin as hf
+from hmmfin.engine import threads
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.simulation import simulate
@@ -23,43 +25,35 @@ def series(rows):
 
 def calls():
     model = hf.RegimeHMM(3, emission="gaussian", covariance="diag").fit(series(5000))
-    student, peer, table = hf.RegimeHMM(3).fit(series(5000)), model.to_hmmlearn(), []
-    peer.implementation = "scaling"
+    student, in_logs, scaling = hf.RegimeHMM(3).fit(series(5000)), model.to_hmmlearn(), model.to_hmmlearn()
+    in_logs.implementation, scaling.implementation, table = "log", "scaling", []
     for rows in ROWS:
-        X, repeat = series(rows), max(3, 100_000 // rows)
-        for name, theirs in (("score", peer.score), ("smooth", peer.predict_proba), ("decode", peer.predict)):
-            ours, default, peers = (
-                timed(call, repeat)[0]
-                for call in (
-                    partial(getattr(model, name), X),
-                    partial(getattr(student, name), X),
-                    partial(theirs, X.to_numpy()[:, None]),
-                )
-            )
-            table.append(
-                {"rows": rows, "call": name, "ms": ours * 1e3, "x": peers / ours, "x, Student-t": peers / default}
-            )
+        X, repeat = series(rows), max(3, 500_000 // max(rows, 2500))
+        for name, theirs in (("score", "score"), ("smooth", "predict_proba"), ("decode", "predict")):
+            gaussian, fat = (timed(partial(getattr(one, name), X), repeat)[0] for one in (model, student))
+            values = X.to_numpy()[:, None]
+            fast, default = (timed(partial(getattr(one, theirs), values), repeat)[0] for one in (scaling, in_logs))
+            ratios = {"x scaling": fast / gaussian, "x default": default / gaussian, "Student-t, x scaling": fast / fat}
+            table.append({"rows": rows, "call": name, "ms": gaussian * 1e3} | ratios)
     show("Three states: times sooner than hmmlearn's Gaussian model", table)
 
 
 def fits():
-    from hmmlearn.hmm import GaussianHMM
-
     table = []
-    for rows in ROWS:
-        X, model = series(rows), hf.RegimeHMM(3, emission="gaussian")
-        ours, _ = timed(partial(model.fit, X), 3 if rows < 10**5 else 1)
-        memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-        peer, values = (
-            GaussianHMM(3, n_iter=100, implementation="scaling", random_state=0),
-            100 * X.to_numpy()[:, None],
-        )
-        theirs, _ = timed(partial(peer.fit, values))
-        gain = model.selection_.loc[3, "log_likelihood"] - rows * np.log(100) - peer.score(values)
-        table.append({"rows": rows, "seconds": ours, "x": theirs / ours, "nats better": gain, "peak GB so far": memory})
+    for rows in ROWS[:-1]:
+        X, repeat = series(rows), 3 if rows < 10**5 else 2
+        ours, model = timed(partial(hf.RegimeHMM(3, emission="gaussian").fit, X), repeat)
+        row, values = {"rows": rows, "seconds": ours}, 100 * X.to_numpy()[:, None]
+        for mode, implementation in (("default", "log"), ("scaling", "scaling")):
+            peer = partial(GaussianHMM, 3, n_iter=100, implementation=implementation, random_state=0)
+            theirs, fitted = timed(lambda peer=peer, values=values: peer().fit(values), repeat)
+            row[f"x {mode}"] = theirs / ours
+        gain = model.selection_.loc[3, "log_likelihood"] - rows * np.log(100) - fitted.score(values)
+        table.append(row | {"nats better": gain})
     show("A three-state Gaussian fit: times sooner than a single hmmlearn fit of up to 100 iterations", table)
 
 
 if __name__ == "__main__":
-    fits()
-    calls()
+    with threads(1), threadpool_limits(1):
+        fits()
+        calls()

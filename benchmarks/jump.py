@@ -1,5 +1,7 @@
 """`JumpModel` beside the jumpmodels package, on one core: objectives, times and real-time states."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 from common import show, timed
@@ -7,7 +9,6 @@ from jumpmodels.jump import JumpModel as Peer
 from threadpoolctl import threadpool_limits
 
 import hmmfin as hf
-from hmmfin.regimes.jump import JumpModel
 
 CASES = [("sp500", 2, 50), ("sp500", 2, 15), ("sp500", 3, 50), ("nasdaq", 2, 50), ("aapl", 2, 50), ("ibm", 4, 30)]
 
@@ -23,7 +24,7 @@ def features(name):
 
 def compare(name, n_states, penalty):
     X = features(name)
-    seconds, model = timed(lambda: JumpModel(n_states, penalty).fit(X), 3)
+    seconds, model = timed(lambda: hf.JumpModel(n_states, penalty).fit(X), 3)
     theirs, peer = timed(lambda: Peer(n_states, penalty, random_state=0).fit(X, sort_by=None), 3)
     excess, peer.centers_ = model.objective_ - peer.val_, model.centers_
     return {
@@ -38,5 +39,6 @@ def compare(name, n_states, penalty):
 
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore", hf.DataWarning)
     with threadpool_limits(1):
         show("Against jumpmodels' default of ten starts", [compare(*case) for case in CASES])

@@ -9,7 +9,7 @@ import pandas as pd
 from common import reference, show
 
 import hmmfin as hf
-from hmmfin.search.criteria import CRITERIA, choose
+from hmmfin.search.criteria import choose
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.simulation import simulate
@@ -17,16 +17,27 @@ from tests.simulation import simulate
 SEEDS, DECADE = 20, 2520
 
 
+def counts_chosen(X):
+    """By each criterion. A fit under plain OEHS rules no count out early, so its table serves three more."""
+    default, plain, kgo = (hf.RegimeHMM(criterion=name).fit(X) for name in ("oehs", "oehs-plain", "kgo"))
+    table = plain.selection_.to_dict("index")
+    return {
+        "oehs (with BIC's cap)": default.n_states_,
+        "oehs-plain": plain.n_states_,
+        "kgo": kgo.n_states_,
+        **{name: choose(table, name) for name in ("bic", "icl", "aic")},
+        "KGO's clusters": default.kgo_clusters_,
+    }
+
+
 def simulated():
     rows = []
     for name, count in (("noise", 1), ("two", 2), ("three", 3)):
         for dof in (None, 4):
-            fits = [hf.RegimeHMM().fit(simulate(name, 3000, 100 + seed, dof)[0]) for seed in range(SEEDS)]
-            tables = [fit.selection_.to_dict("index") for fit in fits]
-            hits = {rule: sum(choose(table, rule) == count for table in tables) for rule in CRITERIA}
-            hits["kgo"] = sum(fit.kgo_clusters_ == count for fit in fits)
-            rows.append({"regimes": count, "noise": "t(4)" if dof else "normal"} | hits)
-    show(f"True count chosen, of {SEEDS} series of 3,000 days", rows)
+            chosen = pd.DataFrame([counts_chosen(simulate(name, 3000, 100 + seed, dof)[0]) for seed in range(SEEDS)])
+            rows.append({"regimes": count, "noise": "t(4)" if dof else "normal", **(chosen == count).sum()})
+    total = pd.DataFrame(rows).drop(columns=["regimes", "noise"]).sum()
+    show(f"True count chosen, of {SEEDS} series of 3,000 days", [*rows, {"regimes": "all", "noise": "", **total}])
 
 
 def real():

@@ -13,7 +13,7 @@ from sklearn.utils import check_scalar
 from hmmfin.errors import DataError
 from hmmfin.features import log_returns
 
-_HISTORY = 252  # past volatilities needed before one of them can be called high
+_HISTORY = 4  # windows' lengths of past volatilities needed before one of them can be called high
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +77,8 @@ def labelled_windows(
         One asset's history.
     label : {"turbulent", "direction"} or Series
         "turbulent": whether realised volatility over the horizon is "turbulent" or "calm" by the standards of the
-        time, which takes 252 bars of history first. "direction": "up" or "down" over the horizon. A Series gives your
-        own class for the window that ends on each date, and must look no more than `horizon` bars ahead.
+        time, which takes four windows of history first. "direction": "up" or "down" over the horizon. A Series
+        gives your own class for the window that ends on each date, and must look no more than `horizon` bars ahead.
     length, horizon, step : int
         Bars in a window, bars that its label looks ahead, and bars from one window to the next.
     quantile : float
@@ -107,7 +107,7 @@ def labelled_windows(
     classes = (
         _on_dates(label, dates, "label")
         if isinstance(label, pd.Series)
-        else _outcome(returns, label, horizon, quantile)
+        else _outcome(returns, label, horizon, quantile, _HISTORY * length)
     )
     content = returns if features is None else _on_dates(features, dates, "features")
 
@@ -116,7 +116,7 @@ def labelled_windows(
     if not len(ends):
         raise DataError(
             f"{len(dates)} returns hold no labelled window of {length} bars with {horizon} more after it. "
-            f'The label "turbulent" also needs {_HISTORY + horizon - 1} bars up to a window\'s end.'
+            f'The label "turbulent" also needs {_HISTORY * length + horizon - 1} bars up to a window\'s end.'
         )
     starts = ends - length + 1
     spans = pd.DataFrame({"first": dates[starts], "last": dates[ends], "known": dates[ends + horizon]}, dates[ends])
@@ -125,7 +125,7 @@ def labelled_windows(
     return Windows(sequences, labels.rename("label"), spans, gap=math.ceil((length + horizon) / step) - 1)
 
 
-def _outcome(returns: pd.Series, label: str, horizon: int, quantile: float) -> pd.Series:
+def _outcome(returns: pd.Series, label: str, horizon: int, quantile: float, history: int) -> pd.Series:
     if label == "direction":
         coming = returns.rolling(horizon).sum().shift(-horizon)
         return (coming > 0).map({True: "up", False: "down"})
@@ -134,7 +134,7 @@ def _outcome(returns: pd.Series, label: str, horizon: int, quantile: float) -> p
     if not 0 < quantile < 1:
         raise ValueError(f"quantile must be between 0 and 1, not {quantile!r}.")
     variance = (returns**2).rolling(horizon).mean()
-    high = variance.expanding(_HISTORY).quantile(quantile)
+    high = variance.expanding(history).quantile(quantile)
     return (variance.shift(-horizon) > high).map({True: "turbulent", False: "calm"}).where(high.notna())
 
 

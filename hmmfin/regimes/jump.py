@@ -14,7 +14,7 @@ from hmmfin import calls, storage
 from hmmfin.engine.recursions import MAX_STATES
 from hmmfin.errors import DataError, warn
 from hmmfin.model.inputs.encoding import Scaling
-from hmmfin.model.inputs.rows import Data, Rows
+from hmmfin.model.inputs.rows import LARGEST, Data, Rows
 from hmmfin.model.inputs.settings import Seed, generator
 from hmmfin.search.centres import JumpProblem, best_centres, validate_penalties
 
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 _FEWEST_TO_VALIDATE = 150  # rows
-_LARGEST = 1e150  # squares of more would overflow
 
 
 class JumpModel(BaseEstimator):
@@ -93,7 +92,7 @@ class JumpModel(BaseEstimator):
         """
         self._check_settings()
         rows, rng = Rows.read(X), generator(self.random_state)
-        values = _checked(rows.values)
+        values = rows.values
         if (n_rows := int((~np.isnan(values)).sum(axis=0).min())) < self.n_states:
             raise DataError(f"A column of X has {n_rows} sample(s), too few for {self.n_states} states.")
         penalty, selection = self._penalty(rows, rng)
@@ -118,7 +117,7 @@ class JumpModel(BaseEstimator):
 
     def _check_settings(self) -> None:
         check_scalar(self.n_states, "n_states", Integral, min_val=1, max_val=MAX_STATES)
-        if self.penalty != "auto" and not (isinstance(self.penalty, Real) and 0 <= float(self.penalty) < _LARGEST):
+        if self.penalty != "auto" and not (isinstance(self.penalty, Real) and 0 <= float(self.penalty) < LARGEST):
             raise ValueError(f"penalty must be 'auto' or a number from 0, not {self.penalty!r}.")
 
     def _penalty(self, rows: Rows, rng: np.random.Generator) -> tuple[float, pd.DataFrame | None]:
@@ -144,7 +143,7 @@ class JumpModel(BaseEstimator):
         check_is_fitted(self)
         rows = Rows.read(X)
         self._bars.check(getattr(rows.sources[0], "index", None))
-        values = _checked(self._columns.select(rows, "X"))
+        values = self._columns.select(rows, "X")
         return rows, JumpProblem(values, rows.bounds, self.penalty_, self.centers_.mean(axis=0))
 
     def predict(self, X: Data) -> pd.Series | np.ndarray:
@@ -330,19 +329,13 @@ class JumpModel(BaseEstimator):
             model._columns = Scaling.identity(tuple(payload["columns"]), bool(payload["named"]))
             model._bars = storage.SeriesMemory.from_dict(payload["series"])
             shape = None, len(payload["columns"])
-            model.centers_ = storage.numbers(payload["centers"], "centers", shape, -_LARGEST, _LARGEST)
+            model.centers_ = storage.numbers(payload["centers"], "centers", shape, -LARGEST, LARGEST)
             storage.require(len(model.centers_) <= model.n_states, "There are more centers than states")
             model._usage = storage.numbers(payload["usage"], "usage", (len(model.centers_), 2), low=1)
-            model.penalty_ = float(storage.numbers(payload["penalty"], "penalty", (), 0, _LARGEST))
+            model.penalty_ = float(storage.numbers(payload["penalty"], "penalty", (), 0, LARGEST))
             model.objective_ = float(storage.numbers(payload["objective"], "objective", ()))
         model.selection_ = None
         return model
-
-
-def _checked(values: np.ndarray) -> np.ndarray:
-    if (np.abs(values) > _LARGEST).any():
-        raise DataError(f"X holds values beyond {_LARGEST:g}, whose squares overflow. Check its units.")
-    return values
 
 
 def _one_sequence(X: Data) -> Data:

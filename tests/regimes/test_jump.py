@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.cluster import KMeans
 
 import hmmfin as hf
-from hmmfin.regimes.jump import JumpModel
+from hmmfin import JumpModel
 from hmmfin.search.centres import JumpProblem
 from tests.simulation import chain, staying
 
@@ -96,10 +96,11 @@ def test_a_state_that_is_not_worth_its_penalty_is_dropped():
     assert set(model.labels(X)) == {"no regimes"}
 
 
-def test_a_saved_model_gives_the_same_states():
+def test_a_saved_model_gives_the_same_states(tmp_path):
     X, _ = regimes()
     model = JumpModel(2, 5).fit(X)
-    loaded = JumpModel.from_dict(model.to_dict())
+    model.save(tmp_path / "jump.json")
+    loaded = hf.load_model(tmp_path / "jump.json")
     assert loaded.predict(X).equals(model.predict(X))
     assert loaded.summary().equals(model.summary())
     with pytest.raises(hf.DataError, match="centers"):
@@ -114,7 +115,7 @@ def test_a_bad_setting_is_named(settings):
         JumpModel(**settings).fit(regimes()[0])
 
 
-@pytest.mark.parametrize(("X", "cause"), [([1.0, np.nan], "1 sample"), ([1.0, 2.0, 1e200], "overflow")])
+@pytest.mark.parametrize(("X", "cause"), [([1.0, np.nan], "1 sample"), ([1.0, 2.0, 1e200], "too large")])
 def test_bad_rows_are_refused(X, cause):
     with pytest.raises(hf.DataError, match=cause):
         JumpModel().fit(X)
