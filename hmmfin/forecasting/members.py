@@ -78,8 +78,6 @@ class Members:
 
 def _components(model: RegimeHMM) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     fitted = model.fitted_
-    parts, units = fitted.family.components(fitted.model), fitted.encoding.values
-    shares, count = (fitted.share[:, None] * parts.weights).ravel(), len(units.scale)
-    locations = units.centre + units.scale * parts.mean.reshape(-1, count)
-    scatters = parts.scale.reshape(-1, count, count) * np.outer(units.scale, units.scale)
-    return shares, locations, scatters, np.full(len(shares), parts.dof)
+    parts, count = fitted.components(), model.n_features_in_
+    shares = (fitted.share[:, None] * parts.weights).ravel()
+    return shares, parts.mean.reshape(-1, count), parts.scale.reshape(-1, count, count), np.full(len(shares), parts.dof)

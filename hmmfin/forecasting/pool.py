@@ -238,7 +238,7 @@ class ScaledPool(WarmStart, BasketForecaster):
     def _unfitted(self, n_assets: int) -> list[RegimeHMM]:
         models = default_members(n_assets, self.regimes) if self.models is None else clone(check_members(self.models))
         for model in models:
-            model.warm_start = self.warm_start
+            model.warm_start, model.values = self.warm_start, "returns"
         return models
 
     def _joint_outlook(

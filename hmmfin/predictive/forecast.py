@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from hmmfin.predictive.mixture import Mixture
 from hmmfin.predictive.outlook import Simulator, check_horizon, steps_ahead
-from hmmfin.predictive.risk import RISK_LEVELS, check_levels, risk_columns
+from hmmfin.predictive.risk import RISK_LEVELS, check_levels, level_name, risk_columns
 from hmmfin.spelling import spell_date
 
 if TYPE_CHECKING:
@@ -39,6 +39,11 @@ def count_paths(horizon: int, n: int = 1, n_assets: int = 1) -> int:
 def title_of(origin: Hashable) -> str:
     """The heading of a forecast."""
     return f"Forecast from {spell_date(origin) if isinstance(origin, pd.Timestamp) else origin}"
+
+
+def percent_format(volatilities: pd.Series) -> Callable[[float], str]:
+    """With enough digits for returns of this size."""
+    return ("{:z.2%}" if volatilities.min() > 0.001 else "{:z.3%}").format
 
 
 def _each(function: Callable[[float], np.ndarray], values: ArrayLike) -> Values:
@@ -267,9 +272,9 @@ class Forecast:
 
     def _repr_html_(self) -> str:
         logs = self.to_frame()
-        simple = (-np.expm1(-logs)).assign(mean=np.expm1(logs["mean"]), volatility=logs["volatility"])
-        spec = "{:z.2%}" if logs["volatility"].iloc[0] > 0.001 else "{:z.3%}"
-        table = simple.reset_index().to_html(float_format=spec.format, max_rows=12, index=False)
+        risks = [f"{name}_{level_name(level)}" for level in sorted(RISK_LEVELS) for name in ("var", "es")]
+        simple = pd.concat([np.expm1(logs["mean"]), logs["volatility"], -np.expm1(-logs[risks])], axis=1)
+        table = simple.reset_index().to_html(float_format=percent_format(logs["volatility"]), max_rows=12, index=False)
         legend = "cumulative return; VaR and shortfall are shares of wealth lost"
         return f"<p><b>{escape(self._title)}</b>: {legend}</p>{table}"
 

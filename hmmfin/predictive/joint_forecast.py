@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
-from hmmfin.predictive.forecast import Forecast, count_paths, title_of
+from hmmfin.predictive.forecast import Forecast, count_paths, percent_format, title_of
 from hmmfin.predictive.joint_outlook import JointOutlook
 from hmmfin.prices import Weights, portfolio_prices, portfolio_weights
 
@@ -99,11 +99,13 @@ class JointForecast:
         DataFrame
             A row for each asset: its `weight`, and its mean loss when the portfolio loses just its VaR (`var`) and
             when it loses more (`es`). These add up to the portfolio's log losses; a hedge's are negative.
+            `share_of_var` and `share_of_es` are the same as fractions, which also split a loss in money.
         """
         shares = portfolio_weights(weights, self.assets)
         parts = self._outlook.of_portfolio(shares.to_numpy()).parts(self.horizon, count_paths(self.horizon))
         (var,), (shortfall,) = parts.contributions(level)
-        return pd.DataFrame({"weight": shares, "var": var, "es": shortfall})
+        losses = pd.DataFrame({"var": var, "es": shortfall}, self.assets)
+        return pd.concat([shares, losses, (losses / losses.sum()).add_prefix("share_of_")], axis=1)
 
     def paths(self, n: int = 1000, random_state: int = 0) -> np.ndarray:
         """Simulate the assets together.
@@ -149,12 +151,13 @@ class JointForecast:
 
     @property
     def _title(self) -> str:
-        bars = f"{self.horizon} bar{'s' * (self.horizon > 1)}"
-        return f"{title_of(self.origin)}: log returns over {bars}, and their correlations"
+        return f"{title_of(self.origin)}, over {self.horizon} bar{'s' * (self.horizon > 1)}"
 
     def __repr__(self) -> str:
-        return f"{self._title}\n{self.to_frame().to_string(float_format='{:.3g}'.format, max_rows=12, max_cols=12)}"
+        table = self.to_frame().to_string(float_format="{:.3g}".format, max_rows=12, max_cols=12)
+        return f"{self._title}: log returns and their correlations\n{table}"
 
     def _repr_html_(self) -> str:
-        table = self.to_frame().to_html(float_format="{:.3g}".format, max_rows=12, max_cols=12)
-        return f"<p>{escape(self._title)}</p>{table}"
+        returns = pd.concat([np.expm1(self.mean), self.volatility], axis=1).map(percent_format(self.volatility))
+        table = pd.concat([returns, self.correlation.map("{:z.2f}".format)], axis=1).to_html(max_rows=12, max_cols=12)
+        return f"<p><b>{escape(self._title)}</b>: returns and their correlations</p>{table}"

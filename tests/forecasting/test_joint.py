@@ -149,8 +149,8 @@ def test_what_cannot_be_forecast_is_refused(pool):
 
 
 def test_names_stay_text():
-    basket = {"<b>": BASKET["ibm"], "other": BASKET["aapl"]}
-    assert "<b>" not in hf.forecasting.EWMA().fit(basket).forecast(basket)._repr_html_()
+    basket = {"<i>": BASKET["ibm"], "other": BASKET["aapl"]}
+    assert "<i>" not in hf.forecasting.EWMA().fit(basket).forecast(basket)._repr_html_()
 
 
 def test_a_scenario_has_the_risk_of_the_days_that_got_its_name():
