@@ -5,6 +5,7 @@ import sys
 import pandas as pd
 from common import show
 from forecasts import CHOSEN_ON, FOLDS, markets
+from scipy.stats import ttest_rel
 
 import hmmfin as hf
 from hmmfin.backtesting import sharpe_interval
@@ -29,6 +30,9 @@ for measure in ("max_drawdown", "sharpe"):
     by_series = pd.DataFrame({series: table[measure] for series, table, _ in rows}).T
     by_series.loc["mean"] = by_series.mean()
     show(measure, by_series.round(2).reset_index(names="series"))
+falls = pd.DataFrame([table["max_drawdown"] for _, table, _ in rows])
+paired = ttest_rel(falls["strategy"], falls["two_states"])
+print(f"\nPaired t-test of the drawdowns against two_states: p = {paired.pvalue:.2f}")
 intervals = [{"series": series, **interval._asdict()} for series, _, interval in rows]
 show("Sharpe ratio less buy and hold's, with its 95% interval", pd.DataFrame(intervals).round(2))
 show("The same, less that of two states under hysteresis", pd.DataFrame(gaps).round(2))

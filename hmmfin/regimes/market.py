@@ -373,4 +373,4 @@ def _digest(prices: Checked) -> tuple[pd.Index, np.ndarray]:
 def in_force(real_time: RealTime) -> Any:
     """The last fit. A `MarketRegimes` also knows the call that stood when it took over, so it agrees on `since`."""
     model = real_time.model
-    return model.standing_at(real_time.standing) if isinstance(model, MarketRegimes) else model
+    return model.standing_at(real_time.standing) if isinstance(model, MarketRegimes) and real_time.exists else model

@@ -67,9 +67,9 @@ class RealTime:
         return self.calls
 
     @property
-    def standing(self) -> Call | None:
+    def standing(self) -> Call:
         """The first call that the last fit made. From it, that fit alone can carry the calls on."""
-        return self.recent.at(len(self.recent.probabilities) - self._n_latest) if self.exists else None
+        return self.recent.at(len(self.recent.probabilities) - self._n_latest)
 
     @property
     def _n_latest(self) -> int:

@@ -20,7 +20,10 @@ from hmmfin.regimes.bands import Bands
 
 _CLUSTERING = 2.6  # standard errors; noise passes about once in 400 windows
 _DECAYS = 0.7, 0.95  # of the memory that is tested for: a few bars, and a month
-_BREAK = 1.5, 2.0  # multiples of the highest level of a window without regimes, over which turbulence becomes certain
+# A window without regimes may be followed by a break. For the level, and for sizes that no lone bar can move much,
+# these are the multiples of the window's highest over which turbulence goes from impossible to certain.
+_BREAK = (1.8, 2.2), (1.2, 1.35)
+_SUSTAINED_SPAN, _SUSTAINED_CAP = 15, 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +34,7 @@ class VolatilityRegimes:
     confirmation: ClassVar[calls.Confirmation] = calls.Confirmation(rising=0.8, easing=0.9)
 
     scale: Scale
-    highest: float
+    highest: np.ndarray
     bands: Bands | None = None
 
     @classmethod
@@ -39,7 +42,7 @@ class VolatilityRegimes:
         bars = Bars.for_training(prices)
         scale = Scale.fit(bars)
         level = Level.of(scale, bars)
-        highest = float(level.steady.max())
+        highest = _gauges(level).max(axis=1)
         if settings["n_states"] == "auto" and not _cluster(level.sizes, bars.returns):
             return cls(scale, highest)
         bands = Bands.fit(level.values, boundaries(level.values), settings, spanning=True)
@@ -57,17 +60,26 @@ class VolatilityRegimes:
         level, dates = Level.of(self.scale, Bars.of(prices)), prices.index[1:]
         if self.bands:
             return pd.DataFrame(self.bands.probabilities(level.values, hindsight), dates, self.names)
-        broken = np.interp(level.steady - self.highest, np.log(_BREAK), (0, 1))
+        excess = _gauges(level) - self.highest[:, None]
+        broken = np.max([np.interp(one, np.log(ramp), (0, 1)) for one, ramp in zip(excess, _BREAK)], axis=0)
         turbulent = {self.names[-1]: broken} if broken.any() else {}
         return pd.DataFrame({calls.NO_REGIMES: 1 - broken, **turbulent}, dates)
 
     def to_dict(self) -> dict[str, Any]:
-        return {"scale": self.scale.to_dict(), "highest": self.highest, "bands": self.bands and self.bands.to_dict()}
+        bands = self.bands and self.bands.to_dict()
+        return {"scale": self.scale.to_dict(), "highest": self.highest.tolist(), "bands": bands}
 
     @classmethod
     def from_dict(cls, entry: dict[str, Any]) -> Self:
         bands = None if entry["bands"] is None else Bands.from_dict(entry["bands"], len(cls.names))
-        return cls(Scale.from_dict(entry["scale"]), float(storage.numbers(entry["highest"], "highest", ())), bands)
+        return cls(Scale.from_dict(entry["scale"]), storage.numbers(entry["highest"], "highest", (2,)), bands)
+
+
+def _gauges(level: Level) -> np.ndarray:
+    """(2, bars): the logs that `_BREAK` is about."""
+    capped = np.minimum(level.sizes, _SUSTAINED_CAP)
+    sustained = decaying_sum(capped / _SUSTAINED_SPAN, 1 - 1 / _SUSTAINED_SPAN, 1.0)[1:]
+    return np.array([level.steady, np.log(sustained + 1e-300)])
 
 
 def _cluster(sizes: np.ndarray, returns: np.ndarray) -> bool:

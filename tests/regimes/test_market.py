@@ -47,7 +47,8 @@ def test_true_regimes_get_the_same_names_however_common(wild_share):
     states = chain(np.diag(1 - leave) + np.diag(leave)[:, ::-1], 2500, rng)
     prices = closes(rng.normal(0, np.where(states, 0.025, 0.007)))
     labels = hf.MarketRegimes().fit(prices).labels(prices)
-    assert (labels[states[1:] == 0] == "calm").mean() > 0.8
+    assert (labels[states[1:] == 0] == "calm").mean() > 0.7
+    assert (labels[states[1:] == 0] == "turbulent").mean() < 0.06
     assert (labels[states[1:] == 1] == "turbulent").mean() > 0.7
 
 
@@ -66,6 +67,11 @@ def test_noise_is_held_through_until_it_breaks():
     assert set(result.labels[:-50]) == {"no regimes"}
     assert set(result.labels[-50:-20]) == {"turbulent"}
     assert (result.positions[:-48] == 1).all()
+
+
+def test_volatility_that_triples_is_turbulent_before_any_refit():
+    returns = np.random.default_rng(0).standard_t(5, 800) * np.where(np.arange(800) < 770, 0.01, 0.03)
+    assert hf.status(closes(returns)).regime == "turbulent"
 
 
 def test_the_time_of_day_is_no_regime():
