@@ -22,6 +22,7 @@ _OPTIONS = {
     "cost_bps": "--cost-bps",
     "bars_per_year": "--bars-per-year",
     "cash_unit": "--cash-unit",
+    "max_states": "--max-states",
     "n_states": "--states",
 }
 _KEYWORD = re.compile(rf"(?<![\w./\\-])({'|'.join(_OPTIONS)})\b(?![(/\\]|\.\w)(=?)")
@@ -90,7 +91,8 @@ def print_words(paragraphs: Iterable[str]) -> None:
 
 
 def print_lines(text: str) -> None:
-    """Text that is already laid out."""
+    """Text that is already laid out, after any warnings."""
+    tell_warnings()
     click.echo("\n".join(_printable(line) for line in text.split("\n")).translate(_PLAIN))
 
 
@@ -104,6 +106,7 @@ def print_table(table: "pd.DataFrame") -> None:
     """As CSV in UTF-8, whatever the terminal's encoding."""
     from hmmfin.spreadsheets import as_csv
 
+    tell_warnings()
     click.echo(as_csv(table).encode(errors="replace"), nl=False)
 
 

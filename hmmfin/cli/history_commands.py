@@ -106,7 +106,6 @@ def report(output: Path, csv: Path | None, title: str | None, **given: Any) -> N
     if csv and found.result:
         note(f"Wrote {len(found.result.to_csv(csv))} tables into {csv}")
     write_atomically(output, page)
-    tell_warnings()
     print_words(f"{topic}: {answer}" for topic, answer in found.answers.items())
     print_words(f"Caveat: {caveat}" for caveat in found.status.caveats)
     click.echo(one_line(f"Wrote {output}"))

@@ -157,6 +157,7 @@ modelling = _together(
         help="What a plain HMM observes beside log returns, such as log_range,momentum_21.",
     ),
     click.option("--emission", type=click.Choice(EMISSIONS), help="A plain HMM's distribution.  [default: student]"),
+    click.option("--max-states", type=_COUNT, metavar="N", help="The most hidden states that are tried."),
     click.option("--seed", type=click.IntRange(0), metavar="N", help="For the search.  [default: 0]"),
     click.option("--min-train", type=_COUNT, metavar="BARS", help="Returns in the first fit.  [default: 756 if daily]"),
     click.option("--window", type=_COUNT, metavar="BARS", help="Most returns in a fit.  [default: 2520 if daily]"),

@@ -20,16 +20,16 @@ _AS_THEY_ARE = (
 
 def check(given: Given) -> None:
     """Refuse options that contradict each other, before any work."""
-    fitting = [name for name in (*_PLAIN, "kind", "seed", "lags") if given.get(name) is not None]
+    fitting = [name for name in (*_PLAIN, "kind", "seed", "max_states", "lags") if given.get(name) is not None]
     if given.get("saved") and fitting:
-        raise click.UsageError(f"A saved model is used as it is, so --model takes no --{fitting[0]}.")
+        raise click.UsageError(f"A saved model is used as it is, so --model takes no {_flag(fitting[0])}.")
     if given["kind"] and (plain := [name for name in ("features", "emission") if given[name]]):
         raise click.UsageError(f"--{plain[0]} is for a plain HMM, and --kind chooses the other model. Give one.")
     if given["values"] != "levels" and given.get("lags"):
         raise click.UsageError("--lags is for --values levels.")
     for_prices = [name for name in (*_AS_THEY_ARE, "kind", "cash", "notional") if given.get(name) is not None]
     if given["values"] == "levels" and for_prices:
-        raise click.UsageError(f"--{for_prices[0].replace('_', '-')} is for prices, not for --values levels.")
+        raise click.UsageError(f"{_flag(for_prices[0])} is for prices, not for --values levels.")
 
 
 def settings_of(given: Given) -> Given:
@@ -47,7 +47,7 @@ def plain_model(given: Given, states: int | str, **more: Any) -> "RegimeHMM":
     from hmmfin.model import RegimeHMM
 
     emission = {"emission": given["emission"]} if given["emission"] else {}
-    return RegimeHMM(given["states"] or states, random_state=given["seed"] or 0, **emission, **more)
+    return RegimeHMM(given["states"] or states, **_search(given), **emission, **more)
 
 
 def only_saved(given: Given) -> Any:
@@ -78,12 +78,21 @@ def all_saved(given: Given) -> Given:
 def _regime_model(given: Given) -> Any:
     if wants_plain_model(given):
         return plain_model(given, 2)
-    if not given["kind"] and given["seed"] is None:
+    if not given["kind"] and not _search(given):
         return None
     from hmmfin.regimes import MarketRegimes
 
     kind = given["kind"] or "volatility"
-    return MarketRegimes(kind, n_states=given["states"] or "auto", random_state=given["seed"] or 0)
+    return MarketRegimes(kind, n_states=given["states"] or "auto", **_search(given))
+
+
+def _search(given: Given) -> Given:
+    settings = {"random_state": given["seed"], "max_states": given["max_states"]}
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def _flag(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def _cash(given: Given) -> Given:

@@ -44,6 +44,8 @@ class LevelReport:
             regime = regime._replace(detail="With lags (--lags), a model may find some.")
         near, far = (_range(ahead.iloc[row]) for row in (0, -1))
         last = f"The last value is {figure(self.series.iloc[-1])}, on {spell_date(call.as_of)}."
+        if not self.model.ar_order:
+            last += " These are the regimes' means; for a level that moves slowly, add --lags 1."
         forecast = Answer(f"Next {self.bar}: {near}.", f"In {counted(HORIZON, self.bar)}: {far}. {last}")
         return {"Regime": regime, "Forecast": forecast}
 

@@ -10,6 +10,7 @@ import hmmfin as hf
 from hmmfin.backtesting import Hysteresis
 from hmmfin.batch import regimes_many
 from hmmfin.batch.store import file_stem, fingerprint
+from hmmfin.forecasting import EWMA
 
 
 def test_a_row_is_that_tickers_own_backtest(universe, serial):
@@ -18,17 +19,34 @@ def test_a_row_is_that_tickers_own_backtest(universe, serial):
     assert row["sharpe"] == result.performance.loc["strategy", "sharpe"]
     assert row["buy_and_hold_max_drawdown"] == result.performance.loc["buy_and_hold", "max_drawdown"]
     assert row["log_score"] == pytest.approx(result.forecasts["log_score"].mean())
-    assert row["var_99"] == pytest.approx(
-        hf.ScaledPool().fit(universe["IBM"]).forecast(universe["IBM"]).value_at_risk()
-    )
+    assert row["var_99"] == result.status.var_99
     np.testing.assert_array_equal(serial.turbulence["IBM"].dropna(), result.regimes["turbulent"])
 
 
-def test_quick_regimes_are_the_models(universe):
-    returns = hf.log_returns(universe["IBM"])
-    last = hf.RegimeHMM(3).fit(returns).episodes(returns).iloc[-1]
-    row = regimes_many(universe, hf.RegimeHMM(3), n_jobs=1).table.loc["IBM"]
-    assert (row["regime"], row["since"]) == (last["regime"], last["start"])
+@pytest.mark.parametrize("model", [None, hf.RegimeHMM(3), hf.MarketRegimes("trend")], ids=["usual", "hmm", "trend"])
+def test_a_quick_row_is_the_status_and_the_history_ends_on_it(universe, model):
+    today, scan = hf.status(universe["IBM"], model=model), regimes_many({"IBM": universe["IBM"]}, model, n_jobs=1)
+    row = scan.table.loc["IBM"]
+    assert (row["regime"], row["since"], row["position"]) == (today.regime, today.since, today.position)
+    assert scan.danger == today.probabilities.index[-1]
+    assert scan.turbulence["IBM"].iloc[-1] == row["turbulence"] == today.probabilities.iloc[-1]
+    assert set(scan.labels["IBM"][today.since :]) == {today.regime}
+
+
+def test_the_users_forecaster_and_model_answer_in_the_row_and_the_report(universe, tmp_path):
+    prices, chosen = universe["IBM"], {"forecaster": EWMA(), "model": hf.RegimeHMM(2)}
+    scan = hf.backtest_many({"IBM": prices}, n_jobs=1, folder=tmp_path, reports=True, **chosen)
+    assert scan.table.at["IBM", "var_99"] == pytest.approx(EWMA().fit(prices).forecast(prices).value_at_risk(), 0.02)
+    page = scan.reports["IBM"].read_text(encoding="utf-8")
+    assert "It has 2 hidden states." in page
+    assert "ScaledPool" not in page
+
+
+def test_a_neighbour_of_minute_bars_changes_no_row(universe, serial):
+    minutes = universe["GOOG"].set_axis(pd.date_range("2007-12-20", periods=len(universe["GOOG"]), freq="5min"))
+    scan = hf.backtest_many({"FAST": minutes, "IBM": universe["IBM"]}, n_jobs=1)
+    pd.testing.assert_series_equal(scan.table.loc["IBM"], serial.table.loc["IBM"], check_exact=True)
+    assert {len(date) for date in scan.plot().data[1].x} == {len("2007-12-20")}
 
 
 def test_bad_tickers_are_listed_and_lose_no_other(universe, tmp_path):
@@ -131,6 +149,8 @@ def test_reports_stay_in_the_folder_are_linked_and_are_remade_if_lost(universe, 
     report = first.reports["../up"]
     assert report.parent == tmp_path / "my scan"
     assert f'href="my%20scan/{report.name}"' in (tmp_path / "scan.html").read_text(encoding="utf-8")
+    assert 'href="all_tickers.html"' in report.read_text(encoding="utf-8")
+    assert f'href="{report.name}"' in report.with_name("all_tickers.html").read_text(encoding="utf-8")
     assert scan().resumed == ["../up"]
     report.unlink()
     assert scan().resumed == []
@@ -142,3 +162,8 @@ def test_file_names_are_plain_and_distinct_even_without_case(tickers):
     stems = [file_stem(ticker) for ticker in tickers]
     assert len({stem.lower() for stem in stems}) == len(tickers)
     assert not any(set(stem) & set("/\\: ") or stem.startswith(".") for stem in stems)
+
+
+@pytest.mark.parametrize("ticker", ["CON", "CON.DE", "con.de", "NUL.L", "COM1", "AUX "])
+def test_no_file_is_named_like_a_windows_device(ticker):
+    assert file_stem(ticker).split(".")[0].strip().upper() not in ("CON", "NUL", "COM1", "AUX")

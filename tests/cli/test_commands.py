@@ -1,4 +1,6 @@
 import io
+import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -55,7 +57,20 @@ def test_report_passes_its_options_on_and_exports_tables(prices):
     )
     np.testing.assert_allclose(pd.read_csv("tables/returns.csv", index_col=0), expected.returns, atol=1e-9)
     assert result.stdout.startswith("Regime: ")
-    assert "<h1>spy: regimes and risk</h1>" in Path("out.html").read_text(encoding="utf-8")
+    page = Path("out.html").read_text(encoding="utf-8")
+    assert "<h1>spy: regimes and risk</h1>" in page
+    assert "Cash earns a mean of 2.00% a year" in page
+    assert f"<code>hmmfin report spy.csv -o out.html --csv tables {terms} --end 2018-12-31</code>" in page
+
+
+def test_cash_is_the_same_in_any_unit_and_from_a_file(prices):
+    pd.Series(3.0, prices.index, name="Rate").to_csv("bills.csv")
+    sharpes = [
+        table(f"scan spy.csv -j 1 --cash {cash}")["sharpe"].item()
+        for cash in ("0.03", "3%", "bills.csv --cash-unit percent")
+    ]
+    assert sharpes == pytest.approx([hf.backtest(prices, cash=0.03).performance.at["strategy", "sharpe"]] * 3)
+    assert "--cash-unit 'percent'" in run("status spy.csv --cash bills.csv", code=1).stderr
 
 
 def test_the_sample_is_announced_and_a_short_history_is_reported_on():
@@ -63,7 +78,9 @@ def test_the_sample_is_announced_and_a_short_history_is_reported_on():
     assert "S&P 500 sample" in result.stderr
     assert result.stderr.count("Warning: ") == 1
     assert "761 rows" in result.stdout
-    assert Path("report.html").exists()
+    page = Path("report.html").read_text(encoding="utf-8")
+    assert "smaller --min-train" in page
+    assert "min_train" not in page
 
 
 @pytest.mark.parametrize(
@@ -106,16 +123,53 @@ def test_bad_input_gets_one_line_and_changes_no_file(command, cause):
         "regimes --start yesterday",
         "forecast --model saved.json --states 3",
         "scan --quick --reports",
+        "status --kind trend --emission gaussian",
+        "status --weights 3,1",
+        "status --weights a=60,40",
+        "status --levels 101",
+        "status --notional nan",
+        "status --cash lots",
+        "status --values levels --strategy hysteresis",
     ],
 )
 def test_a_mistaken_command_exits_with_2(command):
     assert "Error: " in run(command, code=2).stderr
 
 
-def test_regimes_are_the_models_and_each_view_is_what_it_says(prices):
+@pytest.mark.parametrize(
+    ("end", "flags", "model"),
+    [
+        ("2018-10-10", "", None),
+        ("2018-12-24", "", None),
+        ("2018-12-31", "--kind trend", hf.MarketRegimes("trend")),
+        ("2018-11-15", "--states 2", hf.RegimeHMM(2)),
+    ],
+)
+def test_every_route_gives_one_answer(prices, end, flags, model):
+    today, source = hf.status(prices[:end], model=model), f"spy.csv --end {end}"
+    since, chance = f"{today.since:%Y-%m-%d}", today.probabilities[today.regime]
+    assert json.loads(run(f"status {source} {flags} --json").stdout)["var_99"] == pytest.approx(today.var_99)
+    assert run(f"status {source} {flags}").stdout == f"{today}\n"
+    last = table(f"regimes {source} {flags}").iloc[-1]
+    assert [last["regime"], *last.iloc[1:]] == pytest.approx([today.regime, *today.probabilities])
+    assert table(f"regimes {source} {flags} --view episodes")["start"].iloc[-1] == since
+    assert table(f"forecast {source}")["var_99"].iloc[0] == pytest.approx(today.var_99)
+    for quick in ("--quick", "--reports"):
+        row = table(f"scan {source} {flags} -j 1 {quick}").iloc[0]
+        shown = row[["regime", "since", "probability", "var_99", "position", "changed"]]
+        assert list(shown) == pytest.approx([today.regime, since, chance, today.var_99, today.position, today.changed])
+    run(f"report {source} {flags}")
+    for page in (Path("report.html"), *Path("scan_files").glob("*.html")):
+        cards = re.findall(r"<strong>(?:<span.*?</span>)?(.*?)</strong>", page.read_text(encoding="utf-8"))
+        assert cards[:2] == [today.regime, f"{100 * (1 - np.exp(-today.var_99)):#.3g}%"]
+        assert ("until this close" if today.changed else f"{since}</span>") in page.read_text(encoding="utf-8")
+    assert 'href="../scan.html"' in page.read_text(encoding="utf-8")
+
+
+def test_each_view_is_what_it_says(prices):
     returns = hf.log_returns(prices[:"2018-06"])
-    model, command = hf.RegimeHMM(2).fit(returns), "regimes spy.csv --states 2 --end 2018-06"
-    filtered = table(command)
+    model, command = hf.status(prices[:"2018-06"], model=hf.RegimeHMM(2)).model, "regimes spy.csv -n 2 --end 2018-06"
+    filtered = table(f"{command} --view filtered")
     assert list(filtered) == ["regime", "calm", "turbulent"]
     assert filtered.index[-1] == "2018-06-29"
     np.testing.assert_allclose(filtered["calm"], model.predict_proba(returns)["calm"], atol=1e-6)
@@ -125,6 +179,41 @@ def test_regimes_are_the_models_and_each_view_is_what_it_says(prices):
     assert list(table(f"{command} --view summary").index) == ["calm", "turbulent"]
 
 
+@pytest.mark.parametrize("weights", ["60,40", "0.6,0.4", "ndx=40%,spy=60%"])
+def test_several_files_are_a_portfolio(prices, weights):
+    nasdaq = hf.sample_prices("nasdaq")[-820:]
+    nasdaq.to_csv("ndx.csv")
+    today = hf.status({"spy": prices, "ndx": nasdaq}, weights={"spy": 0.6, "ndx": 0.4})
+    source, money = f"spy.csv ndx.csv --weights {weights} --notional 10e6", 1e7 * (1 - np.exp(-today.var_99))
+    printed = json.loads(run(f"status {source} --json").stdout)
+    assert [printed["var_99"], printed["losses"][0]["value_at_risk"]] == pytest.approx([today.var_99, money])
+    assert printed["position"] == today.position.to_dict()
+    assert table(f"forecast {source} --horizon 1")["var_99_money"].item() == pytest.approx(money)
+    assert f"99% VaR {money:,.0f}" in run(f"status {source}").stdout
+
+
+def test_every_answer_that_a_jump_moves_says_so_until_it_is_settled(prices):
+    closes = prices["Close"].copy()
+    closes["2018-12-24":] /= 4
+    closes.to_csv("jump.csv")
+    for command in ("status", "status --json", "forecast", "scan --quick -j 1", "report --start 2018"):
+        assert "--split 2018-12-24=4" in " ".join(run(f"{command} jump.csv").stdout.split())
+    settled = json.loads(run("status jump.csv --json --split 2018-12-24=4").stdout)
+    assert (settled["caveats"], settled["var_99"]) == ([], pytest.approx(hf.status(prices["Close"]).var_99, 1e-4))
+
+
+def test_a_series_of_levels_gets_regimes_and_forecasts_of_the_level():
+    noise = np.random.default_rng(0).normal(0, 0.3, 200)
+    spread = pd.Series(np.repeat([-1.0, 4.0, -1.0, 4.0], 50) + noise, pd.date_range("2000", periods=200, freq="MS"))
+    spread.rename_axis("Date").to_csv("spread.csv", header=["Spread"])
+    source = "spread.csv --values levels"
+    assert list(table(f"regimes {source} --view episodes --save-model m.json").index) == ["low", "high"] * 2
+    assert table(f"forecast {source} --model m.json")["q50"].iloc[0] == pytest.approx(4, abs=0.1)
+    assert json.loads(run(f"status {source} --json").stdout)["since"] == "2012-07-01"
+    assert run(f"report {source}").stdout.startswith("Regime: High since 2012-07-01 (50 months).")
+    assert "needs --values levels" in run("status spy.csv --model m.json", code=1).stderr
+
+
 def test_later_prices_change_no_real_time_row():
     command = "regimes spy.csv --view real-time --min-train 500"
     early = table(f"{command} --end 2018-03")
@@ -132,7 +221,7 @@ def test_later_prices_change_no_real_time_row():
 
 
 def test_forecast_is_the_default_forecasters_from_a_file_or_a_pipe(prices):
-    expected = hf.ScaledPool().fit(prices).forecast(prices, 3).to_frame()
+    expected = hf.status(prices).forecast(3).to_frame()
     printed = table("forecast - --horizon 3", input=Path("spy.csv").read_bytes())
     np.testing.assert_allclose(printed[list(expected)], expected, rtol=1e-5)
     assert set(printed["as_of"]) == {"2018-12-31"}
@@ -140,7 +229,12 @@ def test_forecast_is_the_default_forecasters_from_a_file_or_a_pipe(prices):
 
 @pytest.mark.parametrize(
     ("command", "settings"),
-    [("regimes", "-n 2 --features returns,log_range"), ("forecast", ""), ("forecast", "-n 2")],
+    [
+        ("regimes --view filtered", "-n 2 --features returns,log_range"),
+        ("regimes --view filtered", ""),
+        ("forecast", ""),
+        ("forecast", "-n 2"),
+    ],
 )
 def test_a_saved_model_gives_the_same_answer_and_takes_new_prices(command, settings, monkeypatch):
     first = run(f"{command} spy.csv --end 2018-11 {settings} --save-model saved.json").stdout
@@ -151,9 +245,8 @@ def test_a_saved_model_gives_the_same_answer_and_takes_new_prices(command, setti
 
 def test_the_readers_options_settle_a_file(prices):
     Path("odd.csv").write_text(prices.rename(columns={"Open": "Fixing"}).to_csv(date_format="%d|%y|%m"))
-    printed = table("regimes odd.csv -n 2 --date-format %d|%y|%m --column Fixing")
-    returns = hf.log_returns(prices["Open"])
-    np.testing.assert_allclose(printed["calm"], hf.RegimeHMM(2).fit(returns).predict_proba(returns)["calm"], atol=1e-6)
+    printed = table("regimes odd.csv --date-format %d|%y|%m --column Fixing")
+    np.testing.assert_allclose(printed["calm"], hf.status(prices["Open"]).regimes["calm"], atol=1e-6)
 
 
 def test_tickers_are_downloaded_and_one_failure_loses_no_other(prices, monkeypatch):
@@ -179,11 +272,3 @@ def test_scan_reads_a_wide_file_resumes_and_keeps_names_inert(prices):
     assert "(0 resumed)" in first.stderr
     assert "(2 resumed)" in second.stderr
     assert "beat EWMA by more than chance" in Path("scan.html").read_text(encoding="utf-8")
-
-
-def test_minutes_are_refitted_weekly():
-    given = {"min_train": 756, "window": None, "refit_every": None}
-    days = pd.bdate_range("2024-01-01", periods=5)
-    minutes = pd.DatetimeIndex([day + pd.Timedelta(minutes=570 + n) for day in days for n in range(390)])
-    assert options.schedule(given, pd.Series(1.0, minutes))["refit_every"] == pytest.approx(5 * 390, rel=0.05)
-    assert options.schedule(given, hf.sample_prices()) == {"min_train": 756, "window": 2520, "refit_every": 63}

@@ -11,7 +11,18 @@ def markup():
 
 
 @pytest.fixture(scope="package")
-def written(tmp_path_factory, markup):
+def written(tmp_path_factory, markup, crisis):
     """A report with a backtest through the autumn of 2008, and its file."""
     path = tmp_path_factory.mktemp("report") / "report.html"
-    return write_report(hf.sample_prices()["2005":"2008-11-28"], path, name=markup, refit_every=126), path
+    return write_report(crisis, path, name=markup, refit_every=126), path
+
+
+@pytest.fixture(scope="package")
+def crisis():
+    return hf.sample_prices()["2005":"2008-11-28"]
+
+
+@pytest.fixture(scope="package")
+def result(crisis):
+    """The same backtest, run apart from any page."""
+    return hf.backtest(crisis, refit_every=126)

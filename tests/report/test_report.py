@@ -10,7 +10,8 @@ import hmmfin as hf
 from hmmfin.backtesting.performance import SharpeInterval
 from hmmfin.forecasting import EWMA
 from hmmfin.report import write_report
-from hmmfin.report.answers import forecast_answer, strategy_answer
+from hmmfin.report.answers import forecast_answer, strategy_record
+from hmmfin.report.wording import bar_name
 
 
 def words(path):
@@ -18,24 +19,29 @@ def words(path):
     return " ".join(html.unescape(re.sub(r"<.*?>", " ", page)).split())
 
 
-def test_the_opening_is_what_the_library_gives(written):
-    report, path = written
-    prices = hf.sample_prices()["2005":"2008-11-28"]
-    returns = hf.log_returns(prices)
-    last = hf.RegimeHMM().fit(returns).episodes(returns).iloc[-1]
-    pool, text = hf.ScaledPool().fit(prices), words(path)
-    assert last["regime"] == "turbulent"
-    assert f"turbulent since {last['start']:%Y-%m-%d} ({last['length']} trading days)" in text
-    assert f"a VaR of {pool.forecast(prices).value_at_risk(0.99):.1%}" in text
-    assert f"after 10 trading days ({pool.forecast(prices, 10).value_at_risk(0.99):.1%})" in text
-    assert f"against {-report.result.performance.loc['buy_and_hold', 'max_drawdown']:.1%}" in text
+def test_the_opening_is_what_the_library_gives(written, crisis, result):
+    text, today = words(written[1]), hf.status(crisis, refit_every=126)
+    assert f"Turbulent since {today.since:%Y-%m-%d} ({today.bars} trading days)." in text
+    assert f"against {-result.performance.loc['buy_and_hold', 'max_drawdown']:.1%}" in text
+    assert f"{today.strategy} Its position now is 0% invested." in text
+    explained = result.call_scores["explained"]
+    assert re.search(f"banded EWMA: they explained {explained.iloc[0]:.0%} .*? against {explained.iloc[1]:.0%}", text)
     assert not re.search(r"\b(nan|inf)\b", text)
 
 
-def test_hindsight_is_labelled_and_the_run_can_be_repeated(written, markup):
+def test_a_loss_in_percent_is_the_fall_to_the_price_beside_it(written, crisis):
+    risk = written[0].answers["Risk"]
+    near, far = (float(share) / 100 for share in re.findall(r"(?:than|is) ([\d.]+)%", risk))
+    close, *floors = (float(price) for price in re.search(r"of (\S+), .* below (\S+) or (\S+)\. ", risk).groups())
+    assert close == round(crisis["Close"].iloc[-1], 2)
+    assert [1 - floor / close for floor in floors] == pytest.approx([near, far], abs=6e-4)
+    assert near == pytest.approx(1 - np.exp(-written[0].status.var_99), abs=6e-4)
+
+
+def test_hindsight_is_a_warning_and_the_run_can_be_repeated(written, markup):
     text = words(written[1])
-    assert "Not achievable" in text
-    assert "The backtest has its own model, of 2 states" in text
+    assert text.count("Not achievable") == 1
+    assert "Regimes in real time" in text
     assert "refit_every 126" in text
     assert "2005-01-03 to 2008-11-28" in text
     assert f"hmmfin {hf.__version__}" in text
@@ -45,8 +51,53 @@ def test_hindsight_is_labelled_and_the_run_can_be_repeated(written, markup):
 def test_one_year_gets_regimes_and_a_forecast_and_is_told_what_it_lacks(tmp_path):
     with pytest.warns(hf.DataWarning, match="no backtest"):
         report = write_report(hf.sample_prices()[-250:], tmp_path / "report.html")
+    text = words(tmp_path / "report.html")
     assert list(report.answers) == ["Regime", "Risk", "No backtest"]
-    assert "at least 761 rows" in words(tmp_path / "report.html")
+    assert "at least 761 rows" in text
+    assert "The VaR has no backtest" in text
+    assert "Every call but the last has the benefit of hindsight" in text
+
+
+@pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")
+def test_the_page_says_which_price_it_shows(tmp_path):
+    prices = hf.sample_prices("ibm")["2004":"2005"]
+    quoted, adjusted = prices[["Close", "Adj Close"]].iloc[-1]
+    answers = write_report(prices, tmp_path / "report.html").answers
+    assert f"last close of {quoted:.2f} ({adjusted:.2f} adjusted)" in answers["Risk"]
+    assert "Adjusted close (log scale)" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")
+def test_a_jump_like_a_split_shows_in_the_cards_until_it_is_settled(tmp_path):
+    closes = hf.sample_prices()["Close"][-300:].copy()
+    closes.iloc[-5:] /= 4
+    write_report(closes, tmp_path / "jump.html")
+    assert words(tmp_path / "jump.html").count("Rests on doubtful prices") >= 2
+    write_report(hf.prices.adjust_splits(closes, {closes.index[-5]: 4}), tmp_path / "settled.html")
+    assert "doubtful" not in words(tmp_path / "settled.html").lower()
+
+
+def test_a_portfolios_parts_add_up_in_money(tmp_path):
+    basket = {name: hf.sample_prices(name)["2005":"2008-03"] for name in ("sp500", "ibm")}
+    weights = {"sp500": 0.6, "ibm": 0.4}
+    report = write_report(basket, tmp_path / "report.html", weights=weights, notional=1e7, levels=[0.9, 0.975])
+    today, text = hf.status(basket, weights=weights), words(tmp_path / "report.html")
+    total = 1e7 * (1 - np.exp(-today.forecast().value_at_risk(0.975)))
+    assert f"({total:,.0f}) in the next trading day" in report.answers["Risk"]
+    parts = re.findall(r"(?:sp500 60|ibm 40)\.0% \S+ \S+ (\S+)", text)
+    assert sum(float(part.replace(",", "")) for part in parts) == pytest.approx(total, abs=1)
+    assert report.result.correlation_regimes.regime == "together"
+    assert "rise and fall together" in report.answers["Correlation"]
+    assert "Fixed weights" in text
+    assert not re.search(r"\b(nan|inf)\b", text)
+
+
+@pytest.mark.parametrize(
+    ("frequency", "name"),
+    [("B", "trading day"), ("D", "day"), ("h", "hour"), ("5min", "5-minute bar"), ("W", "week"), ("ME", "month")],
+)
+def test_a_bar_is_called_what_it_is(frequency, name):
+    assert bar_name(pd.date_range("2020", periods=60, freq=frequency)) == name
 
 
 @pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")
@@ -55,9 +106,9 @@ def test_noise_has_no_regimes_and_a_bad_tick_is_dated(tmp_path):
     closes = pd.Series(100 * np.exp(np.random.default_rng(1).normal(0, 0.02, 300).cumsum()), dates)
     answers = write_report(closes, tmp_path / "noise.html").answers
     assert answers["Regime"].startswith("No regimes were found")
-    assert "after one week" in answers["Risk"]
+    assert "in the next week" in answers["Risk"]
     write_report(closes.mask(dates == "2021-01-01", closes * 100), tmp_path / "tick.html")
-    assert "On 2021-01-01 the close goes from" in words(tmp_path / "tick.html")
+    assert "2021-01-01" in words(tmp_path / "tick.html")
 
 
 @pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")
@@ -65,7 +116,7 @@ def test_noise_has_no_regimes_and_a_bad_tick_is_dated(tmp_path):
 def test_todays_volatility_is_of_returns_whatever_the_features(tmp_path, emission, features):
     model = hf.RegimeHMM(2, emission=emission)
     report = write_report(hf.sample_prices()[-500:], tmp_path / "report.html", model=model, features=features)
-    assert 15 < float(re.search(r"volatility of ([\d.]+)% a year", report.answers["Regime"])[1]) < 35
+    assert 15 < float(re.search(r"volatility has run at ([\d.]+)% a year", report.answers["Regime"])[1]) < 35
 
 
 class Normal:
@@ -76,12 +127,14 @@ class Normal:
         return stats.norm(0, 0.01)
 
 
-@pytest.mark.parametrize(("forecaster", "fan"), [(EWMA(), "EWMA"), (Normal(), "ScaledPool")])
-def test_to_html_names_each_forecaster_that_it_shows(tmp_path, forecaster, fan):
-    hf.backtest(hf.sample_prices()[-765:], forecaster=forecaster).to_html(tmp_path / "report.html")
+@pytest.mark.parametrize("forecaster", [EWMA(), Normal(), hf.LikelihoodMatching()], ids=lambda one: type(one).__name__)
+def test_no_other_forecaster_stands_in_for_the_users(tmp_path, forecaster):
+    result = hf.backtest(hf.sample_prices()[-765:], forecaster=forecaster)
+    result.to_html(tmp_path / "report.html")
     text = words(tmp_path / "report.html")
-    assert f"Ranges of the price, from {fan}" in text
+    assert f"losing more than {100 * (1 - np.exp(-result.status.var_99)):#.3g}%" in text
     assert f"forecasts by {type(forecaster).__name__}" in text
+    assert "ScaledPool" not in text
     assert "too few" in text
     assert not re.search(r"\b(nan|inf)\b", text)
 
@@ -90,25 +143,23 @@ def test_a_loss_is_told_as_plainly_as_a_win():
     scores = pd.DataFrame(
         {"lead": [np.nan, -4, -9, 9, 50], "lead_p": [np.nan, 0.01, 0.01, 0.3, 0.001]},
         ["forecaster", "no_regimes", "gjr_garch", "har", "ewma"],
-    ).assign(breaches_99=0.03, kupiec_p_99=0.001)
-    answer = forecast_answer(scores)
-    for claim in (
-        "beat EWMA by",
-        "told apart from HAR;",
-        "lost to GJR-GARCH-t by",
-        "no regimes, they lost",
-        "more often than",
-    ):
-        assert claim in answer
-    assert "beat my rule by" in forecast_answer(scores.rename({"ewma": "my rule"}))
-    assert forecast_answer(scores[:1]).startswith("Losses passed")
+    )
+    tests = {"breaches": 30, "expected": 10, "kupiec_p": 0.001, "christoffersen_p": 0.01, "traffic_light": "red"}
+    verdict, detail = forecast_answer(scores, pd.Series(tests, name=0.99))
+    assert verdict == "The 99% VaR was passed too often."
+    for claim in ("beat EWMA by", "apart from HAR;", "lost to GJR-GARCH-t by", "no regimes, they lost", "clusters"):
+        assert claim in detail
+    lately = pd.Series(tests | {"kupiec_p": 0.5}, name=0.99)
+    assert forecast_answer(scores[:1], lately).verdict == "The 99% VaR has been passed too often lately."
 
 
 @pytest.mark.parametrize(
-    ("low", "high", "verdict"),
-    [(0.1, 0.5, "better by more"), (-0.1, 0.5, "no more than chance"), (-0.5, -0.1, "worse by more")],
+    ("interval", "verdict"),
+    [((0.2, 0.1, 0.5), "Yes"), ((0.2, -0.1, 0.5), "Not proven"), ((-0.1, -0.3, 0.1), "No"), ((-0.2, -0.5, -0.1), "No")],
 )
-def test_the_strategys_verdict_follows_its_interval(low, high, verdict):
+def test_the_strategys_verdict_follows_its_interval(interval, verdict):
     columns = ["annual_return", "max_drawdown", "sharpe", "exposure", "turnover"]
-    performance = pd.DataFrame(0.5, ["strategy", "buy_and_hold", "moving_average", "constant_hindsight"], columns)
-    assert verdict in strategy_answer(performance, SharpeInterval(0.2, low, high), pd.Timestamp("2020"))
+    performance = pd.DataFrame(
+        np.arange(1, 16).reshape(3, 5), ["strategy", "buy_and_hold", "constant_hindsight"], columns
+    )
+    assert strategy_record(performance, "buy_and_hold", SharpeInterval(*interval))[0].startswith(f"{verdict}:")

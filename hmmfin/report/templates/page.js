@@ -1,5 +1,4 @@
-const PRINT_SHRINK = 0.8, NARROWEST = 240;
-const printWidth = Number(getComputedStyle(document.body).getPropertyValue("--print-width"));
+const PRINT_WIDTH = 680, PRINT_SHRINK = 0.8, PRINT_TALLEST = 880, NARROWEST = 240;
 const charts = [...document.querySelectorAll(".chart")];
 const dated = charts.filter((chart) => chart.classList.contains("dated"));
 const sharedDates = JSON.parse(document.getElementById("dates").textContent);
@@ -10,8 +9,9 @@ const views = new Map(); // of each dated chart: its whole span, and the y axes 
 let printing = false, span = null;
 
 function draw(chart) {
-  const width = printing ? printWidth : Math.max(chart.clientWidth, NARROWEST);
-  const height = Math.round(fullHeight.get(chart) * (printing ? PRINT_SHRINK : 1));
+  const width = printing ? PRINT_WIDTH : Math.max(chart.clientWidth, NARROWEST);
+  const full = fullHeight.get(chart);
+  const height = printing ? Math.min(Math.round(full * PRINT_SHRINK), PRINT_TALLEST) : full;
   chart.style.height = `${height}px`;
   if (chart.layout) {
     if (chart.layout.width !== width || chart.layout.height !== height) Plotly.relayout(chart, { width, height });
