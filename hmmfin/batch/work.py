@@ -64,7 +64,7 @@ def find_regimes(prices: Prices, name: str, **options: Unpack[Settings]) -> Outc
     regime = describe(calls.labels, returns, calls.probabilities.columns, today.bars_per_year).reindex([today.regime])
     row["regime_duration"], row["regime_volatility"] = map(float, regime[["duration", "annual_volatility"]].iloc[0])
     row["overall_volatility"] = float(returns.std() * np.sqrt(today.bars_per_year))
-    return Outcome(row, history, _danger(today.probabilities.index))
+    return Outcome(row | _caveats(today), history, _danger(today.probabilities.index))
 
 
 def run_backtest(prices: Prices, name: str, scan_link: str | None = None, **options: Unpack[Settings]) -> Outcome:
@@ -83,7 +83,7 @@ def run_backtest(prices: Prices, name: str, scan_link: str | None = None, **opti
         "sharpe_gain_low": result.sharpe_interval.low,
         "sharpe_gain_high": result.sharpe_interval.high,
     }
-    row = _standing(result.status) | {key: float(value) for key, value in figures.items()}
+    row = _standing(result.status) | {key: float(value) for key, value in figures.items()} | _caveats(result.status)
     outcome = Outcome(row, _history(result.regimes, result.labels), _danger(result.regimes.columns))
     if scan_link is None:
         return outcome
@@ -105,14 +105,17 @@ def _standing(today: Status) -> dict[str, Any]:
         "turbulence": float(today.probabilities.get(_danger(today.probabilities.index), 0.0)),
         "position": today.position,
         "bars": len(today.prices),
-        "n_states": len(today.probabilities) if states is None else int(states.n_states_),
+        "n_states": int(getattr(today.model, "n_states_", len(today.probabilities))),
         "converged": bool(getattr(states, "converged_", True)),
-        "caveats": len(today.caveats),
         "next_volatility": float(np.ravel(next_bar.std())[0] * np.sqrt(today.bars_per_year)),
         "var_99": today.var_99,
         "es_99": float(np.ravel(next_bar.tail_risk(0.99))[1]),
         "es_975": today.es_975,
     }
+
+
+def _caveats(today: Status) -> dict[str, str]:
+    return {"caveats": " ".join(today.caveats)}
 
 
 def _far_value_at_risk(today: Status) -> float:

@@ -19,7 +19,7 @@ def written(tmp_path_factory, markup, crisis):
 
 @pytest.fixture(scope="package")
 def crisis():
-    return hf.sample_prices()["2005":"2008-11-28"]
+    return hf.sample_prices()["2004":"2008-11-28"]
 
 
 @pytest.fixture(scope="package")

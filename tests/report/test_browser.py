@@ -44,7 +44,7 @@ def report(visit, written):
 @pytest.fixture(scope="module")
 def scanned(visit, tmp_path_factory, markup):
     """A scan on the day that the S&P 500 turned turbulent in 2008, and its page."""
-    sp500 = hf.sample_prices()["2006":"2008"]
+    sp500 = hf.sample_prices()["2004":"2008"]
     day = hf.status(sp500[:"2008-10"]).since
     quiet = hf.sample_prices()[:"2006"][-600:].set_axis(sp500[:day].index[-600:])
     closes = {"QUIET": quiet, markup: sp500[:day], "OLD": sp500[:"2006"], "GOOG": hf.sample_prices("goog")["2006":day]}

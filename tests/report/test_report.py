@@ -43,7 +43,7 @@ def test_hindsight_is_a_warning_and_the_run_can_be_repeated(written, markup):
     assert text.count("Not achievable") == 1
     assert "Regimes in real time" in text
     assert "refit_every 126" in text
-    assert "2005-01-03 to 2008-11-28" in text
+    assert "2004-01-02 to 2008-11-28" in text
     assert f"hmmfin {hf.__version__}" in text
     assert f"{markup}: regimes and risk" in text
 
@@ -116,7 +116,8 @@ def test_noise_has_no_regimes_and_a_bad_tick_is_dated(tmp_path):
 def test_todays_volatility_is_of_returns_whatever_the_features(tmp_path, emission, features):
     model = hf.RegimeHMM(2, emission=emission)
     report = write_report(hf.sample_prices()[-500:], tmp_path / "report.html", model=model, features=features)
-    assert 15 < float(re.search(r"volatility has run at ([\d.]+)% a year", report.answers["Regime"])[1]) < 35
+    after = hf.log_returns(report.status.prices).shift(-1).where(report.status.labels == report.status.regime)
+    assert f"has run at {after.std() * np.sqrt(report.status.bars_per_year):.1%} a year" in report.answers["Regime"]
 
 
 class Normal:
