@@ -22,8 +22,8 @@ class SearchTask:
     states: range
     components: range
     budget: int
-    seeds: list[Population] = field(default_factory=list)  # models to begin with beside fresh ones
-    resumed: bool = False  # whether the seeds are the survivors of a search on nearly the same data
+    resumed: list[Population] = field(default_factory=list)  # the survivors of a search on nearly the same data
+    smaller: Individual | None = None  # the best model with one state fewer
     threshold: Rival = NO_RIVAL  # below its objective, the criterion prefers a count that has been fitted already
 
 

@@ -85,9 +85,10 @@ class Evolution:
         task, size = self.task, min(self.size if self.complexity > 1 else 1, max(1, self.task.budget // 4))
         if task.resumed:
             # Survivors of the last search, and one fresh start in case the new rows have changed the landscape.
-            seeds = task.seeds[: max(1, min(size, 4) - 1)]
+            seeds = task.resumed[: max(1, min(size, 4) - 1)]
             return seeds + [task.starts.draw(1, *seeds[0].shape)] * (size > 1)
-        seeds, shapes = task.seeds[: size // 4], [(n, m) for n in task.states for m in task.components]
+        seeds = [operators.split_state(self.space, task.smaller) for _ in range(size // 4)] if task.smaller else []
+        shapes = [(n, m) for n in task.states for m in task.components]
         each = max(1, (size - len(seeds)) // len(shapes))
         return seeds + [task.starts.draw(each if n * m > 1 else 1, n, m) for n, m in shapes]
 

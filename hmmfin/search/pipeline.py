@@ -11,7 +11,6 @@ import numpy as np
 from hmmfin.engine import Population, Problem, Rival, Sequences, baum_welch
 from hmmfin.engine.refinement import hmmlearn_can_refine, refine
 from hmmfin.progress import progress
-from hmmfin.search import operators
 from hmmfin.search.base import Search, SearchTask
 from hmmfin.search.criteria import Criteria, Scores, choose
 from hmmfin.search.genetic import GeneticSearch
@@ -124,9 +123,9 @@ class Pipeline:
         task = SearchTask(self._starts, counts, components, budget)
         task.threshold = self._threshold(counts[0], components)
         if resume:
-            task.seeds, task.resumed = [explored.reopened(model[0]) for model in resume], True
+            task.resumed = [explored.reopened(model[0]) for model in resume]
         elif smaller := self._candidates.get(counts[0] - 1):
-            task.seeds = [operators.split_state(explored, smaller.best) for _ in range(4)]
+            task.smaller = smaller.best
 
         began = explored.passes
         outcome = self._search.run(task)

@@ -42,7 +42,7 @@ class Restarts(Search):
         while (left := task.budget - (space.passes - began)) >= (30 if best else 1):
             count = min(_BATCH, max(1, left // 30))
             models = task.starts.draw(count, task.states[0], task.components[-1], varied=bool(best))
-            seeds = task.seeds[: count // 2] if task.resumed and not best else []
+            seeds = [] if best else task.resumed[: count // 2]
             batch = space.evaluate([*seeds, models[: count - len(seeds)]], min(self.max_passes, left // count))
             best = tools.selBest(best + batch, _BATCH)
             record(logbook, space.passes - began, best[0], batch)
@@ -56,7 +56,7 @@ class FromClusters(Search):
 
     def run(self, task: SearchTask) -> SearchOutcome:
         space, logbook, shape = task.starts.space, tools.Logbook(), (task.states[0], task.components[0])
-        models = task.seeds if task.resumed else task.starts.from_kgo(*shape) or [task.starts.draw(1, *shape)]
+        models = task.resumed or task.starts.from_kgo(*shape) or [task.starts.draw(1, *shape)]
         began = space.passes
         fitted = tools.selBest(space.evaluate(models, task.budget // len(models)), len(models))
         record(logbook, space.passes - began, fitted[0], fitted)

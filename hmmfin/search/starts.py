@@ -27,9 +27,9 @@ class Starts:
 
     def draw(self, count: int, n_states: int, n_components: int = 1, varied: bool = False) -> Population:
         """`count` models. With `varied`, skip the fixed kinds that an earlier draw has already given."""
-        fixed = [] if varied or n_states == 1 else self._fixed_kinds()
+        fixed = [] if varied or n_states == 1 else self._fixed_kinds(n_states)
         kinds = [*fixed, *[self._at_random] * count]
-        wants_kgo = count > 1 and not varied and self._worth_clustering
+        wants_kgo = count > 1 and not varied and self._worth_clustering(n_states * n_components)
         from_kgo = self.from_kgo(n_states, n_components)[: count // 2] if wants_kgo else []
         states = np.array([kind(n_states) for kind in kinds[: count - len(from_kgo)]])
         labels = states * n_components
@@ -37,18 +37,17 @@ class Starts:
             labels += self._components(len(states), n_components, varied)
         return Population.join([self._from_labels(states, labels, n_states, n_components), *from_kgo])
 
-    def _fixed_kinds(self) -> list[Callable[[int], np.ndarray]]:
+    def _fixed_kinds(self, n_states: int) -> list[Callable[[int], np.ndarray]]:
         if self.space.topology.ordered:
             return [lambda n: self._by_time(n, 0.0)]
         first = self._values[:, 0]
         is_level = first[1:] @ first[:-1] > _LEVEL_MEMORY * len(first)
         kinds = [self._by_level, self._by_volatility] if is_level else [self._by_volatility, self._by_level]
-        return [*kinds, self._by_clusters] if self._worth_clustering else [*kinds]
+        return [*kinds, self._by_clusters] if self._worth_clustering(n_states) else [*kinds]
 
-    @property
-    def _worth_clustering(self) -> bool:
-        """In one column, KGO's clusters differ little from classes of its level, and cost as much as a coarse fit."""
-        return not self.space.coarse or self._values.shape[1] > 1
+    def _worth_clustering(self, n_clusters: int) -> bool:
+        """In one column, KGO's clusters differ little from classes of its level, and cost much of a small fit."""
+        return self._values.shape[1] > 1 or (n_clusters > 2 and not self.space.coarse)
 
     def _components(self, count: int, n_components: int, varied: bool) -> np.ndarray:
         """(models, rows): classes of the rows, by their size in a first model and by random signals in the rest."""
