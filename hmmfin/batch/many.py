@@ -117,7 +117,7 @@ def _scan(
     """`extras` are for the job alone. With any, it writes reports."""
     if terms_of(settings).given["weights"] is not None:  # A wrong setting is raised once, and blamed on no ticker.
         raise ValueError("A scan takes each ticker alone, so it has no weights. For a portfolio, use backtest.")
-    prices = read_many(source) if isinstance(source, str | os.PathLike) else split_tickers(source)
+    prices: dict[Any, Any] = read_many(source) if isinstance(source, str | os.PathLike) else split_tickers(source)
     if not prices:
         raise DataError("There are no tickers to scan.")
     store, options = None if folder is None else Store(folder), {**settings, **extras}

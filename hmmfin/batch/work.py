@@ -70,7 +70,7 @@ def find_regimes(prices: Prices, name: str, **options: Unpack[Settings]) -> Outc
 def run_backtest(prices: Prices, name: str, scan_link: str | None = None, **options: Unpack[Settings]) -> Outcome:
     """With a `scan_link` for it to lead back to, the outcome has a report too."""
     result = backtest(prices, **options)
-    schedule = {key: result.settings[key] for key in ("min_train", "window", "refit_every")}
+    schedule: dict[str, Any] = {key: result.settings[key] for key in ("min_train", "window", "refit_every")}
     scores = score_forecasts({"own": result.forecasts, "ewma": walk_forward(prices, EWMA(), **schedule)})
     ours, held = (result.performance.loc[rule] for rule in ("strategy", "buy_and_hold"))
     figures = {

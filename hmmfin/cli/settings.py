@@ -1,7 +1,7 @@
 """From the options given to the arguments of `backtest` and `status`. All the commands share this, so they agree."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
@@ -42,7 +42,7 @@ def wants_plain_model(given: Given) -> bool:
     return not given["kind"] and any(given[name] is not None for name in _PLAIN)
 
 
-def plain_model(given: Given, states: int | str, **more: Any) -> "RegimeHMM":
+def plain_model(given: Given, states: int | Literal["auto"], **more: Any) -> "RegimeHMM":
     """With `states` unless the options name a count."""
     from hmmfin.model import RegimeHMM
 
@@ -82,7 +82,7 @@ def _regime_model(given: Given) -> Any:
         return None
     from hmmfin.regimes import MarketRegimes
 
-    kind = given["kind"] or "volatility"
+    kind: Any = given["kind"] or "volatility"
     return MarketRegimes(kind, n_states=given["states"] or "auto", **_search(given))
 
 

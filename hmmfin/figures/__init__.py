@@ -1,6 +1,5 @@
 """Plotly figures of plain pandas objects, in one style."""
 
-from hmmfin.figures import diagnostic_panels as diagnostics  # noqa: F401
 from hmmfin.figures.comparisons import bounds_chart, closes_chart, dot_chart
 from hmmfin.figures.fan import fan_chart
 from hmmfin.figures.forecast_charts import breach_chart, calibration_chart, gain_chart

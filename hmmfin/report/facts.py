@@ -12,7 +12,7 @@ from hmmfin.errors import held_warnings
 from hmmfin.predictive import Forecast
 from hmmfin.predictive.frozen import as_distribution
 from hmmfin.prices import check_prices, quoted_closes, split_tickers
-from hmmfin.report import wording
+from hmmfin.spelling import bar_name
 
 HORIZON = 10
 
@@ -32,7 +32,7 @@ class Facts:
     @cached_property
     def bar(self) -> str:
         """What one row is called in a sentence."""
-        return wording.bar_name(self.status.prices.index)
+        return bar_name(self.status.prices.index)
 
     @property
     def unit(self) -> str:

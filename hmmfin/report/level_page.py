@@ -14,15 +14,16 @@ from hmmfin.report.answers import Answer
 from hmmfin.report.facts import HORIZON
 from hmmfin.report.page import render
 from hmmfin.report.wording import counted, figure
-from hmmfin.spelling import spell_date, spell_setting
+from hmmfin.spelling import bar_name, spell_date, spell_setting
 
 
 @dataclass(frozen=True, eq=False)
 class LevelReport:
-    """A dated series, as a fitted model of levels reads it."""
+    """A dated series, with a fitted model of its regimes, and one (or the same) that forecasts it."""
 
     series: pd.Series
     model: RegimeHMM
+    forecaster: RegimeHMM
 
     @cached_property
     def calls(self) -> Calls:
@@ -30,11 +31,11 @@ class LevelReport:
 
     @cached_property
     def forecast(self) -> Any:
-        return self.model.forecast(self.series, HORIZON)
+        return self.forecaster.forecast(self.series, HORIZON)
 
     @cached_property
     def bar(self) -> str:
-        return wording.bar_name(self.series.index)
+        return bar_name(self.series.index)
 
     @property
     def answers(self) -> dict[str, Answer]:
@@ -44,10 +45,12 @@ class LevelReport:
             regime = regime._replace(detail="With lags (--lags), a model may find some.")
         near, far = (_range(ahead.iloc[row]) for row in (0, -1))
         last = f"The last value is {figure(self.series.iloc[-1])}, on {spell_date(call.as_of)}."
-        if not self.model.ar_order:
-            last += " These are the regimes' means; for a level that moves slowly, add --lags 1."
         forecast = Answer(f"Next {self.bar}: {near}.", f"In {counted(HORIZON, self.bar)}: {far}. {last}")
         return {"Regime": regime, "Forecast": forecast}
+
+    @property
+    def _models(self) -> dict[str, Any]:
+        return {"model": spell_setting(self.model), "forecaster": spell_setting(self.forecaster)}
 
     def to_dict(self) -> dict[str, Any]:
         """The keys of a `Status` that a level has, with its last value and its forecast."""
@@ -62,7 +65,7 @@ class LevelReport:
             **dict.fromkeys(("position", "var_99", "es_975")),
             "level": float(self.series.iloc[-1]),
             "forecast": self.forecast.to_frame().iloc[0].to_dict(),
-            "model": spell_setting(self.model),
+            **self._models,
         }
 
     def html(self, name: str, origin: str, command: str) -> str:
@@ -85,7 +88,7 @@ class LevelReport:
             fan=sections.dated_fan(self.forecast.plot(), self.series.index, self.bar),
             model=sections.model_section(self.model),
             command=command,
-            settings={"source": origin, "model": spell_setting(self.model)},
+            settings={"source": origin, **self._models},
         )
 
 

@@ -1,6 +1,6 @@
 """The page on many tickers. It opens with what is in trouble, and what changed at the last close."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -62,7 +62,7 @@ def severity(regimes: pd.Series) -> pd.Series:
 
 
 def _columns(scan: "Scan") -> tables.Columns:
-    columns = {
+    columns: dict[str, tuple[str, Callable[[Any], str]]] = {
         "regime": ("Regime", str),
         "since": ("Since", spell_date),
         "as_of": ("As of", spell_date),

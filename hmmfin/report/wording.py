@@ -2,8 +2,6 @@
 
 import math
 
-import pandas as pd
-
 from hmmfin.spelling import simple_loss
 
 NOTHING = "–"
@@ -25,8 +23,6 @@ FORECASTERS = {
     "no_change": "No change",
 }
 CALLS = {"regimes": "These calls", "banded_ewma": "Banded EWMA", "banded_average": "Banded 200-day average"}
-_DAYS_IN = {"week": (7, 7), "month": (28, 31), "quarter": (89, 92), "year": (364, 366)}
-_SECONDS_IN = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
 
 
 def number(value: float | None, spec: str = "z.2f") -> str:
@@ -80,21 +76,6 @@ def price(value: float) -> str:
 def figure(value: float) -> str:
     """A number in a unit of the user's, with three digits or more."""
     return number(value, f"z,.{_decimals(value, 3, most=12)}f")
-
-
-def bar_name(dates: pd.DatetimeIndex) -> str:
-    """What one row is called: "trading day", "hour" or "5-minute bar", say."""
-    step = (dates[1:] - dates[:-1]).median()
-    days, seconds = step / pd.Timedelta(days=1), step.total_seconds()
-    for name, (fewest, most) in _DAYS_IN.items():
-        if fewest <= round(days) <= most:
-            return name
-    if 0.9 < days < 1.1:
-        return "day" if {5, 6} <= set(dates.day_of_week) else "trading day"
-    for name, size in _SECONDS_IN.items():
-        if seconds % size == 0:
-            return name if seconds == size else f"{seconds / size:.0f}-{name} bar"
-    return "bar"
 
 
 def counted(count: float, noun: str) -> str:

@@ -29,13 +29,13 @@ def assert_same(scan, serial):
 def dying_once(marker):
     """The default rule, except that the first worker to use it dies."""
 
-    def rule(regimes):
-        from hmmfin.backtesting import Hysteresis
+    def rule(regimes, labels):
+        from hmmfin.backtesting import RegimeExposure
 
         if not marker.exists():
             marker.touch()
             os._exit(1)
-        return Hysteresis()(regimes)
+        return RegimeExposure()(regimes, labels)
 
     return rule
 

@@ -158,7 +158,7 @@ def test_the_scans_card_chart_and_table_agree(scanned, markup):
     assert chart.evaluate("chart => chart.calcdata[0].at(-1).y") == pytest.approx(numbers([share])[0], abs=0.005)
     table = table_with(page, "Ticker")
     assert numbers(table["99% VaR"]) == pytest.approx(list(1 - np.exp(-scan.table["var_99"][table.index])), abs=1e-4)
-    assert list(page.locator(".y2tick text").all_text_contents()) == list(table.index)
+    assert page.locator(".y2tick text").all_text_contents()[::-1] == list(table.index)  # drawn from the bottom up
     assert page.locator("#intruder").count() == 0
     zoom(page, chart, "2008-01-01", "2008-03-01")
     chance = scan.turbulence.at["2008-01-23", "GOOG"]

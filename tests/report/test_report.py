@@ -11,7 +11,7 @@ from hmmfin.backtesting.performance import SharpeInterval
 from hmmfin.forecasting import EWMA
 from hmmfin.report import write_report
 from hmmfin.report.answers import forecast_answer, strategy_record
-from hmmfin.report.wording import bar_name
+from hmmfin.spelling import bar_name
 
 
 def words(path):
