@@ -10,8 +10,9 @@ from hmmfin.forecasting.scale import Scale
 
 # A weighted mean of logs: of the forecaster's scale, and of the average size over these spans of bars.
 _SCALE_WEIGHT, _SIZE_WEIGHTS = 0.55, {15: 0.35, 160: 0.1}
-# A fall over three bars lifts the level at once, by up to _LIFT, if it is so many usual deviations.
-_FALL_BARS, _USUAL_SPAN, _STEEP_FALLS, _LIFT = 3, 160, (3.5, 4.5), 0.4
+# A fall over three bars of so many usual deviations lifts the level at once: by _LIFT, and at least to _LIFTED_TO.
+_FALL_BARS, _USUAL_SPAN, _STEEP_FALLS = 3, 160, (3.5, 4.5)
+_LIFT, _LIFTED_TO = 0.4, 0.2
 _LARGEST_SIZE = 50.0  # in typical sizes
 
 PERCENTILES = 55, 89
@@ -40,7 +41,8 @@ class Level:
             steady += weight * np.log(average(sizes, span, 1.0))
         recent = np.convolve(returns, np.ones(_FALL_BARS))[: len(returns)] / np.sqrt(_FALL_BARS)
         fall = -recent / average(sizes, _USUAL_SPAN, 1.0)
-        return cls(steady + np.interp(fall, _STEEP_FALLS, (0, _LIFT)), steady, sizes)
+        lift = np.interp(fall, _STEEP_FALLS, (0, 1)) * np.maximum(_LIFT, _LIFTED_TO - steady)
+        return cls(steady + lift, steady, sizes)
 
 
 def boundaries(levels: np.ndarray) -> np.ndarray:
