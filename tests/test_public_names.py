@@ -11,8 +11,19 @@ import hmmfin as hf
 ROOT = Path(__file__).parents[1]
 NAMES = [name for name in hf.__all__ if not inspect.ismodule(getattr(hf, name))]
 RESULTS = [hf.backtesting.Status, hf.backtesting.BacktestResult, hf.backtesting.Sweep, hf.backtesting.LiveRegimes]
-# What the refit loop and the model files call.
-SEAMS = {"learn", "outlook", "regimes", "calls", "check", "standing_at", "measure", "forecast_checked", "run"}
+# What the refit loop and the search call, on checked input.
+SEAMS = {
+    "learn",
+    "outlook",
+    "regimes",
+    "calls",
+    "check",
+    "standing_at",
+    "measure",
+    "forecast_checked",
+    "run",
+    "budget_for",
+}
 
 
 def public_calls():
@@ -48,7 +59,7 @@ import hmmfin as hf
 prices = hf.sample_prices()
 regime: str = hf.status(prices, delay=0).regime
 hf.RegimeHmm(2)
-hf.RegimeHMM(2).fitt(prices)
+hf.RegimeHMM(n_state=2)
 hf.status(prices, cost=5)
 hf.MarketRegimes(kind="mood")
 """

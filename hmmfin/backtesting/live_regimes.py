@@ -75,7 +75,17 @@ class LiveRegimes:
 
     @classmethod
     def from_dict(cls, payload: dict[str, Any]) -> Self:
-        """The inverse of `to_dict`. Whatever is missing or inconsistent raises `DataError`."""
+        """The inverse of `to_dict`.
+
+        Parameters
+        ----------
+        payload : dict
+            Whatever is missing or inconsistent raises `DataError`.
+
+        Returns
+        -------
+        LiveRegimes
+        """
         with storage.checking():
             model, forecaster = MarketRegimes.from_dict(payload["model"]), ScaledPool.from_dict(payload["forecaster"])
             return cls(model, forecaster, RecentPrices.from_dict(payload["recent"]))

@@ -324,7 +324,17 @@ class MarketRegimes(BaseEstimator):
 
     @classmethod
     def from_dict(cls, payload: dict[str, Any]) -> Self:
-        """The inverse of `to_dict`. Whatever is missing or inconsistent raises `DataError`."""
+        """The inverse of `to_dict`.
+
+        Parameters
+        ----------
+        payload : dict
+            Whatever is missing or inconsistent raises `DataError`.
+
+        Returns
+        -------
+        MarketRegimes
+        """
         with storage.checking():
             model = cls(**payload["settings"])
             model.window_fit_ = model._kind.from_dict(payload["fit"])
