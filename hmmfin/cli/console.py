@@ -25,7 +25,8 @@ _OPTIONS = {
     "max_states": "--max-states",
     "n_states": "--states",
 }
-_KEYWORD = re.compile(rf"(?<![\w./\\-])({'|'.join(_OPTIONS)})\b(?![(/\\]|\.\w)(=?)")
+# Not part of a path or a call, and with any value that follows it.
+_KEYWORD = re.compile(rf"(?<![\w./\\-])({'|'.join(_OPTIONS)})\b(?![(/\\]|\.\w)(?:='?(\w*)'?)?")
 _PLAIN = str.maketrans("−–“”", '--""')  # Not every console has these.
 
 
@@ -74,7 +75,7 @@ def command_typed(last_date: "pd.Timestamp") -> str:
 def one_line(message: object) -> str:
     """With no line breaks, nor control codes from a user's file for the terminal to obey."""
     text = _printable(" ".join(str(message).split()))
-    return _KEYWORD.sub(lambda found: _OPTIONS[found[1]] + " " * len(found[2]), text)
+    return _KEYWORD.sub(lambda found: f"{_OPTIONS[found[1]]} {found[2] or ''}".rstrip(), text)
 
 
 def _printable(text: str) -> str:

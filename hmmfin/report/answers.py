@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from hmmfin.backtesting import BacktestResult
 from hmmfin.backtesting.performance import SharpeInterval
 from hmmfin.calls import NO_REGIMES, Call
 from hmmfin.report import wording
@@ -14,6 +15,7 @@ from hmmfin.spelling import spell_date
 
 CHANCE = 0.05  # a p-value from here up is put down to chance
 SURE = 0.7  # a call that is less likely than this is marked as doubtful
+_FEWEST_CALLS = 20  # for a figure about what follows them
 _A_TIE = 0.02  # in explained variance, or in accuracy
 
 
@@ -58,9 +60,13 @@ def regime_answer(facts: Facts) -> Answer:
     if status.regime == NO_REGIMES:
         brief = ["The history is short, and a longer one may show some."] * (len(status.prices) < 500)
         return Answer(verdict, " ".join(sentences + brief))
-    if np.isfinite(volatility := facts.summary.at[status.regime, "annual_volatility"]):
-        sentences.append(f"After such calls, volatility has run at {percent(volatility)} a year.")
-    if facts.result is not None:
+    if not facts.has_probabilities:
+        sentences = []
+    if (status.labels == status.regime).sum() > _FEWEST_CALLS:
+        volatility, growth = facts.summary.loc[status.regime, ["annual_volatility", "annual_return"]]
+        trend = f", and the return at {percent(growth)}" * ("bear" in status.regimes)
+        sentences.append(f"After such calls, volatility has run at {percent(volatility)} a year{trend}.")
+    if facts.result is not None and not _is_brief(facts.result):
         sentences.append(call_record(facts.result.call_scores, bar))
     return Answer(verdict, " ".join(sentences).strip())
 
@@ -130,9 +136,8 @@ def strategy_answer(facts: Facts) -> Answer:
     status, result = facts.status, facts.result
     assert result is not None
     verdict, figures = strategy_record(result.performance, result.benchmark, result.sharpe_interval)
-    bars = len(result.returns)
-    if bars < min(result.bars_per_year, 250):
-        verdict = f"Too early to say: there are only {counted(bars, facts.bar)} of trading."
+    if _is_brief(result):
+        verdict = f"Too early to say, after only {counted(len(result.returns), facts.bar)}."
     start = spell_date(result.returns.index[0])
     return Answer(
         f"Did it help? {verdict}",
@@ -173,6 +178,11 @@ def since(call: Call) -> str:
     return f"since {'' if call.previous else 'at least '}{spell_date(call.since)}"
 
 
+def _is_brief(result: BacktestResult) -> bool:
+    """Whether the record is too short for a verdict."""
+    return len(result.returns) < max(min(result.bars_per_year, 250), _FEWEST_CALLS)
+
+
 def _loss(facts: Facts, bars: int) -> str:
     loss = facts.value_at_risk(bars)
     return small_percent(loss) + (f" ({wording.money(loss * facts.notional)})" if facts.notional else "")
@@ -201,7 +211,8 @@ def _risk_card(facts: Facts, bars: int) -> Card:
     loss, shortfall = facts.risk[bars].loc[facts.level]
     label = f"{level(facts.level)} VaR, {f'next {facts.unit}' if bars == 1 else counted(bars, facts.unit)}"
     fault = _var_fault(facts.result.risk_tests.loc[facts.level]) if facts.result else "has no backtest"
-    doubt = _price_doubt(facts) or (fault and f"The VaR {fault}")
+    tested = f"The next {facts.unit}'s VaR" if bars > 1 and facts.result else "The VaR"
+    doubt = _price_doubt(facts) or (fault and f"{tested} {fault}")
     if facts.notional:
         detail = f"{small_percent(loss)} of {wording.money(facts.notional)}"
         return Card(label, wording.money(loss * facts.notional), detail, doubt)

@@ -70,6 +70,11 @@ class Facts:
         return np.ravel(as_distribution(self.status.forecast()).std())[0] * np.sqrt(self.status.bars_per_year)
 
     @cached_property
+    def has_probabilities(self) -> bool:
+        """A jump model's calls are all or nothing, which must not be shown as certainty."""
+        return not self.status.regimes.isin([0, 1]).all(axis=None)
+
+    @cached_property
     def summary(self) -> pd.DataFrame:
         return self.status.regime_summary
 

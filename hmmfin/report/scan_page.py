@@ -80,6 +80,8 @@ def _columns(scan: "Scan") -> tables.Columns:
     }
     if scan.table.empty or scan.table["as_of"].nunique() == 1:
         del columns["as_of"]
+    if scan.turbulence.fillna(0).isin([0, 1]).all(axis=None):  # A jump model gives calls alone.
+        del columns["turbulence"]
     return columns
 
 

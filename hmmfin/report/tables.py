@@ -37,7 +37,7 @@ def regime_table(facts: Facts) -> pd.DataFrame:
         "annual_return": ("Return a year", percent),
     }
     now = facts.status.probabilities.reindex(facts.summary.index, fill_value=0.0)
-    return spelled(facts.summary.assign(now=now), columns, "Regime")
+    return spelled(facts.summary.assign(now=now) if facts.has_probabilities else facts.summary, columns, "Regime")
 
 
 def call_table(scores: pd.DataFrame) -> pd.DataFrame:

@@ -70,7 +70,7 @@ def test_cash_is_the_same_in_any_unit_and_from_a_file(prices):
         for cash in ("0.03", "3%", "bills.csv --cash-unit percent")
     ]
     assert sharpes == pytest.approx([hf.backtest(prices, cash=0.03).performance.at["strategy", "sharpe"]] * 3)
-    assert "--cash-unit 'percent'" in run("status spy.csv --cash bills.csv", code=1).stderr
+    assert "--cash-unit percent" in run("status spy.csv --cash bills.csv", code=1).stderr
 
 
 def test_the_sample_is_announced_and_a_short_history_is_reported_on():

@@ -154,6 +154,22 @@ def test_a_loss_is_told_as_plainly_as_a_win():
     assert forecast_answer(scores[:1], lately).verdict == "The 99% VaR has been passed too often lately."
 
 
+def test_a_trend_call_claims_no_certainty(tmp_path):
+    answers = write_report(
+        hf.sample_prices()["2004":"2008"], tmp_path / "r.html", model=hf.MarketRegimes("trend")
+    ).answers
+    assert answers["Regime"].startswith("Bear since")
+    assert "banded 200-day average" in answers["Regime"]
+    assert "over 99%" not in words(tmp_path / "r.html")
+
+
+def test_a_few_bars_earn_no_verdict(tmp_path):
+    answers = write_report(hf.sample_prices()[-765:], tmp_path / "report.html").answers
+    assert "Too early to say, after only 6 trading days." in answers["Strategy"]
+    assert "After such calls" not in answers["Regime"]
+    assert "EWMA" not in answers["Regime"]
+
+
 @pytest.mark.parametrize(
     ("interval", "verdict"),
     [((0.2, 0.1, 0.5), "Yes"), ((0.2, -0.1, 0.5), "Not proven"), ((-0.1, -0.3, 0.1), "No"), ((-0.2, -0.5, -0.1), "No")],

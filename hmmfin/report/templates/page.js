@@ -39,21 +39,23 @@ function freeAxes(layout) {
 }
 
 function zoomed(chart, change) {
-  if (change.following || !Object.keys(change).some((key) => key.startsWith("xaxis."))) return;
+  if (views.get(chart).following || !Object.keys(change).some((key) => key.startsWith("xaxis."))) return;
   span = "xaxis.range[0]" in change ? chart.layout.xaxis.range.slice() : null;
   dated.filter((other) => other.layout).forEach(show);
 }
 
 // Put a chart on the page's span of dates, or on its own whole span if there is none.
-function show(chart) {
-  const { whole, axes } = views.get(chart), range = span ?? whole;
-  const update = { following: true, ...(range ? { "xaxis.range": range.slice() } : { "xaxis.autorange": true }) };
-  for (const { name, ticks } of axes) {
+async function show(chart) {
+  const view = views.get(chart), range = span ?? view.whole;
+  const update = range ? { "xaxis.range": range.slice() } : { "xaxis.autorange": true };
+  for (const { name, ticks } of view.axes) {
     const fitted = span && extent(chart, chart._fullLayout[name]);
     Object.assign(update, fitted ? { [`${name}.range`]: fitted } : { [`${name}.autorange`]: true });
     if (ticks) update[`${name}.tickvals`] = fitted && fitted[1] - fitted[0] < 0.5 ? null : ticks;
   }
-  return Plotly.relayout(chart, update);
+  view.following = true;
+  await Plotly.relayout(chart, update);
+  view.following = false;
 }
 
 // The range that an axis needs for what is in view, or null if nothing is.
