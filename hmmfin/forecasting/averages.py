@@ -55,8 +55,7 @@ def advance_paths(
     """Move each path's averages (last two axes: dates, paths) on by one bar, in place, and return its next level.
 
     The last three arguments have a row for each date. A bar's size is `response` times its level and its absolute
-    return. The columns of `by_date` are the unit of the
-    returns, a slope and an intercept that turn the weighted features into the log level, and the level's ceiling.
+    return. The columns of `by_date` are the unit of the returns, an addition to the log level, and the level's ceiling.
     """
     following = np.empty(returns.shape)
     _advance(WIDTH)(averages, levels, returns, weights, response, by_date, following)
@@ -133,19 +132,12 @@ def _advance(width: int) -> Kernel:
         cells, features = view(averages, width), scratch(N_FEATURES, width)
         stride, count = returns.size // width, returns.shape[1] // width
         for date in range(len(returns)):
-            per_unit, slope, intercept, ceiling = (
-                1 / by_date[date, 0],
-                by_date[date, 1],
-                by_date[date, 2],
-                by_date[date, 3],
-            )
+            per_unit, lift, ceiling = 1 / by_date[date, 0], by_date[date, 1], by_date[date, 2]
             for column in range(date * count, (date + 1) * count):
                 move = view(returns, width)[column] * per_unit
                 size = response[date, 0] * view(levels, width)[column] + response[date, 1] * maximum(move, 0.0 - move)
                 _update(cells, stride, column, column, size, move)
                 _fill(features, cells, stride, column)
-                view(following, width)[column] = minimum(
-                    exp(intercept + slope * _dot(weights[date], features)), ceiling
-                )
+                view(following, width)[column] = minimum(exp(lift + _dot(weights[date], features)), ceiling)
 
     return run

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,27 +11,24 @@ from hmmfin.model import RegimeHMM
 from hmmfin.model.forecasts import outlook
 from hmmfin.predictive import Outlook
 from hmmfin.predictive.mixture import unit_variance
-from hmmfin.search import Restarts
-
-_TOLERANCE = 0.1  # the last tenth of a nat of likelihood is slow to find and changes no forecast
-_PASSES = 30
+from hmmfin.search import GeneticSearch, Restarts
 
 
 def default_members(n_assets: int, regimes: bool) -> list[RegimeHMM]:
-    """For one asset, regimes of size beside a skewed shape. For several, regimes of what the correlations leave."""
+    """For one asset, regimes of size beside a skewed shape. For several, regimes of what the correlations leave.
+
+    The searches are short: scaled returns have faint regimes, so the last nats of likelihood change no forecast.
+    """
     if n_assets == 1:
-        return [
-            RegimeHMM(2 if regimes else 1, tol=_TOLERANCE),
-            RegimeHMM(1, emission="mixture", n_components=3, tol=_TOLERANCE),
-        ]
-    shapes = [
-        RegimeHMM(3),
-        RegimeHMM(5, covariance="diag"),
-        RegimeHMM(3, covariance="spherical"),
-        RegimeHMM(2, emission="mixture", n_components=2),
+        brief: dict[str, Any] = {"search": GeneticSearch(budget=40, population_size=4), "tol": 0.1}
+        return [RegimeHMM(2 if regimes else 1, **brief), RegimeHMM(1, emission="mixture", n_components=3, **brief)]
+    brief = {"search": Restarts(budget=30, max_passes=30), "tol": 0.5}
+    return [
+        RegimeHMM(3, **brief),
+        RegimeHMM(5, covariance="diag", **brief),
+        RegimeHMM(3, covariance="spherical", **brief),
+        RegimeHMM(2, emission="mixture", n_components=2, **brief),
     ]
-    # A basket's regimes are faint and have many parameters, so a long search would cost much and add little.
-    return [model.set_params(search=Restarts(_PASSES, max_passes=_PASSES), tol=0.5) for model in shapes]
 
 
 def check_members(models: Sequence[RegimeHMM]) -> list[RegimeHMM]:

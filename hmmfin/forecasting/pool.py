@@ -219,8 +219,7 @@ class ScaledPool(WarmStart, BasketForecaster):
         correlations = fit_correlations(states)
         reading = Reading.of(states, correlations)
         scaled, shocks = reading.for_training()
-        with held_warnings(), refitting():
-            # Scaled returns have faint regimes, so the likelihood has flat ridges, along which no forecast changes.
+        with held_warnings(), refitting():  # A short search need not converge.
             self.models_ = [model.fit(shocks) for model in models]
         self._members = Members.of(self.models_)
 

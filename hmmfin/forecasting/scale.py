@@ -13,11 +13,12 @@ import numpy as np
 from hmmfin.forecasting import averages as moving
 from hmmfin.forecasting.averages import N_FEATURES, N_SIZES, N_TRENDS
 from hmmfin.forecasting.bars import FEWEST_MOVES, Bars, size_of_move
-from hmmfin.forecasting.breaks import HAND_BACK, guard
+from hmmfin.forecasting.breaks import guard
 from hmmfin.forecasting.seasons import Seasons
 from hmmfin.storage import numbers
 
 _DF = 6.0  # of the quasi-likelihood, so that a crash does not steer the fit
+_LIFT_KEPT = 0.85  # by a simulated bar, since the averages catch up with the guard
 
 # A normal prior: the level is nine tenths persistent, and a fall raises it. Order as in `weigh_features`.
 _COUNTS = [1, N_SIZES, N_TRENDS, N_TRENDS]
@@ -95,10 +96,8 @@ class Scale:
         bars = bars if self.reads_ranges else bars.without_ranges()
         unit, sizes, returns, averages = _read(bars, self.typical, self.seasons)
         fitted = self.log_fitted(averages, bars.ranged)
-        fast, in_charge = guard(np.exp(fitted), sizes, returns)
-        log_fast = np.log(fast)
-        level = np.exp(fitted + in_charge * (log_fast - fitted))
-        return ScaleState(self, bars, unit, level, averages, log_fast, in_charge)
+        lift = guard(np.exp(fitted), sizes, returns, self.typical)
+        return ScaleState(self, bars, unit, np.exp(fitted + lift), averages, lift)
 
     def ceiling(self, level: np.ndarray) -> np.ndarray:
         """On simulated paths the scale feeds on itself, so it is kept near the levels that have been seen."""
@@ -120,8 +119,7 @@ class ScaleState:
     unit: np.ndarray
     level: np.ndarray
     averages: np.ndarray
-    log_fast: np.ndarray
-    in_charge: np.ndarray  # the fast level's share
+    lift: np.ndarray  # the guard's part of the level's log
 
     @cached_property
     def volatility(self) -> np.ndarray:
@@ -131,10 +129,8 @@ class ScaleState:
         """The start of a simulation from each of the last closes."""
         rows, last = np.arange(len(self.level) - n_dates, len(self.level)), np.s_[..., -n_dates:, None]
         units = self.scale.typical * self.scale.seasons.ahead(self.bars, rows, horizon)[0][..., None]
-        level, guarded = self.level[last], (self.log_fast[last], self.in_charge[last])
-        return ScalePaths(
-            self.scale, units, level, self.averages[last], self.bars.ranged[last], *guarded, self.scale.ceiling(level)
-        )
+        level, averages, ranged = self.level[last], self.averages[last], self.bars.ranged[last]
+        return ScalePaths(self.scale, units, level, averages, ranged, self.lift[last], self.scale.ceiling(level))
 
     def typical_of(self, rows: np.ndarray) -> tuple[float, np.ndarray]:
         """The geometric mean level at these closes, and averages like theirs that give about that level."""
@@ -153,15 +149,14 @@ class ScalePaths:
     level: np.ndarray
     averages: np.ndarray
     ranged: np.ndarray
-    log_fast: np.ndarray  # held, while its share decays
-    in_charge: np.ndarray
+    lift: np.ndarray
     ceiling: np.ndarray
 
     def restarted(self, level: float, averages: np.ndarray) -> "ScalePaths":
         """From one date's calendar, but from this level and these averages."""
         start, zero = np.full((1, 1), level), np.zeros((1, 1))
         return replace(
-            self, level=start, averages=averages[:, None, None], in_charge=zero, ceiling=self.scale.ceiling(start)
+            self, level=start, averages=averages[:, None, None], lift=zero, ceiling=self.scale.ceiling(start)
         )
 
     def adjust(self, states: np.ndarray, locations: np.ndarray, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -169,14 +164,14 @@ class ScalePaths:
         return (locations + self.scale.shift) * volatility, scales * volatility
 
     def after(self, states: np.ndarray, returns: np.ndarray) -> "ScalePaths":
-        averages, level, in_charge = self.averages, self.level, self.in_charge * (1 - HAND_BACK)
+        averages, level, lift = self.averages, self.level, _LIFT_KEPT * self.lift
         if level.shape != returns.shape:  # The paths get averages of their own, which later steps overwrite.
             averages, level = (array.repeat(returns.shape[1], axis=-1) for array in (averages, level))
-        by_date = np.hstack([self.units[0], 1 - in_charge, in_charge * self.log_fast, self.ceiling])
+        by_date = np.hstack([self.units[0], lift, self.ceiling])
         weights = np.where(self.ranged, self.scale.coefficients, self.scale.plain_coefficients)
         response = np.where(self.ranged, self.scale.size_response, (0.0, size_of_move(np.ones(()))))
         level = moving.advance_paths(averages, level, np.ascontiguousarray(returns), weights, response, by_date)
-        return replace(self, units=self.units[1:], level=level, averages=averages, in_charge=in_charge)
+        return replace(self, units=self.units[1:], level=level, averages=averages, lift=lift)
 
 
 def _read(bars: Bars, typical: float, seasons: Seasons) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -104,7 +104,7 @@ class JointForecast:
         shares = portfolio_weights(weights, self.assets)
         parts = self._outlook.of_portfolio(shares.to_numpy()).parts(self.horizon, count_paths(self.horizon))
         (var,), (shortfall,) = parts.contributions(level)
-        losses = pd.DataFrame({"var": var, "es": shortfall}, self.assets)
+        losses = pd.DataFrame({"var": var, "es": shortfall}, self.assets) + 0.0  # so that no zero has a sign
         return pd.concat([shares, losses, (losses / losses.sum()).add_prefix("share_of_")], axis=1)
 
     def paths(self, n: int = 1000, random_state: int = 0) -> np.ndarray:
