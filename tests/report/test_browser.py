@@ -43,7 +43,7 @@ def report(visit, written):
 
 @pytest.fixture(scope="module")
 def scanned(visit, tmp_path_factory, markup):
-    """A scan on the day that the S&P 500 turned turbulent in 2008, and its page."""
+    """A scan on a day when the S&P 500 turned turbulent, and its page."""
     sp500 = hf.sample_prices()["2004":"2008"]
     day = hf.status(sp500[:"2008-10"]).since
     quiet = hf.sample_prices()[:"2006"][-600:].set_axis(sp500[:day].index[-600:])
@@ -160,9 +160,9 @@ def test_the_scans_card_chart_and_table_agree(scanned, markup):
     assert numbers(table["99% VaR"]) == pytest.approx(list(1 - np.exp(-scan.table["var_99"][table.index])), abs=1e-4)
     assert page.locator(".y2tick text").all_text_contents()[::-1] == list(table.index)  # drawn from the bottom up
     assert page.locator("#intruder").count() == 0
-    zoom(page, chart, "2008-01-01", "2008-03-01")
-    chance = scan.turbulence.at["2008-01-23", "GOOG"]
-    assert tooltip(page, chart, "2008-01-23", table.index.get_loc("GOOG")) == f"GOOG, 2008-01-23: {chance:.0%}"
+    zoom(page, chart, "2006-05-01", "2006-08-01")
+    chance = scan.turbulence.at["2006-06-14", "GOOG"]
+    assert tooltip(page, chart, "2006-06-14", table.index.get_loc("GOOG")) == f"GOOG, 2006-06-14: {chance:.0%}"
 
 
 def test_the_scan_sorts_from_the_keyboard_and_keeps_regimes_together(scanned):
