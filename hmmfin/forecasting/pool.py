@@ -198,7 +198,7 @@ class ScaledPool(WarmStart, BasketForecaster):
         ScaledPool
         """
         with storage.checking():
-            entry = _FORMAT_1 | payload | {"scales": [payload["scale"]]} if "scale" in payload else payload
+            entry = {**_FORMAT_1, **payload, "scales": [payload["scale"]]} if "scale" in payload else payload
             assets, models = entry["assets"], [RegimeHMM.from_dict(one) for one in entry["models"]]
             _check_entry(entry, models)
             pool = cls(None if entry["default_models"] else clone(models), entry["warm_start"], entry["regimes"])

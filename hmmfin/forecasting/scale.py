@@ -169,7 +169,7 @@ class ScalePaths:
             averages, level = (array.repeat(returns.shape[1], axis=-1) for array in (averages, level))
         by_date = np.hstack([self.units[0], lift, self.ceiling])
         weights = np.where(self.ranged, self.scale.coefficients, self.scale.plain_coefficients)
-        response = np.where(self.ranged, self.scale.size_response, (0.0, size_of_move(np.ones(()))))
+        response = np.where(self.ranged, self.scale.size_response, size_of_move(np.array([0.0, 1.0])))
         level = moving.advance_paths(averages, level, np.ascontiguousarray(returns), weights, response, by_date)
         return replace(self, units=self.units[1:], level=level, averages=averages, lift=lift)
 
