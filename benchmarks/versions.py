@@ -39,7 +39,7 @@ def default_fit():
 
 def wide_fit(columns):
     returns = np.log(panel().iloc[:, :columns]).diff()[1:]
-    hf.RegimeHMM(search=hf.GeneticSearch(40)).fit(returns.iloc[:, :columns])
+    hf.RegimeHMM(search=hf.GeneticSearch(40)).fit(returns)  # compiles, or loads what was compiled
     return timed(lambda: hf.RegimeHMM().fit(returns))[0]
 
 
@@ -67,12 +67,10 @@ def many(count):
 
 
 def first_run(call):
-    with tempfile.TemporaryDirectory() as folder:
-        code = f"import hmmfin as hf; prices = hf.sample_prices()[:1000]; {call}"
-        run = [sys.executable, "-W", "ignore", "-c", code]
-        return timed(lambda: subprocess.run(run, env=os.environ | {"NUMBA_CACHE_DIR": folder}, cwd=folder, check=True))[
-            0
-        ]
+    command = [sys.executable, "-W", "ignore", "-c", f"import hmmfin as hf; prices = hf.sample_prices()[:1000]; {call}"]
+    with tempfile.TemporaryDirectory() as empty:
+        variables = os.environ | {"NUMBA_CACHE_DIR": empty}
+        return timed(lambda: subprocess.run(command, env=variables, cwd=empty, check=True))[0]
 
 
 CALLS = {

@@ -194,3 +194,14 @@ class TestSeveralSequences:
         twice = Sequences(np.vstack([self.values, self.values[5:]]), np.array([0, 5, 8, 11]))
         wanted = Problem(self.family, twice).step(self.model)[1]
         assert_allclose(self.stepped(weights=np.array([1.0, 2.0])).values, wanted.values, atol=1e-12)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_model_of_one_half_steps_as_if_the_other_were_missing(random_case, kind):
+    problem, model = varied_problem(random_case, kind, 1, count=1)
+    objectives, successors, _ = problem.step(model[[0, 0]].replace(half=np.array([0.0, 1.0])))
+    for half in (0, 1):
+        values = np.where(problem.data.positions[:, None] % 2 == half, problem.data.values, np.nan)
+        objective, wanted, _ = Problem(problem.family, replace(problem.data, values=values)).step(model)
+        assert objectives[half] == pytest.approx(objective[0])
+        assert_allclose(successors[half].values, wanted.replace(half=np.array([half])).values, atol=1e-8)

@@ -118,3 +118,11 @@ def test_left_right_and_masked_models_through_the_whole_pipeline():
 def test_a_bad_setting_is_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         hf.RegimeHMM(2, search=hf.GeneticSearch(**settings)).fit(simulate("two", 300)[0])
+
+
+def test_numpys_integers_are_counts_but_negative_ones_are_not():
+    X = simulate("two", 300)[0]
+    wide, plain = (hf.RegimeHMM(2, search=hf.GeneticSearch(population_size=size)).fit(X) for size in (np.int64(8), 8))
+    assert_array_equal(wide.transmat_, plain.transmat_)
+    with pytest.raises(ValueError, match="max_passes"):
+        hf.RegimeHMM(2, search=hf.Restarts(max_passes=-5)).fit(X)

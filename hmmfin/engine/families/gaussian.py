@@ -190,7 +190,7 @@ class Gaussian(Family):
         if not self._diagonal:
             return ~exceeds(models.cov, _HEADROOM * self.floor).all(2)
         lowest = self.floor.diagonal().min() if self.covariance == "spherical" else self.floor.diagonal()
-        return (models.cov.diagonal(0, -2, -1) < _HEADROOM * lowest).any((2, 3))
+        return np.any(models.cov.diagonal(0, -2, -1) < _HEADROOM * lowest, axis=(2, 3))
 
     def nudge(self, model: Population, state: int, noise: np.ndarray) -> None:
         mean, cov = model.mean[0, state], model.cov[0, state]
@@ -257,7 +257,7 @@ class Gaussian(Family):
         patterns = [identity] if self.covariance == "spherical" else list(map(np.diag, identity))
         for left, right in () if self._diagonal else zip(*np.triu_indices_from(identity, 1)):
             patterns.append(np.outer(identity[left], identity[right]) + np.outer(identity[right], identity[left]))
-        place: list[Any]
+        place: np.ndarray
         for place in np.argwhere(~held["volatility"][:, None].repeat(model.n_components, 1)):
             tied = [axis == self._tied_axis and self.covariance == "tied" for axis in (1, 2)]
             if not place[tied].any():  # the first of those that share a covariance stands for them all

@@ -77,6 +77,13 @@ def test_no_error_gives_the_filter_and_nearby_models_fall_inside(case):
         assert loose.log_likelihood.lower < other.score(X, **inputs) < loose.log_likelihood.upper
 
 
+def test_skewed_states_keep_their_own_densities():
+    model = hf.RegimeHMM(2, emission="skew-t").fit(RETURNS[:300])
+    exact, loose = (hf.robust_regimes(model, RETURNS, transitions=0, emissions=error) for error in (0, 0.05))
+    pd.testing.assert_frame_equal(exact.lower, model.predict_proba(RETURNS), atol=1e-8)
+    assert loose.log_likelihood.lower < model.score(RETURNS) < loose.log_likelihood.upper
+
+
 def test_density_limits_are_those_of_a_grid_of_means_and_scales(model):
     X, dof = RETURNS["2007-02":"2007-04"], model.dof_
     scales = np.sqrt(model.covars_.ravel() * (dof - 2) / dof)
