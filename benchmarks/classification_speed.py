@@ -1,7 +1,7 @@
 """Scoring, fitting and propagating beside hmmlearn, on one thread: `python benchmarks/classification_speed.py`.
 
-The targets are 20 times for scoring short sequences, and 10 times for fitting the digits. hmmlearn needs minutes to
-fit them to convergence, so that row takes `--converged`.
+hmmlearn runs in its default mode and in its scaling mode, whose densities may underflow. It needs minutes to fit the
+digits to convergence, so that row takes `--converged`.
 """
 
 import sys
@@ -20,6 +20,8 @@ from hmmfin import abn
 from hmmfin.classify import labelled_windows
 from hmmfin.engine import threads
 
+MODES = {"default": "log", "scaling": "scaling"}
+
 
 def scoring():
     windows = labelled_windows(hf.sample_prices(), length=21, step=2)
@@ -27,17 +29,20 @@ def scoring():
         windows.sequences[::10], windows.labels[::10]
     )
     arrays = [window.to_numpy()[:, None] for window in windows.sequences]
-    peers = [model.to_hmmlearn() for model in fitted.models_]
-    theirs, expected = timed(lambda: [[peer.score(one) for peer in peers] for one in arrays])
+    peers, theirs = [model.to_hmmlearn() for model in fitted.models_], {}
+    for mode, implementation in MODES.items():
+        for peer in peers:
+            peer.implementation = implementation
+        theirs[mode], expected = timed(lambda: [[peer.score(one) for peer in peers] for one in arrays], 2)
     for kind, sequences in [("arrays", arrays), ("Series", windows.sequences)]:
-        ours, found = timed(partial(fitted.log_likelihoods, sequences), 5)
+        ours, found = timed(partial(fitted.log_likelihoods, sequences), 2)
         np.testing.assert_allclose(found, expected, atol=1e-6)
-        yield {"input": f"{len(arrays)} {kind}", "hmmlearn": theirs, "hmmfin": ours, "times": theirs / ours}
+        yield {"input": f"{len(arrays)} {kind}", "hmmfin": ours} | {f"x {mode}": theirs[mode] / ours for mode in MODES}
 
 
-def fit_peer(sequences, n_iter):
+def fit_peer(sequences, n_iter, implementation):
     """The same left-right model from the same start, equal parts of each sequence. hmmlearn's own does worse."""
-    peer = GaussianHMM(5, "full", init_params="", n_iter=n_iter)
+    peer = GaussianHMM(5, "full", init_params="", n_iter=n_iter, implementation=implementation)
     moves = np.tri(5, k=2) - np.tri(5, k=-1)
     peer.startprob_, peer.transmat_ = np.eye(5)[0], moves / moves.sum(axis=1, keepdims=True)
     parts = [np.vstack(part) for part in zip(*(np.array_split(one, 5) for one in sequences))]
@@ -45,27 +50,39 @@ def fit_peer(sequences, n_iter):
     return peer.fit(np.vstack(sequences), [len(one) for one in sequences])
 
 
+def time_peers(groups, n_iter, implementation, test, hidden):
+    """Seconds and accuracy; NaN if the fit underflows."""
+    try:
+        seconds, peers = timed(lambda: [fit_peer(group, n_iter, implementation) for group in groups])
+    except ValueError:
+        return np.nan, np.nan
+    for peer in peers:
+        peer.implementation = "log"  # another digit's recordings would underflow
+    return seconds, np.mean(np.argmax([[peer.score(one) for peer in peers] for one in test], axis=1) == hidden)
+
+
 def fitting():
     train, test, known, hidden = spoken_digits(0)
     groups = [[one for one, label in zip(train, known) if label == digit] for digit in range(10)]
     for name, search, n_iter in [("10 passes", hf.Restarts(budget=10), 10), ("converged", None, 500)]:
         model = hf.LikelihoodClassifier(hf.RegimeHMM(5, emission="gaussian", topology="left-right", search=search))
-        ours, _ = timed(partial(model.fit, train, known), 2)
+        model.fit(train, known)  # compiles, or loads what was compiled
+        ours, _ = timed(partial(model.fit, train, known))
         row = {"fit": name, "hmmfin": ours, "accuracy": model.score(test, hidden)}
-        if search or "--converged" in sys.argv:
-            theirs, peers = timed(lambda n_iter=n_iter: [fit_peer(group, n_iter) for group in groups])
-            accuracy = np.mean(np.argmax([[peer.score(one) for peer in peers] for one in test], axis=1) == hidden)
-            row |= {"hmmlearn": theirs, "its accuracy": accuracy, "times": theirs / ours}
+        for mode, implementation in MODES.items() if search or "--converged" in sys.argv else ():
+            theirs, accuracy = time_peers(groups, n_iter, implementation, test, hidden)
+            row |= {f"x {mode}": theirs / ours, f"accuracy, {mode}": accuracy}
         yield row
 
 
 def propagating():
     model = [np.array(part) for part in ([0.6, 0.4], [[0.7, 0.3], [0.2, 0.8]], [[0.7, 0.3], [0.1, 0.9]])]
     symbols, limits = np.random.default_rng(0).integers(2, size=10**6), [abn.Interval.around(p, 0.01) for p in model]
-    peer = CategoricalHMM(2)
-    peer.startprob_, peer.transmat_, peer.emissionprob_ = model
+    peers = {mode: CategoricalHMM(2, implementation=implementation) for mode, implementation in MODES.items()}
+    for peer in peers.values():
+        peer.startprob_, peer.transmat_, peer.emissionprob_ = model
     for name, call in {
-        "hmmlearn's score": lambda: peer.score(symbols[:, None]),
+        **{f"hmmlearn's score, {mode}": partial(peer.score, symbols[:, None]) for mode, peer in peers.items()},
         "log_likelihood": lambda: abn.log_likelihood(*model, symbols),
         "log_likelihood_bounds": lambda: abn.log_likelihood_bounds(*limits, symbols),
         "state_bounds": lambda: abn.state_bounds(*limits, symbols),

@@ -190,7 +190,7 @@ class Gaussian(Family):
         if not self._diagonal:
             return ~exceeds(models.cov, _HEADROOM * self.floor).all(2)
         lowest = self.floor.diagonal().min() if self.covariance == "spherical" else self.floor.diagonal()
-        return np.any(models.cov.diagonal(0, -2, -1) < _HEADROOM * lowest, axis=(2, 3))
+        return np.logical_or.reduce(models.cov.diagonal(0, -2, -1) < _HEADROOM * lowest, (2, 3))
 
     def nudge(self, model: Population, state: int, noise: np.ndarray) -> None:
         mean, cov = model.mean[0, state], model.cov[0, state]
