@@ -1,4 +1,7 @@
-"""Forecast accuracy against GJR-GARCH-t: python benchmarks/forecasts.py {day,closes,ten-day,next-close} [--held-out]"""
+"""Forecast accuracy against GJR-GARCH-t.
+
+python benchmarks/forecasts.py {day,closes,ten-day,tails,next-close} [--held-out]
+"""
 
 import argparse
 import warnings
@@ -33,9 +36,32 @@ def compare(title, starts, forecasters, horizon=1, closes=False):
         )
         gains, breaches = -scores["lead"].iloc[1:], 100 * scores["breaches_99"]
         row = {"series": name, **gains.round(1), "pool_p": scores.loc["pool", "lead_p"]}
-        rows.append(row | {"pool_breaches_%": breaches["pool"], "gjr_breaches_%": breaches["gjr_garch"]})
-    mean = pd.DataFrame(rows).drop(columns=["series", "pool_p"]).mean()
+        kupiec = scores.loc["pool", ["kupiec_p_99", "kupiec_p_95"]]
+        rows.append(row | {"pool_breaches_%": breaches["pool"], "gjr_breaches_%": breaches["gjr_garch"], **kupiec})
+    mean = pd.DataFrame(rows).drop(columns=["series", "pool_p", *kupiec.index]).mean()
     show(f"{title}: log-score gain over GJR-GARCH-t, millinats", [*rows, {"series": "mean", **mean}])
+
+
+def tails():
+    """Where a VaR is hardest to get right, on the default folds."""
+    warnings.simplefilter("ignore", hf.DataWarning)
+    yuan, euro = (hf.read_prices(reference(f"market/{name}.csv")) for name in ("usdcny", "intraday_eurusd_1h"))
+    cases = {
+        "sample S&P 500": hf.sample_prices("sp500"),
+        "usdcny": yuan,
+        "usdcny, closes": yuan["Close"],
+        "eurusd": euro,
+    }
+    rows = []
+    for name, prices in cases.items():
+        folds = {"refit_every": 504, "min_train": 756, "window": 2520} if prices is euro else {}
+        for label, forecaster in {"pool": hf.ScaledPool(), "gjr_garch": GJRGarch()}.items():
+            run = hf.walk_forward(prices, forecaster, **folds)
+            breached = 100 * (run["observed"] < -run["var_99"])
+            row = {"series": name, "model": label, "breaches_%": breached.mean(), "last_250_%": breached[-250:].mean()}
+            row["after_weekend_%"] = breached[run.index.diff() > pd.Timedelta("30h")].mean()
+            rows.append(row | dict(score_forecasts(run).iloc[0][["log_score", "kupiec_p_99", "kupiec_p_95"]]))
+    show("The 99% VaR", rows)
 
 
 def next_close():
@@ -55,7 +81,7 @@ def next_close():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", nargs="?", default="day", choices=["day", "closes", "ten-day", "next-close"])
+    parser.add_argument("table", nargs="?", default="day", choices=["day", "closes", "ten-day", "tails", "next-close"])
     parser.add_argument("--held-out", action="store_true", help="the four series that played no part in the choice")
     arguments = parser.parse_args()
     series = HELD_OUT if arguments.held_out else CHOSEN_ON
@@ -66,5 +92,7 @@ if __name__ == "__main__":
         compare("One day, closes alone", series, {"no_regimes": hf.ScaledPool.without_regimes()}, closes=True)
     elif arguments.table == "ten-day":
         compare("Ten days", series, {}, horizon=10)
+    elif arguments.table == "tails":
+        tails()
     else:
         next_close()

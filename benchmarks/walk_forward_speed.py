@@ -1,5 +1,6 @@
 """The default walk-forward against arch's GJR-GARCH-t on the same folds, and whole backtests."""
 
+import numpy as np
 from arch import arch_model
 from common import show, timed
 
@@ -10,10 +11,15 @@ percent = 100 * hf.log_returns(prices).to_numpy()
 
 
 def with_arch():
+    """Its next variances alone, with each fit started from the last."""
+    start = None
     for split in range(756, len(percent), 63):
         first = max(0, split - 2520)
         model = arch_model(percent[first : split + 63], p=1, o=1, q=1, dist="t")
-        model.fit(last_obs=split - first, disp="off").forecast(start=split - first - 1)
+        fit = model.fit(last_obs=split - first, disp="off", starting_values=start)
+        fit.forecast(start=split - first - 1)
+        # Drawn a little inside the constraints, since arch refuses a start on them.
+        start = 0.99 * fit.params.to_numpy() + 0.01 * np.array([0.0, 0.05, 0.05, 0.05, 0.85, 8.0])
 
 
 def backtest(history):
@@ -22,9 +28,11 @@ def backtest(history):
 
 
 backtest(prices[:900])  # compiles, or loads what was compiled
+hf.walk_forward(prices[:900], horizon=2)
 jobs = {
     "arch GJR-GARCH-t, 5,031 days": with_arch,
     "walk_forward, 5,031 days": lambda: hf.walk_forward(prices),
+    "walk_forward, 5,031 days, ten ahead": lambda: hf.walk_forward(prices, horizon=10),
     "backtest with forecasts, 5,031 days": lambda: backtest(prices),
     "backtest with forecasts, 1,250 days": lambda: backtest(prices[-1250:]),
 }
