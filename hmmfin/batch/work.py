@@ -8,7 +8,8 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from hmmfin.backtesting import Status, backtest, score_forecasts, status, walk_forward
+from hmmfin.backtesting import BacktestResult, Status, backtest, status, walk_forward
+from hmmfin.backtesting.scores import lead_p_value
 from hmmfin.backtesting.terms import Settings
 from hmmfin.calls import NO_REGIMES, describe
 from hmmfin.engine import threads
@@ -70,14 +71,10 @@ def find_regimes(prices: Prices, name: str, **options: Unpack[Settings]) -> Outc
 def run_backtest(prices: Prices, name: str, scan_link: str | None = None, **options: Unpack[Settings]) -> Outcome:
     """With a `scan_link` for it to lead back to, the outcome has a report too."""
     result = backtest(prices, **options)
-    schedule: dict[str, Any] = {key: result.settings[key] for key in ("min_train", "window", "refit_every")}
-    scores = score_forecasts({"own": result.forecasts, "ewma": walk_forward(prices, EWMA(), **schedule)})
     ours, held = (result.performance.loc[rule] for rule in ("strategy", "buy_and_hold"))
     figures = {
         f"var_99_{_FAR}_bars": _far_value_at_risk(result.status),
-        **scores.loc["own"].reindex(["log_score", "breaches_99", "kupiec_p_99"]),
-        "lead_over_ewma": scores.loc["ewma", "lead"],
-        "lead_p": scores.loc["ewma", "lead_p"],
+        **_forecast_record(result, prices),
         **ours[["annual_return", "sharpe", "max_drawdown", "turnover"]],
         **held[["annual_return", "sharpe", "max_drawdown"]].add_prefix("buy_and_hold_"),
         "sharpe_gain_low": result.sharpe_interval.low,
@@ -111,6 +108,20 @@ def _standing(today: Status) -> dict[str, Any]:
         "var_99": today.var_99,
         "es_99": float(np.ravel(next_bar.tail_risk(0.99))[1]),
         "es_975": today.es_975,
+    }
+
+
+def _forecast_record(result: BacktestResult, prices: Prices) -> dict[str, float]:
+    """The few of `scores` that a row has. The whole table would take a fit of every baseline."""
+    schedule: dict[str, Any] = {key: result.settings[key] for key in ("min_train", "window", "refit_every")}
+    own, rival = (one["log_score"].to_numpy() for one in (result.forecasts, walk_forward(prices, EWMA(), **schedule)))
+    tests = result.risk_tests.reindex([0.99]).iloc[0]
+    return {
+        "log_score": own.mean(),
+        "breaches_99": tests["breaches"] / len(own),
+        "kupiec_p_99": tests["kupiec_p"],
+        "lead_over_ewma": 1000 * (own - rival).mean(),
+        "lead_p": lead_p_value(own, rival),
     }
 
 

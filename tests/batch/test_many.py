@@ -19,6 +19,8 @@ def test_a_row_is_that_tickers_own_backtest(universe, serial):
     assert row["sharpe"] == result.performance.loc["strategy", "sharpe"]
     assert row["buy_and_hold_max_drawdown"] == result.performance.loc["buy_and_hold", "max_drawdown"]
     assert row["log_score"] == pytest.approx(result.forecasts["log_score"].mean())
+    assert list(row[["lead_over_ewma", "lead_p"]]) == pytest.approx(list(result.scores.loc["ewma", ["lead", "lead_p"]]))
+    assert list(row[["breaches_99", "kupiec_p_99"]]) == list(result.scores.iloc[0][["breaches_99", "kupiec_p_99"]])
     assert row["var_99"] == result.status.var_99
     np.testing.assert_array_equal(serial.turbulence["IBM"].dropna(), result.regimes["turbulent"])
 

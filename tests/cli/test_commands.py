@@ -243,6 +243,17 @@ def test_a_saved_model_gives_the_same_answer_and_takes_new_prices(command, setti
     assert "2018-12-31" in run(f"{command} spy.csv --model saved.json").stdout
 
 
+def test_model_files_of_the_first_format_still_answer(prices):
+    regimes, pool = (Path(__file__).parents[1] / "storage" / name for name in ("version_1.json", "version_1_pool.json"))
+    for file in (regimes, pool):
+        Path(file.name).write_bytes(file.read_bytes())
+    expected = hf.load_model(pool).forecast(prices).value_at_risk()
+    assert table(f"forecast spy.csv --model {pool.name}")["var_99"].iloc[0] == pytest.approx(expected)
+    last = table(f"regimes spy.csv --model {regimes.name}").iloc[-1]
+    printed = json.loads(run(f"status spy.csv --json --model {regimes.name} --model {pool.name}").stdout)
+    assert [printed["regime"], printed["var_99"]] == pytest.approx([last["regime"], expected])
+
+
 def test_the_readers_options_settle_a_file(prices):
     Path("odd.csv").write_text(prices.rename(columns={"Open": "Fixing"}).to_csv(date_format="%d|%y|%m"))
     printed = table("regimes odd.csv --date-format %d|%y|%m --column Fixing")
