@@ -3,18 +3,18 @@
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import click
 
 from hmmfin.cli.console import note
 from hmmfin.cli.options import SAMPLES, split
+from hmmfin.cli.settings import Given
 from hmmfin.errors import DataError, held_warnings, warn
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Given: TypeAlias = dict[str, Any]
 Found: TypeAlias = "dict[str, pd.DataFrame | DataError]"
 _READING = ("dayfirst", "decimal", "date_format", "column", "values", "encoding", "start", "end")
 
@@ -27,7 +27,7 @@ class History(NamedTuple):
 
 def history(given: Given) -> History:
     """The prices of the FILEs, --ticker or --sample, between the dates: one asset's, or a basket's."""
-    files = list(filter(None, given.get("files") or [given.get("file")]))
+    files = list(given.get("files", ()))
     tickers, samples = split((given["ticker"] or "",)), split((given["sample"] or "",))
     if sum(map(bool, (files, tickers, samples))) > 1:
         raise click.UsageError("Give only one of FILE, --ticker and --sample.")

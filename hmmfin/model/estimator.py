@@ -1,6 +1,5 @@
 """`RegimeHMM`. Each method checks and labels; the work is done on the values that a fit leaves."""
 
-import os
 from collections.abc import Callable, Hashable
 from dataclasses import fields, replace
 from html import escape
@@ -12,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from hmmfin import calls, storage
+from hmmfin import calls
 from hmmfin.model import fitting, forecasts, sampling
 from hmmfin.model.explain import plots, summary
 from hmmfin.model.explain.diagnostics import Diagnostics
@@ -23,7 +22,7 @@ from hmmfin.model.forecasts import Target
 from hmmfin.model.inputs.encoding import Encoding
 from hmmfin.model.inputs.rows import Data, Rows, refuse_lengths
 from hmmfin.model.inputs.settings import Seed, Settings, check_settings, family_of, generator
-from hmmfin.model.inputs.training import learn_encoding
+from hmmfin.model.inputs.training import encoding_for
 from hmmfin.model.inputs.weighting import PerSequence, weighted
 from hmmfin.model.live import Live
 from hmmfin.model.record import SearchRecord
@@ -31,6 +30,7 @@ from hmmfin.model.saving import exchange
 from hmmfin.model.saving.files import SavedModel
 from hmmfin.prices import Prices
 from hmmfin.search.warm import WarmStart
+from hmmfin.storage import Saveable
 
 if TYPE_CHECKING:
     from hmmlearn.base import BaseHMM
@@ -54,7 +54,7 @@ def _takes_rows(method: Method) -> Method:
     return method
 
 
-class RegimeHMM(Settings, WarmStart, BaseEstimator):
+class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
     """A hidden Markov model of regimes, in returns or in any other series.
 
     `fit` evolves varied starting models with DEAP, chooses the number of states, and refines the winner with
@@ -154,16 +154,13 @@ class RegimeHMM(Settings, WarmStart, BaseEstimator):
         fitting.check_components(self)
         rows = Rows.read(X, symbols=family_of(self).support == "symbols")
         refuse_lengths(y, rows)
-        names = "emission", "covariance", "ar_order", "n_symbols", "point_mass", "values"
-        encoding = learn_encoding(rows, exog, transition_exog, **{name: getattr(self, name) for name in names})
+        encoding = encoding_for(self, rows, exog, transition_exog)
         if resume := self._resumed(_shape(encoding)):  # the survivors are in the last fit's units
             encoding = replace(resume.encoding, zero_share=encoding.zero_share, holds=encoding.holds)
         counts = fitting.candidate_counts(self, encoding, len(rows.values), resume)
         data = weighted(encoding.encode(rows, exog, transition_exog), rows, weighting, groups)
         self.fitted_, self._record, survivors = fitting.search(self, encoding, rows, data, counts, resume)
-        self._evidence = Training(
-            data, rows.sources[0].index if isinstance(rows.sources[0], pd.Series | pd.DataFrame) else None
-        )
+        self._evidence = Training(data, rows.indices[0])
         self._keep_for_refit(survivors, _shape(encoding))
         return self
 
@@ -724,40 +721,11 @@ class RegimeHMM(Settings, WarmStart, BaseEstimator):
 
     # Files, and hmmlearn's classes.
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as JSON, whole or not at all, for `load_model`. It holds none of the training rows.
-
-        Parameters
-        ----------
-        path : str or path
-            The file to write or replace.
-        """
-        storage.write(path, "RegimeHMM", self.to_dict())
-
     def to_dict(self) -> dict[str, Any]:
-        """What `save` writes.
-
-        Returns
-        -------
-        dict
-            The fitted model as JSON's types.
-        """
         return SavedModel(self, self._fit, self._gathered(), self._record).to_checked_dict()
 
     @classmethod
     def from_dict(cls, payload: dict[str, Any]) -> Self:
-        """The inverse of `to_dict`.
-
-        Parameters
-        ----------
-        payload : dict
-            Whatever is missing or inconsistent in it raises `DataError`.
-
-        Returns
-        -------
-        RegimeHMM
-            Fitted.
-        """
         return cls._restored(SavedModel.from_dict(payload))
 
     def to_hmmlearn(self) -> "BaseHMM":

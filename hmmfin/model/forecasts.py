@@ -39,9 +39,8 @@ def forecast(
     check_horizon(horizon)
     rows, forecasts = fitted.encoding.read(X), []
     inputs = rows.paired(exog, "exog"), rows.paired(transition_exog, "transition_exog")
-    for sequence, *own in zip(rows.sources, *inputs):
+    for sequence, index, *own in zip(rows.sources, rows.indices, *inputs):
         standpoint = Standpoint.at_end(fitted, sequence, 1, horizon, *own).typical_of(start)
-        index = sequence.index if isinstance(sequence, pd.Series | pd.DataFrame) else None
         origin = f"row {len(sequence) - 1}" if index is None else index[-1]
         forecasts.append(forecast_from(standpoint, horizon, target, origin, None if start else index))
     return rows.gather(forecasts)

@@ -1,6 +1,5 @@
 """Filtering one observation at a time."""
 
-import os
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self, TypeAlias
@@ -18,7 +17,7 @@ from hmmfin.model.inputs.rows import MAX_ROWS, Data, Rows
 from hmmfin.model.inputs.settings import Settings
 from hmmfin.model.saving.files import SavedModel
 from hmmfin.model.standpoint import Standpoint, complete_rows
-from hmmfin.predictive import DiscreteForecast, Forecast, Outlook, check_horizon
+from hmmfin.predictive import DiscreteForecast, Forecast, check_horizon
 from hmmfin.spelling import spell_date
 from hmmfin.storage import fields
 
@@ -51,7 +50,7 @@ class Update:
 
 
 @dataclass(eq=False, repr=False)
-class Live:
+class Live(storage.Saveable):
     """A model's filter at the end of a history. `RegimeHMM.live` makes it, and `load_model` resumes a saved one.
 
     It keeps the state probabilities and as many rows as the model has lags, so an update's cost is constant. A later
@@ -174,28 +173,7 @@ class Live:
         standpoint = self._standpoint(horizon, exog, transition_exog).typical_of(start)
         return forecast_from(standpoint, horizon, target, "the latest row" if self.date is None else self.date)
 
-    def outlook(self) -> Outlook:
-        """The view ahead of a model of one column and no inputs, in the form that forecasters pool."""
-        return self._standpoint(1, None, None).outlook(np.ones(1))
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the filter and its model as JSON, whole or not at all, for `load_model` to resume.
-
-        Parameters
-        ----------
-        path : str or path
-            The file to write or replace.
-        """
-        storage.write(path, "Live", self.to_dict())
-
     def to_dict(self) -> dict[str, Any]:
-        """What `save` writes.
-
-        Returns
-        -------
-        dict
-            The filter and its model as JSON's types.
-        """
         return {
             "model": SavedModel(self._settings, self._fitted).to_checked_dict(),
             "confirm": float(self._confirm),
@@ -210,18 +188,6 @@ class Live:
 
     @classmethod
     def from_dict(cls, payload: dict[str, Any]) -> Self:
-        """The inverse of `to_dict`.
-
-        Parameters
-        ----------
-        payload : dict
-            Whatever is missing or inconsistent in it raises `DataError`.
-
-        Returns
-        -------
-        Live
-            Where the saved filter stood.
-        """
         with storage.checking():
             settings, fitted, *_ = SavedModel.from_dict(payload["model"])
             confirm = float(storage.numbers(payload["confirm"], "confirm", (), 0, 1))

@@ -2,9 +2,10 @@
 
 import json
 import os
+from abc import ABC, abstractmethod
 from importlib import import_module
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 from hmmfin.atomic import write_atomically
 from hmmfin.errors import DataError
@@ -12,7 +13,7 @@ from hmmfin.storage.fields import checking, require
 
 FORMAT, VERSION = "hmmfin", 2
 MAX_BYTES = 100_000_000
-# Each kind is a class with `to_dict` and `from_dict`, in the module named here.
+# Each kind is a `Saveable` class, in the module named here.
 KINDS = {
     "RegimeHMM": "hmmfin.model",
     "Live": "hmmfin.model",
@@ -22,6 +23,47 @@ KINDS = {
     "JumpModel": "hmmfin.regimes",
     "LiveRegimes": "hmmfin.backtesting",
 }
+
+
+class Saveable(ABC):
+    """What a model file can hold. A subclass supplies `to_dict` and `from_dict`, and has a line in `KINDS`."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write this as JSON, whole or not at all, for `load_model` to read.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write or replace.
+        """
+        kind = next(base.__name__ for base in type(self).__mro__ if base.__name__ in KINDS)
+        write(path, kind, self.to_dict())
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """Describe this in JSON's types.
+
+        Returns
+        -------
+        dict
+            What `save` writes as the file's `model`.
+        """
+
+    @classmethod
+    @abstractmethod
+    def from_dict(cls, payload: dict[str, Any]) -> Self:
+        """The inverse of `to_dict`.
+
+        Parameters
+        ----------
+        payload : dict
+            Whatever is missing or inconsistent in it raises `DataError`.
+
+        Returns
+        -------
+        An instance of this class
+            As it was saved.
+        """
 
 
 def write(path: str | os.PathLike[str], kind: str, payload: dict[str, Any]) -> None:

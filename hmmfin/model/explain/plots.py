@@ -24,8 +24,7 @@ def regimes(fitted: Fitted, rows: Rows, problem: Problem, prices: Prices | None,
     if sequence is not None and sequence not in keys:
         raise DataError(f"X has no sequence {sequence!r}. Choose from {keys[:10]}.")
     number = 0 if sequence is None else keys.index(sequence)
-    source = rows.sources[number]
-    index = source.index if isinstance(source, pd.Series | pd.DataFrame) else None
+    index = rows.indices[number]
     filtered, smoothed = (
         pd.DataFrame(rows.split(infer(fitted.model))[number], index, fitted.columns)
         for infer in (problem.filtered, problem.smoothed)
@@ -35,15 +34,20 @@ def regimes(fitted: Fitted, rows: Rows, problem: Problem, prices: Prices | None,
     values = pd.Series(rows.split(scaling.select(rows, "X"))[number][:, 0], index, name=scaling.names[0] or None)
     log = prices is not None or (values.name == "log_return" and fitted.encoding.holds[0] == "returns")
     if prices is not None:
-        if not isinstance(index, pd.DatetimeIndex):
-            raise DataError("To be drawn over prices, X needs dates: pass a Series or DataFrame.")
-        values = as_prices(prices, check=False)["Close"].loc[index[0] : index[-1]]
+        values = closes_over(index, prices)
     elif log:
         values = np.exp(values.cumsum()).rename("Growth of 1")
     elif fitted.encoding.alphabet is not None:
         values = pd.Series(rows.split(problem.data.values[:, 0])[number], index, name="Symbol's number")
     views = {"Filtered: given the rows up to each": filtered, "Hindsight: given all rows": smoothed}
     return regime_chart(values, views, labels, log=log, title=str(keys[number]) if rows.keys else None)
+
+
+def closes_over(index: pd.Index | None, prices: Prices) -> pd.Series:
+    """The closes to draw in the place of rows with these labels."""
+    if not isinstance(index, pd.DatetimeIndex):
+        raise DataError("To be drawn over prices, X needs dates: pass a Series or DataFrame.")
+    return as_prices(prices, check=False)["Close"].loc[index[0] : index[-1]]
 
 
 def fitness(history: pd.DataFrame, n_states: int | None, chosen: int) -> "Figure":

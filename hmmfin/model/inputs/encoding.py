@@ -3,14 +3,15 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from hmmfin.engine import Sequences
 from hmmfin.errors import DataError, warn
-from hmmfin.model.inputs.rows import LARGEST, Data, Rows
+from hmmfin.model.inputs.rows import LARGEST, MAX_COLUMNS, Data, Rows
+from hmmfin.storage.fields import numbers, read_names, require, write_label
 
 MAX_SYMBOLS = 1000
 RETURNS = {"returns": 1.0, "percent": 100.0}  # the two units of log returns
@@ -60,6 +61,18 @@ class Scaling:
         scaled = values - self.centre
         scaled /= self.scale
         return scaled
+
+    def to_dict(self) -> dict[str, Any]:
+        columns = {"names": write_label(self.names), "named": self.named}
+        return columns | {"centre": self.centre.tolist(), "scale": self.scale.tolist()}
+
+    @classmethod
+    def from_dict(cls, entry: dict[str, Any]) -> Self:
+        names = read_names(entry["names"], "names", MAX_COLUMNS)
+        require(isinstance(entry["named"], bool), "named must be true or false")
+        centre = numbers(entry["centre"], "centre", (len(names),), -LARGEST, LARGEST)
+        scale = numbers(entry["scale"], "scale", (len(names),), 1 / LARGEST, LARGEST)
+        return cls(names, entry["named"], centre, scale)
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 from typing import Any, TypeAlias
 
@@ -10,6 +11,8 @@ import pandas as pd
 from scipy import sparse
 
 from hmmfin.errors import DataError
+from hmmfin.prices.checks import listing
+from hmmfin.prices.outside import on_one_clock
 from hmmfin.spelling import spell_date
 
 OneSeries: TypeAlias = pd.Series | pd.DataFrame | np.ndarray | Sequence[Any]  # rows in time order
@@ -50,13 +53,10 @@ class Rows:
             size = f"{bounds[-1]:,} rows and {arrays[0].shape[1]:,} columns"
             raise DataError(f"{name} has {size}; the limits are {MAX_ROWS:,} and {MAX_COLUMNS}. Pass fewer.")
         rows = cls(np.concatenate(arrays) if several else arrays[0], bounds, columns, sources, keys, several)
-        if rows.values.dtype == float and (sizes := np.abs(rows.values) > LARGEST).any():
-            fault = (
-                "infinite" if np.isinf(rows.values[sizes]).all() else f"too large to compute with (over {LARGEST:g})"
-            )
-            raise DataError(
-                f"{name} is {fault} at {rows.describe(sizes.any(1))}. Remove those values or set them to NaN."
-            )
+        if rows.values.dtype == float and (huge := np.abs(rows.values) > LARGEST).any():
+            infinite, where = np.isinf(rows.values[huge]).all(), rows.describe(huge.any(1))
+            fault = "infinite" if infinite else f"too large to compute with (over {LARGEST:g})"
+            raise DataError(f"{name} is {fault} at {where}. Remove those values or set them to NaN.")
         return rows
 
     @property
@@ -66,11 +66,15 @@ class Rows:
             return [self.sources[0].name]
         return list(self.columns or range(self.values.shape[1]))
 
+    @cached_property
+    def indices(self) -> list[pd.Index | None]:
+        """Each sequence's labels; None for an array or a list."""
+        return [one.index if isinstance(one, pd.Series | pd.DataFrame) else None for one in self.sources]
+
     @property
     def index(self) -> pd.Index | None:
         """The labels of a lone pandas sequence."""
-        lone = len(self.sources) == 1 and isinstance(self.sources[0], pd.Series | pd.DataFrame)
-        return self.sources[0].index if lone else None
+        return self.indices[0] if len(self.sources) == 1 else None
 
     def split(self, values: np.ndarray) -> list[np.ndarray]:
         return [values[first:stop] for first, stop in zip(self.bounds, self.bounds[1:])]
@@ -78,11 +82,11 @@ class Rows:
     def wrap(self, values: np.ndarray, columns: Sequence[Hashable] | None = None, name: str | None = None) -> Any:
         """Results for each row, in the form of the input: pandas with its index, or arrays."""
         parts: list[Any] = self.split(values)
-        for number, source in enumerate(self.sources):
-            if isinstance(source, pd.Series | pd.DataFrame) and values.ndim == 1:
-                parts[number] = pd.Series(parts[number], source.index, name=name, copy=False)
-            elif isinstance(source, pd.Series | pd.DataFrame):
-                parts[number] = pd.DataFrame(parts[number], source.index, columns, copy=False)
+        for number, index in enumerate(self.indices):
+            if index is not None and values.ndim == 1:
+                parts[number] = pd.Series(parts[number], index, name=name, copy=False)
+            elif index is not None:
+                parts[number] = pd.DataFrame(parts[number], index, columns, copy=False)
         return self.gather(parts)
 
     def gather(self, parts: list[Any]) -> Any:
@@ -94,15 +98,10 @@ class Rows:
         places = []
         for row in np.flatnonzero(marked)[:3]:
             number = int(self.bounds.searchsorted(row, "right")) - 1
-            source, position = self.sources[number], row - self.bounds[number]
-            place = (
-                spell_date(source.index[position])
-                if isinstance(source, pd.Series | pd.DataFrame)
-                else f"row {position}"
-            )
-            places.append(
-                f"{place} of sequence {self.keys[number] if self.keys else number!r}" if self.several else place
-            )
+            index, position = self.indices[number], row - self.bounds[number]
+            place = spell_date(position if index is None else index[position])
+            key = self.keys[number] if self.keys else number
+            places.append(f"{place} of sequence {key!r}" if self.several else place)
         more = np.count_nonzero(marked) - len(places)
         return ", ".join(places) + (f" and {more:,} more" if more else "")
 
@@ -146,8 +145,6 @@ def _in_order(table: Any, columns: tuple[Hashable, ...], name: str) -> Any:
 def matched_labels(labels: pd.Index, index: pd.Index, name: str) -> tuple[pd.Index, pd.Index]:
     """An input's labels and those of X, such that labels of the same row are equal. Daily data match by date."""
     if isinstance(labels, pd.DatetimeIndex) and isinstance(index, pd.DatetimeIndex):
-        from hmmfin.prices.outside import on_one_clock
-
         return on_one_clock(labels, index, name)
     return labels, index
 
@@ -156,14 +153,13 @@ def _on_index(table: Any, index: pd.Index, name: str) -> Any:
     if table.index.equals(index):
         return table
     if not table.index.is_unique:
-        raise DataError(
-            f"{name} has several rows for {spell_date(table.index[table.index.duplicated()][0])}. Keep one."
-        )
+        repeated = table.index[table.index.duplicated()].unique()
+        raise DataError(f"{name} has several rows for {listing(repeated)}. Keep one.")
     theirs, mine = matched_labels(table.index, index, name)
     places = theirs.get_indexer(mine)
     if len(absent := index[places < 0]):
-        dates = ", ".join(map(spell_date, absent[:3])) + (f" and {len(absent) - 3:,} more" if len(absent) > 3 else "")
-        raise DataError(f"{name} has no row for {dates}. Align it with X, for example by dropping those rows of X.")
+        advice = "Align it with X, for example by dropping those rows of X."
+        raise DataError(f"{name} has no row for {listing(absent)}. {advice}")
     return table.iloc[places]
 
 

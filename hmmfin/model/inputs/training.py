@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.engine import Sequences
-from hmmfin.engine.families import FAMILIES
 from hmmfin.errors import DataError, warn
 from hmmfin.model.inputs.encoding import MAX_SYMBOLS, Encoding, Scaling, read_inputs
 from hmmfin.model.inputs.rows import Data, Rows
+from hmmfin.model.inputs.settings import Settings, family_of
 
 _FLOOR = 0.05  # of a column's typical deviation
 _STALE_FLOOR = 0.16  # of the standard deviation of a column with a point mass
@@ -21,28 +21,24 @@ _RETURNS_DRIFT, _RETURNS_MEMORY = 0.4, 0.6  # the most that returns have: in dev
 _DECIMAL_DEVIATION = 0.3  # returns that vary more are in percent
 
 
-def learn_encoding(
-    rows: Rows,
-    exog: Data | None,
-    transition_exog: Data | None,
-    *,
-    emission: str,
-    covariance: str,
-    ar_order: int,
-    n_symbols: int | None,
-    point_mass: bool | str,
-    values: str = "auto",
+def learn_encoding(rows: Rows, exog: Data | None, transition_exog: Data | None, **settings: Any) -> Encoding:
+    """For `hmmfin.classify`, until it calls `encoding_for`."""
+    return encoding_for(Settings(**settings), rows, exog, transition_exog)
+
+
+def encoding_for(
+    settings: Settings, rows: Rows, exog: Data | None = None, transition_exog: Data | None = None
 ) -> Encoding:
-    """The keywords are the estimator's settings."""
+    """How the engine is to see these training rows, and later ones."""
     empty = [name for name, lacking in zip(rows.names, pd.isna(rows.values).all(0)) if lacking]
     if empty:
         raise DataError(f"X has no values in columns {empty}: all are NaN.")
-    support, columns = FAMILIES[emission].support, rows.values.shape[1]
+    support, columns = family_of(settings).support, rows.values.shape[1]
     if support == "real":
-        encoding = _continuous(rows, covariance == "spherical", point_mass, values)
+        encoding = _continuous(rows, settings)
     else:
         scaling = Scaling.identity(tuple(rows.names), rows.columns is not None)
-        alphabet = _alphabet(rows, n_symbols) if support == "symbols" else None
+        alphabet = _alphabet(rows, settings.n_symbols) if support == "symbols" else None
         encoding = Encoding(scaling, np.zeros(columns), (support,) * columns, alphabet)
     scalings: dict[str, Any] = {}
     for name, given in (("exog", exog), ("transition_exog", transition_exog)):
@@ -50,7 +46,7 @@ def learn_encoding(
             inputs = read_inputs(rows, given, name)
             _refuse_redundant(inputs.values, inputs.names, name)
             scalings[name] = Scaling.learn(inputs, inputs.values)
-    return replace(encoding, ar_order=ar_order, **scalings)
+    return replace(encoding, ar_order=settings.ar_order, **scalings)
 
 
 def guess_holds(name: Hashable, mean: float, deviation: float, memory: float = 0.0, n_rows: float = np.inf) -> str:
@@ -108,8 +104,8 @@ def _typical_deviation(column: np.ndarray) -> float:
     return min(column.std(), np.partition(steps, len(steps) // 4)[len(steps) // 4] / 0.4506)
 
 
-def _continuous(rows: Rows, one_scale: bool, point_mass: bool | str, stated: str) -> Encoding:
-    values = rows.values
+def _continuous(rows: Rows, settings: Settings) -> Encoding:
+    values, stated = rows.values, settings.values
     if len(values) < values.shape[1] + 2:
         raise DataError(f"X has {len(values)} sample(s), and even one state needs {values.shape[1] + 2} rows.")
     if stated != "levels" and _looks_like_prices(values[: rows.bounds[1], 0]):
@@ -118,7 +114,7 @@ def _continuous(rows: Rows, one_scale: bool, point_mass: bool | str, stated: str
             "hmmfin.log_returns(prices), or pass values='levels' if you do mean levels, such as interest rates."
         )
     _refuse_redundant(values, rows.names, "X")
-    share = _zero_share(rows, point_mass)
+    share = _zero_share(rows, settings.point_mass)
     if share.any():
         values = np.where((values == 0) & (share > 0), np.nan, values)
         _refuse_redundant(values, rows.names, "X, apart from its zeros,")
@@ -126,7 +122,7 @@ def _continuous(rows: Rows, one_scale: bool, point_mass: bool | str, stated: str
     if stated == "auto":
         columns = zip(scaling.names, scaling.centre, scaling.scale, map(memory_of, values.T))
         holds = tuple(guess_holds(*column, len(values)) for column in columns)
-    if one_scale:
+    if settings.covariance == "spherical":
         scaling = replace(scaling, scale=np.full_like(scaling.scale, np.sqrt(np.mean(scaling.scale**2))))
     return Encoding(scaling, share, holds)
 

@@ -49,11 +49,9 @@ def _for_each(rows: Rows, given: Any, name: str) -> pd.Series:
 
 def _by_correlation(rows: Rows, data: Sequences) -> np.ndarray:
     """1 / the sum of squared correlations of the first columns, so that near-duplicates count about once."""
-    dated = all(isinstance(source, pd.Series | pd.DataFrame) and source.index.is_unique for source in rows.sources)
+    dated = all(index is not None and index.is_unique for index in rows.indices)
     if not dated and np.ptp(np.diff(rows.bounds)):
         raise DataError("Correlations need sequences of one length, or pandas objects with unique dates to match.")
-    parts = zip(rows.split(data.values[:, 0]), rows.sources)
-    table = pd.DataFrame(
-        {k: pd.Series(part, source.index if dated else None) for k, (part, source) in enumerate(parts)}
-    )
+    parts = zip(rows.split(data.values[:, 0]), rows.indices)
+    table = pd.DataFrame({k: pd.Series(part, index if dated else None) for k, (part, index) in enumerate(parts)})
     return 1 / np.maximum(np.nansum(table.corr(min_periods=20).to_numpy() ** 2, axis=1), 1)

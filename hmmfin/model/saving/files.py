@@ -18,7 +18,7 @@ from hmmfin.model.explain.uncertainty import Evidence, quantities
 from hmmfin.model.fitted import Fitted
 from hmmfin.model.inputs import settings as limits
 from hmmfin.model.inputs.encoding import MAX_SYMBOLS, RETURNS, Encoding, Scaling
-from hmmfin.model.inputs.rows import LARGEST, MAX_COLUMNS, MAX_ROWS
+from hmmfin.model.inputs.rows import LARGEST, MAX_ROWS
 from hmmfin.model.inputs.settings import Settings
 from hmmfin.model.inputs.training import guess_holds
 from hmmfin.model.record import SearchRecord
@@ -49,9 +49,10 @@ class SavedModel(NamedTuple):
     def to_dict(self) -> dict[str, Any]:
         fitted, encoding = self.fitted, self.fitted.encoding
         settings = {field.name: getattr(self.settings, field.name) for field in fields(Settings)}
+        scalings = {name: getattr(encoding, name) for name in _SCALINGS}
         return {
             "settings": {name: _write_setting(name, value) for name, value in settings.items()},
-            "columns": {name: _write_scaling(getattr(encoding, name)) for name in _SCALINGS},
+            "columns": {name: scaling and scaling.to_dict() for name, scaling in scalings.items()},
             "holds": list(encoding.holds),
             "series": fitted.series.to_dict(),
             "zero_share": encoding.zero_share.tolist(),
@@ -120,7 +121,8 @@ def _read_part(value: Any, name: str, shape: tuple[int, ...], limits: tuple[floa
 
 
 def _read_encoding(payload: Any, settings: Settings) -> Encoding:
-    values, exog, drivers = (_read_scaling(payload["columns"][name]) for name in _SCALINGS)
+    entries = [payload["columns"][name] for name in _SCALINGS]
+    values, exog, drivers = (None if entry is None else Scaling.from_dict(entry) for entry in entries)
     if values is None:
         raise DataError("The observed columns are missing.")
     zeros, alphabet = numbers(payload["zero_share"], "zero_share", values.scale.shape, 0, 1 - 1e-9), None
@@ -145,22 +147,6 @@ def _read_holds(payload: Any, values: Scaling) -> tuple[str, ...]:
     known = len(holds) == len(values.names) and set(holds) <= {*RETURNS, "levels"}
     require(known, "holds must say of each column whether it is returns, percent or levels")
     return holds
-
-
-def _write_scaling(scaling: Scaling | None) -> dict[str, Any] | None:
-    if scaling is None:
-        return None
-    names = {"names": write_label(scaling.names), "named": scaling.named}
-    return names | {"centre": scaling.centre.tolist(), "scale": scaling.scale.tolist()}
-
-
-def _read_scaling(entry: Any) -> Scaling | None:
-    if entry is None:
-        return None
-    names = read_names(entry["names"], "names", MAX_COLUMNS)
-    require(isinstance(entry["named"], bool), "named must be true or false")
-    centre = numbers(entry["centre"], "centre", (len(names),), -LARGEST, LARGEST)
-    return Scaling(names, entry["named"], centre, numbers(entry["scale"], "scale", (len(names),), 1 / LARGEST, LARGEST))
 
 
 def _write_evidence(evidence: Evidence) -> dict[str, Any]:
