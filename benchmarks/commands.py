@@ -1,4 +1,4 @@
-"""The commands on the sample, each as a fresh process: wall time, and peak memory with any workers'.
+"""The commands on the sample, each as a fresh process: wall time and peak memory.
 
 `--cold` adds a report with nothing compiled yet, and `--large` reports on a century of days and a year of minutes.
 """
@@ -25,7 +25,7 @@ def run(folder, name, *arguments, **environment):
     with psutil.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | environment) as process:
         while process.poll() is None:
             with suppress(psutil.Error):
-                peak = max(peak, sum(one.memory_info().rss for one in [process, *process.children(recursive=True)]))
+                peak = max(peak, process.memory_info().rss)
             time.sleep(0.05)
     if process.returncode:
         raise SystemExit(f"{name} failed.")
@@ -51,7 +51,8 @@ def main():
         folder, sample = Path(name), ("--sample", "sp500")
         run(folder, "compiling", "report", *sample, "--start", "2015")
         rows = [run(folder, "--help", "--help")]
-        rows += [run(folder, command, command, *sample) for command in ("regimes", "forecast", "report")]
+        rows += [run(folder, command, command, *sample) for command in ("status", "regimes", "forecast", "report")]
+        rows.append(run(folder, "report, two assets", "report", "--sample", "sp500,nasdaq"))
         if "--cold" in sys.argv:
             rows.append(run(folder, "report, first ever", "report", *sample, NUMBA_CACHE_DIR=str(folder / "cache")))
         if "--large" in sys.argv:

@@ -185,11 +185,11 @@ def forecast(horizon: int, save_model: Path | None, **given: Any) -> None:
     if given["values"] == "levels":
         return level_commands.forecast(history, given, horizon, save_model)
     from hmmfin.forecasting import RegimeForecaster
-    from hmmfin.regimes import MarketRegimes
+    from hmmfin.regimes import JumpModel, MarketRegimes
     from hmmfin.spelling import simple_loss
 
     forecaster = settings.only_saved(given)
-    if isinstance(forecaster, MarketRegimes):
+    if isinstance(forecaster, MarketRegimes | JumpModel):
         raise DataError("--model holds regimes, not a forecaster. Use it with hmmfin status or hmmfin regimes.")
     if settings.wants_plain_model(given):
         forecaster = RegimeForecaster(settings.plain_model(given, "auto"), given["features"])

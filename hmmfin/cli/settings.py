@@ -59,6 +59,7 @@ def only_saved(given: Given) -> Any:
 
 def all_saved(given: Given) -> Given:
     """The files of --model, as the arguments `model` and `forecaster`."""
+    from hmmfin.backtesting.terms import Model
     from hmmfin.forecasting import Forecaster
     from hmmfin.storage import load_model
 
@@ -66,6 +67,8 @@ def all_saved(given: Given) -> Given:
     for path in given["saved"]:
         saved = load_model(path)
         role = "forecaster" if isinstance(saved, Forecaster) else "model"
+        if role == "model" and not isinstance(saved, Model):
+            raise DataError(f"{path} holds a {type(saved).__name__}, which is neither a regime model nor a forecaster.")
         if role in found:
             raise DataError(f"{path} is a second {role}. Give at most one regime model and one forecaster.")
         if (getattr(saved, "values_", None) == "levels") != (given["values"] == "levels"):

@@ -243,6 +243,14 @@ def test_a_saved_model_gives_the_same_answer_and_takes_new_prices(command, setti
     assert "2018-12-31" in run(f"{command} spy.csv --model saved.json").stdout
 
 
+def test_a_file_of_another_kind_is_refused_and_nothing_stands_in_for_it(prices):
+    model = hf.MarketRegimes().fit(prices)
+    model.save("regimes.json")
+    model.live(prices).save("live.json")
+    assert "not a forecaster" in run("forecast spy.csv --model regimes.json", code=1).stderr
+    assert "neither a regime model nor a forecaster" in run("status spy.csv --model live.json", code=1).stderr
+
+
 def test_model_files_of_the_first_format_still_answer(prices):
     regimes, pool = (Path(__file__).parents[1] / "storage" / name for name in ("version_1.json", "version_1_pool.json"))
     for file in (regimes, pool):
