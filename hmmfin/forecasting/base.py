@@ -16,7 +16,7 @@ from hmmfin.prices import Basket, Prices, as_basket, as_prices, is_basket
 from hmmfin.prices.baskets import Assets
 
 Checked: TypeAlias = pd.DataFrame | Assets
-_FEWEST_BARS, _BARS_AN_ASSET = 100, 10  # of a basket; fewer leave its correlations nearly singular
+_BARS_AN_ASSET = 10  # fewer leave a basket's correlations nearly singular
 
 
 class Forecaster(BaseEstimator, ABC):
@@ -102,7 +102,7 @@ class BasketForecaster(Forecaster):
     def learn(self, prices: Checked) -> None:
         """`fit`, on prices that have been through `as_prices` or `as_basket`."""
         assets = _by_name(prices)
-        needed = max(_FEWEST_BARS, _BARS_AN_ASSET * len(assets))
+        needed = _BARS_AN_ASSET * len(assets)
         if len(assets) > 1 and len(dates_of(prices)) < needed:
             raise DataError(
                 f"A joint forecast of {len(assets)} assets needs at least {needed} common dates; these have "

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
 
 import numpy as np
 
@@ -11,24 +11,26 @@ from hmmfin.model import RegimeHMM
 from hmmfin.model.forecasts import outlook
 from hmmfin.predictive import Outlook
 from hmmfin.predictive.mixture import unit_variance
-from hmmfin.search import GeneticSearch, Restarts
+from hmmfin.search import GeneticSearch
+
+_BARS_A_STATE = 25  # beside one for each asset; a basket's member that would have fewer is left out
 
 
-def default_members(n_assets: int, regimes: bool) -> list[RegimeHMM]:
+def default_members(n_assets: int, n_bars: int, regimes: bool) -> list[RegimeHMM]:
     """For one asset, regimes of size beside a skewed shape. For several, regimes of what the correlations leave.
 
-    The searches are short: scaled returns have faint regimes, so the last nats of likelihood change no forecast.
+    Each has one start: scaled returns have faint regimes, so the last nats of likelihood change no forecast.
     """
+    member = partial(RegimeHMM, search=GeneticSearch(population_size=1), tol=0.5)
     if n_assets == 1:
-        brief: dict[str, Any] = {"search": GeneticSearch(budget=40, population_size=4), "tol": 0.1}
-        return [RegimeHMM(2 if regimes else 1, **brief), RegimeHMM(1, emission="mixture", n_components=3, **brief)]
-    brief = {"search": Restarts(budget=30, max_passes=30), "tol": 0.5}
-    return [
-        RegimeHMM(3, **brief),
-        RegimeHMM(5, covariance="diag", **brief),
-        RegimeHMM(3, covariance="spherical", **brief),
-        RegimeHMM(2, emission="mixture", n_components=2, **brief),
+        return [member(2 if regimes else 1), member(1, emission="mixture", n_components=3)]
+    by_components = [
+        (3, member(3)),
+        (5, member(5, covariance="diag")),
+        (3, member(3, covariance="spherical")),
+        (4, member(2, emission="mixture", n_components=2)),
     ]
+    return [model for count, model in by_components if count * (_BARS_A_STATE + n_assets) <= n_bars] or [member(1)]
 
 
 def check_members(models: Sequence[RegimeHMM]) -> list[RegimeHMM]:

@@ -213,12 +213,12 @@ class ScaledPool(WarmStart, BasketForecaster):
         return pool
 
     def _learn_jointly(self, assets: dict[str, pd.DataFrame]) -> None:
-        models = self._resumed(list(assets)) or self._unfitted(len(assets))
         bars = [Bars.for_training(prices, name) for name, prices in assets.items()]
         states = [Scale.fit(one).states(one) for one in bars]
         correlations = fit_correlations(states)
         reading = Reading.of(states, correlations)
         scaled, shocks = reading.for_training()
+        models = self._resumed(list(assets)) or self._unfitted(len(assets), np.isfinite(shocks[:, 0]).sum())
         with held_warnings(), refitting():  # A short search need not converge.
             self.models_ = [model.fit(shocks) for model in models]
         self._members = Members.of(self.models_)
@@ -234,8 +234,11 @@ class ScaledPool(WarmStart, BasketForecaster):
         self._typical: dict[str, Scenario] | list[Bars] = bars  # Few fits are asked for scenarios, so those wait.
         self._keep_for_refit(self.models_, list(assets))
 
-    def _unfitted(self, n_assets: int) -> list[RegimeHMM]:
-        models = default_members(n_assets, self.regimes) if self.models is None else clone(check_members(self.models))
+    def _unfitted(self, n_assets: int, n_bars: int) -> list[RegimeHMM]:
+        if self.models is None:
+            models = default_members(n_assets, n_bars, self.regimes)
+        else:
+            models = clone(check_members(self.models))
         for model in models:
             model.warm_start, model.values = self.warm_start, "returns"
         return models

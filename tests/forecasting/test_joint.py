@@ -176,3 +176,10 @@ def test_a_regime_that_training_never_showed_is_refused(closes_of):
     closes = closes_of(np.random.default_rng(0).uniform(-0.01, 0.01, 1000))
     with pytest.raises(hf.DataError, match="next to no turbulent bars"):
         hf.ScaledPool().fit(closes).forecast(closes, start="turbulent")
+
+
+@pytest.mark.parametrize(("n_bars", "n_assets"), [(36, 1), (36, 3), (60, 3), (90, 2), (140, 3), (200, 20)])
+def test_a_short_history_gets_the_members_that_it_can_carry(closes_of, n_bars, n_assets):
+    basket = dict(closes_of(np.random.default_rng(0).normal(0, 0.01, (n_bars, n_assets))).items())
+    portfolio = hf.ScaledPool().fit(basket).forecast(basket).portfolio()
+    assert portfolio.volatility == pytest.approx(0.01 / np.sqrt(n_assets), rel=0.5)
