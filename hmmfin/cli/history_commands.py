@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from hmmfin.cli import level_commands, options, settings, sources
+from hmmfin.cli import arguments, level_commands, options, sources
 from hmmfin.cli.console import (
     check_outputs,
     command_typed,
@@ -48,7 +48,7 @@ def status(as_json: bool, save_model: Path | None, **given: Any) -> None:
     history = _history(given, save_model)
     if given["values"] == "levels":
         return level_commands.status(history, given, as_json, save_model)
-    today = _status(history, given, **settings.all_saved(given))
+    today = _status(history, given, **arguments.all_saved(given))
     asked = {name: given[name] for name in ("levels", "notional") if given[name]}
     losses = today.risk(**asked) if asked else None
     if as_json:
@@ -91,7 +91,7 @@ def report(output: Path, csv: Path | None, title: str | None, **given: Any) -> N
 
     if csv and csv.exists():
         check_outputs([csv / f"{name}.csv" for name in TABLES], _inputs(given))
-    found = build_report(history.prices, history.name, given["notional"], **settings.settings_of(given))
+    found = build_report(history.prices, history.name, given["notional"], **arguments.settings_of(given))
     if csv and found.result is None:
         raise DataError(f"There are no tables for --csv. {found.obstacle}")
     found = replace(
@@ -144,7 +144,7 @@ def regimes(view: str | None, save_model: Path | None, **given: Any) -> None:
         return level_commands.regimes(history, given, view, save_model)
     from hmmfin.model import RegimeHMM
 
-    if "forecaster" in (saved := settings.all_saved(given)):
+    if "forecaster" in (saved := arguments.all_saved(given)):
         raise DataError("--model holds a forecaster, not regimes. Use it with hmmfin forecast or hmmfin status.")
     today = _status(history, given, **saved)
     if view == "episodes":
@@ -188,11 +188,11 @@ def forecast(horizon: int, save_model: Path | None, **given: Any) -> None:
     from hmmfin.regimes import JumpModel, MarketRegimes
     from hmmfin.spelling import simple_loss
 
-    forecaster = settings.only_saved(given)
+    forecaster = arguments.only_saved(given)
     if isinstance(forecaster, MarketRegimes | JumpModel):
         raise DataError("--model holds regimes, not a forecaster. Use it with hmmfin status or hmmfin regimes.")
-    if settings.wants_plain_model(given):
-        forecaster = RegimeForecaster(settings.plain_model(given, "auto"), given["features"])
+    if arguments.wants_plain_model(given):
+        forecaster = RegimeForecaster(arguments.plain_model(given, "auto"), given["features"])
     today = _status(history, given, forecaster=forecaster)
     ahead, is_plain = today.forecast(horizon), isinstance(today.forecaster, RegimeForecaster)
     table = ahead.to_frame(given["levels"]) if given["levels"] else ahead.to_frame()
@@ -211,7 +211,7 @@ def _inputs(given: dict[str, Any]) -> list[Path]:
 
 def _history(given: dict[str, Any], output: Path | None) -> sources.History:
     """The prices, once the command has been checked."""
-    settings.check(given)
+    arguments.check(given)
     check_outputs([output], _inputs(given))
     return sources.one_history(given) if given["values"] == "levels" else sources.history(given)
 
@@ -220,7 +220,7 @@ def _status(history: sources.History, given: dict[str, Any], **models: Any) -> "
     """Only what the command goes on to read is fitted."""
     from hmmfin.backtesting.questions import lazy_status
 
-    return lazy_status(history.prices, settings.settings_of(given) | models)
+    return lazy_status(history.prices, arguments.settings_of(given) | models)
 
 
 def _losses_in_words(losses: "pd.DataFrame", notional: float | None) -> list[str]:

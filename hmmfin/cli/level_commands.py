@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from hmmfin.cli import settings
+from hmmfin.cli import arguments
+from hmmfin.cli.arguments import Given
 from hmmfin.cli.console import command_typed, dated_table, note, one_line, print_table, print_words
-from hmmfin.cli.settings import Given
 from hmmfin.cli.sources import History
 
 if TYPE_CHECKING:
@@ -69,12 +69,12 @@ def _fitted(
     """Unless --lags says otherwise, regimes are found with no lag. A forecast has one, to start from the last value."""
     assert not isinstance(history.prices, dict)
     series = history.prices["Close"].dropna().rename("Level")
-    model = settings.only_saved(given) if given.get("saved") else None
+    model = arguments.only_saved(given) if given.get("saved") else None
     if model is None:
         lags: Given = {"ar_order": int(to_forecast)}
         if given["lags"]:
             lags = {"ar_order": given["lags"], "ar_form": "mean-adjusted"}
-        model = settings.plain_model(given, "auto", values="levels", **lags).fit(series)
+        model = arguments.plain_model(given, "auto", values="levels", **lags).fit(series)
     if save_model:
         model.save(save_model)
     return series, model

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from hmmfin.cli import options, settings, sources
+from hmmfin.cli import arguments, options, sources
 from hmmfin.cli.console import check_outputs, command_typed, note, one_line, print_table, tell_warnings
 from hmmfin.errors import DataError, held_warnings, warn
 
@@ -43,7 +43,7 @@ def scan(output: Path, folder: Path | None, quick: bool, reports: bool, **given:
         raise click.UsageError("--reports needs the backtests that --quick leaves out.")
     if given["values"] == "levels":
         raise click.UsageError("A scan is of prices. For --values levels, use hmmfin status, regimes or report.")
-    settings.check(given)
+    arguments.check(given)
     check_outputs([output], [file for path in given["paths"] for file in _price_files(path)])
     with held_warnings() as messages:
         prices = sources.many_histories(given)
@@ -53,7 +53,7 @@ def scan(output: Path, folder: Path | None, quick: bool, reports: bool, **given:
             warn(message)
     from hmmfin.batch import backtest_many, regimes_many
 
-    shared = settings.settings_of(given)
+    shared = arguments.settings_of(given)
     shared |= {"n_jobs": given["jobs"] or -1, "folder": folder or output.with_name(f"{output.stem}_files")}
     with _cluster(given["scheduler"]):
         if quick:

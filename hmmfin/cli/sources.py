@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import click
 
+from hmmfin.cli.arguments import Given
 from hmmfin.cli.console import note
 from hmmfin.cli.options import SAMPLES, split
-from hmmfin.cli.settings import Given
 from hmmfin.errors import DataError, held_warnings, warn
 
 if TYPE_CHECKING:

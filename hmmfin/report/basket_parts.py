@@ -87,7 +87,7 @@ class BasketParts:
     def _contribution_table(self, parts: pd.DataFrame) -> pd.DataFrame:
         spell, level = partial(tables.with_money, notional=self.facts.notional), wording.level(self.facts.level)
         total = parts[["weight", "var", "es", "share"]].sum().to_frame("Portfolio").T
-        columns: tables.Columns = {
+        columns: tables.Headings = {
             "weight": ("Weight", percent),
             "volatility": ("Volatility a year", percent),
             "var": (f"Part of {level} VaR", spell),
@@ -101,7 +101,7 @@ class BasketParts:
 def _assets_table(status: Status) -> pd.DataFrame:
     """A row for each regime and asset."""
     summary = status.asset_summary.reset_index("asset")
-    columns: tables.Columns = {
+    columns: tables.Headings = {
         "asset": ("Asset", str),
         "annual_return": ("Return a year", percent),
         "annual_volatility": ("Volatility a year", percent),
@@ -109,6 +109,6 @@ def _assets_table(status: Status) -> pd.DataFrame:
     return tables.spelled(summary, {**columns, **_correlation_columns(status.portfolio.weights.index)}, "Regime")
 
 
-def _correlation_columns(assets: pd.Index) -> tables.Columns:
+def _correlation_columns(assets: pd.Index) -> tables.Headings:
     shown = assets if len(assets) <= _MOST_CORRELATED else ()
     return {f"correlation_with_{asset}": (f"Correlation with {asset}", number) for asset in shown}

@@ -71,7 +71,7 @@ class LevelReport:
     def html(self, name: str, origin: str, command: str) -> str:
         calls, unit = self.calls, self.bar.removeprefix("trading ")
         summary = self.model.summary().assign(now=calls.probabilities.iloc[-1])
-        columns: tables.Columns = {
+        columns: tables.Headings = {
             "now": ("Probability now", wording.probability),
             "mean": ("Mean", figure),
             "volatility": ("Standard deviation", figure),

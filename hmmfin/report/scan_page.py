@@ -61,7 +61,7 @@ def severity(regimes: pd.Series) -> pd.Series:
     return regimes.map(known.index)
 
 
-def _columns(scan: "Scan") -> tables.Columns:
+def _columns(scan: "Scan") -> tables.Headings:
     columns: dict[str, tuple[str, Callable[[Any], str]]] = {
         "regime": ("Regime", str),
         "since": ("Since", spell_date),

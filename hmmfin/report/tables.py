@@ -13,11 +13,11 @@ from hmmfin.report.facts import Facts
 from hmmfin.report.wording import number, p_value, percent, share, small_percent, whole
 from hmmfin.spelling import spell_date
 
-Columns = Mapping[str, tuple[str, Callable[[Any], str]]]
+Headings = Mapping[str, tuple[str, Callable[[Any], str]]]
 tenths = partial(number, spec="z,.1f")
 
 
-def spelled(table: pd.DataFrame, columns: Columns, corner: str = "") -> pd.DataFrame:
+def spelled(table: pd.DataFrame, columns: Headings, corner: str = "") -> pd.DataFrame:
     """Those of `columns` that the table has, each under its heading and in its own spelling."""
     cells = {heading: table[name].map(spell) for name, (heading, spell) in columns.items() if name in table}
     return pd.DataFrame(cells).rename_axis(corner)
@@ -29,7 +29,7 @@ def with_money(loss: float, notional: float | None) -> str:
 
 
 def regime_table(facts: Facts) -> pd.DataFrame:
-    columns: Columns = {
+    columns: Headings = {
         "now": ("Probability now", wording.probability),
         "share": ("Share of time", share),
         "duration": (f"Mean stay, {facts.unit}s", whole),
@@ -41,7 +41,7 @@ def regime_table(facts: Facts) -> pd.DataFrame:
 
 
 def call_table(scores: pd.DataFrame) -> pd.DataFrame:
-    columns: Columns = {
+    columns: Headings = {
         "explained": ("Volatility explained", share),
         "balanced_accuracy_hindsight": ("Balanced accuracy", share),
         "switches_a_year": ("Changes a year", tenths),
@@ -52,7 +52,7 @@ def call_table(scores: pd.DataFrame) -> pd.DataFrame:
 
 def episode_table(episodes: pd.DataFrame, unit: str) -> pd.DataFrame:
     move = partial(number, spec="z,.2%")
-    columns: Columns = {
+    columns: Headings = {
         "start": ("From", spell_date),
         "end": ("To", spell_date),
         "length": (f"{unit.capitalize()}s", whole),
@@ -80,7 +80,7 @@ def risk_table(facts: Facts) -> pd.DataFrame:
 
 
 def risk_test_table(tests: pd.DataFrame) -> pd.DataFrame:
-    columns: Columns = {
+    columns: Headings = {
         "breaches": ("Times passed", whole),
         "expected": ("Expected", tenths),
         "kupiec_p": ("Count p", p_value),
@@ -95,7 +95,7 @@ def risk_test_table(tests: pd.DataFrame) -> pd.DataFrame:
 
 def score_table(scores: pd.DataFrame) -> pd.DataFrame:
     thousandths = partial(number, spec=".3f")
-    columns: Columns = {
+    columns: Headings = {
         "lead": ("Lead over it", partial(number, spec="+z,.1f")),
         "lead_p": ("Lead p", p_value),
         "log_score": ("Log score", thousandths),
@@ -108,7 +108,7 @@ def score_table(scores: pd.DataFrame) -> pd.DataFrame:
 
 
 def performance_table(performance: pd.DataFrame) -> pd.DataFrame:
-    columns: Columns = {
+    columns: Headings = {
         "annual_return": ("Return a year", percent),
         "max_drawdown": ("Worst fall", percent),
         "sharpe": ("Sharpe", number),
@@ -123,7 +123,7 @@ def performance_table(performance: pd.DataFrame) -> pd.DataFrame:
 
 def by_regime_table(result: BacktestResult) -> pd.DataFrame:
     """The market's own figures are left to `regime_table`, which has a few more bars."""
-    columns: Columns = {
+    columns: Headings = {
         "exposure": ("Invested", share),
         "strategy_return": ("Strategy's return a year", percent),
         "strategy_volatility": ("Strategy's volatility", percent),
