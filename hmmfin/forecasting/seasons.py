@@ -11,6 +11,7 @@ from hmmfin.storage import numbers
 MINUTES_A_DAY = 1440
 WEEKDAYS = 7
 _CLOSURES = np.array([60, 6 * 60, 30 * 60])  # the shortest break, night and weekend, in minutes without a bar
+_MARGIN = 1.35  # on the move after a closure, whose tails are fatter than those of other bars
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,7 @@ def _factors(sizes: np.ndarray, slots: np.ndarray, count: int) -> np.ndarray:
 def _reopenings(moves: np.ndarray, closures: np.ndarray) -> np.ndarray:
     """The root mean square move after each kind of closure, over that of other bars.
 
-    Closures are few, so each kind starts from a little more than the shorter kind, and errs on the wide side.
+    Closures are few, so each kind starts from a little more than the shorter kind.
     """
 
     def squares(kind: int) -> np.ndarray:
@@ -130,4 +131,4 @@ def _reopenings(moves: np.ndarray, closures: np.ndarray) -> np.ndarray:
     for kind in range(1, len(_CLOSURES) + 1):
         own = squares(kind) / ordinary.mean()
         variances.append((own.sum() + 2 * 1.5 * variances[-1]) / max(len(own), 2))
-    return np.sqrt(variances[1:])
+    return _MARGIN * np.sqrt(variances[1:])
