@@ -9,6 +9,7 @@ from hmmfin.engine.transitions import stationary
 from hmmfin.search.space import Individual, Space
 
 CRITERIA = ("oehs", "oehs-plain", "bic", "icl", "aic", "kgo")
+BY_OEHS = ("oehs", "oehs-plain", "kgo")
 SHORTEST_REGIME = 5.0  # rows that a state must last on average, unless the rows leave no doubt of it
 _ROUGH = 0.3  # nats: the tolerance of a score that cannot change the choice
 
@@ -81,7 +82,7 @@ def choose(table: Mapping[int, Scores], criterion: str) -> int:
     counts = eligible(table, criterion) or [min(table)]
     if criterion == "oehs":
         counts = [n for n in counts if n <= _lowest(table, "bic", counts)]
-    return _lowest(table, "oehs" if criterion in ("oehs-plain", "kgo") else criterion, counts)
+    return _lowest(table, "oehs" if criterion in BY_OEHS else criterion, counts)
 
 
 def _lowest(table: Mapping[int, Scores], name: str, among: list[int]) -> int:

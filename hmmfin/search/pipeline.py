@@ -12,7 +12,7 @@ from hmmfin.engine import Population, Problem, Rival, Sequences, baum_welch
 from hmmfin.engine.refinement import hmmlearn_can_refine, refine
 from hmmfin.progress import progress
 from hmmfin.search.base import Search, SearchTask
-from hmmfin.search.criteria import Criteria, Scores, choose
+from hmmfin.search.criteria import BY_OEHS, Criteria, Scores, choose
 from hmmfin.search.genetic import GeneticSearch
 from hmmfin.search.restarts import FromClusters
 from hmmfin.search.space import Individual, Space
@@ -28,7 +28,7 @@ _refitting = ContextVar("refitting", default=False)
 
 @contextmanager
 def refitting() -> Iterator[None]:
-    """Inside the block, this thread's fits converge on the engine, without hmmlearn.
+    """Inside the block, this thread's fits converge on the engine, and find OEHS only if their criterion uses it.
 
     It is for the many small fits of a walk-forward or a classifier, where hmmlearn's passes would be most of the work.
     """
@@ -115,9 +115,10 @@ class Pipeline:
 
     def _explore(self, counts: range, components: range, resume: list[Population] | None) -> None:
         """One run of the search, which leaves a candidate and its scores for each of the `counts`."""
-        explored, choosing = self._starts.space, len(self.states) > 1
+        explored = self._starts.space
+        held_out = len(self.states) > 1 and (self.criterion in BY_OEHS or not _refitting.get())
         budgets = {n: self._search.budget_for(n, components[-1]) for n in counts}
-        for_oehs = {n: min(_OEHS_PASSES, budget // 8) * choosing for n, budget in budgets.items()}
+        for_oehs = {n: min(_OEHS_PASSES, budget // 8) * held_out for n, budget in budgets.items()}
         for_finishing = {n: min(self.max_passes, -(-budget // 4)) for n, budget in budgets.items()}
         budget = sum(budgets[n] - for_oehs[n] - for_finishing[n] for n in counts)
         task = SearchTask(self._starts, counts, components, budget)
@@ -141,7 +142,7 @@ class Pipeline:
             gains = {"evolution": evolved, "engine": settled, "hmmlearn": 0.0}
             self._candidates[n] = _Candidate(best, others, gains, allowed - (self.space.passes - began))
             self._table[n] = self._criteria.scores(best)
-            if choosing:
+            if held_out:
                 ruled_out = best.objective < task.threshold.objective
                 self._table[n]["oehs"] = self._criteria.oehs(best.model, for_oehs[n], roughly=ruled_out)
 

@@ -17,8 +17,8 @@ from hmmfin.engine.expansion import Expanded, unchanged
 from hmmfin.engine.families.base import HUGE, Draws, Family, Quantity, Ranges, Specification
 from hmmfin.engine.families.restrictions import Restrictions
 from hmmfin.engine.population import Population
+from hmmfin.engine.quadratic import exceeds, filled_products, quadratic_forms
 from hmmfin.engine.sequences import Sequences
-from hmmfin.engine.sweeps import exceeds, filled_products, quadratic_forms
 
 _NO_MASS = 1e-100
 _HEADROOM = 1.01  # times the floor; a covariance below that rests on it

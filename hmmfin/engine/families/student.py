@@ -17,7 +17,7 @@ from hmmfin.engine.families.base import Draws, Quantity
 from hmmfin.engine.families.gaussian import Components, Gaussian
 from hmmfin.engine.lanes import MANY, log, splat, view
 from hmmfin.engine.population import Population
-from hmmfin.engine.sweeps import quadratic_forms
+from hmmfin.engine.quadratic import quadratic_forms
 
 DOF_RANGE = 2.1, 500.0  # above 2, so that every state has a variance
 _LARGEST_STEP = 0.03  # in 1 / dof

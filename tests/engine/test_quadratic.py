@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from hmmfin.engine.sweeps import exceeds, filled_products, quadratic_forms
+from hmmfin.engine.quadratic import exceeds, filled_products, quadratic_forms
 
 
 @given(seed=st.integers(0, 10**6), columns=st.integers(1, 6), regressors=st.integers(0, 2))
