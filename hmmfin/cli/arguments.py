@@ -32,6 +32,17 @@ def check(given: Given) -> None:
         raise click.UsageError(f"{_flag(for_prices[0])} is for prices, not for --values levels.")
 
 
+def input_files(given: Given) -> list[Path]:
+    """Every file that the command reads, and so must not write."""
+    inside = [file for path in given.get("paths") or given.get("files", ()) for file in _price_files(path)]
+    cash = [given["cash"]] if isinstance(given.get("cash"), Path) else []
+    return [*inside, *given.get("saved", ()), *cash]
+
+
+def _price_files(path: Path) -> list[Path]:
+    return [file for file in path.iterdir() if file.suffix != ".html"] if path.is_dir() else [path]
+
+
 def settings_of(given: Given) -> Given:
     """Only what the user gave, so that every default is the library's."""
     settings = {name: given.get(name) for name in _AS_THEY_ARE} | {"model": _regime_model(given)} | _cash(given)

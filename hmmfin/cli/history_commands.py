@@ -90,7 +90,7 @@ def report(output: Path, csv: Path | None, title: str | None, **given: Any) -> N
     from hmmfin.report.contents import build_report
 
     if csv and csv.exists():
-        check_outputs([csv / f"{name}.csv" for name in TABLES], _inputs(given))
+        check_outputs([csv / f"{name}.csv" for name in TABLES], arguments.input_files(given))
     found = build_report(history.prices, history.name, given["notional"], **arguments.settings_of(given))
     if csv and found.result is None:
         raise DataError(f"There are no tables for --csv. {found.obstacle}")
@@ -204,15 +204,10 @@ def forecast(horizon: int, save_model: Path | None, **given: Any) -> None:
     print_table(table.assign(caveats=" ".join(today.caveats)) if today.caveats else table)
 
 
-def _inputs(given: dict[str, Any]) -> list[Path]:
-    cash = [given["cash"]] if isinstance(given.get("cash"), Path) else []
-    return [*given["files"], *given.get("saved", ()), *cash]
-
-
 def _history(given: dict[str, Any], output: Path | None) -> sources.History:
     """The prices, once the command has been checked."""
     arguments.check(given)
-    check_outputs([output], _inputs(given))
+    check_outputs([output], arguments.input_files(given))
     return sources.one_history(given) if given["values"] == "levels" else sources.history(given)
 
 

@@ -44,7 +44,7 @@ def scan(output: Path, folder: Path | None, quick: bool, reports: bool, **given:
     if given["values"] == "levels":
         raise click.UsageError("A scan is of prices. For --values levels, use hmmfin status, regimes or report.")
     arguments.check(given)
-    check_outputs([output], [file for path in given["paths"] for file in _price_files(path)])
+    check_outputs([output], arguments.input_files(given))
     with held_warnings() as messages:
         prices = sources.many_histories(given)
     unread = [str(error) for error in prices.values() if isinstance(error, DataError)]
@@ -69,10 +69,6 @@ def scan(output: Path, folder: Path | None, quick: bool, reports: bool, **given:
     result.to_html(output, command=command_typed(result.table["as_of"].max()))
     print_table(result.table)
     note(f"Wrote {output}: {len(result.table)} ran ({len(result.resumed)} resumed), {len(result.errors)} failed.")
-
-
-def _price_files(path: Path) -> list[Path]:
-    return [file for file in path.iterdir() if file.suffix != ".html"] if path.is_dir() else [path]
 
 
 @contextmanager

@@ -104,8 +104,8 @@ class Report:
         }
 
     def _findings(self) -> list[str]:
-        messages, notes = list(self.facts.findings["message"]), list(self.notes)
-        for message in messages:  # A reader's warning repeats the findings after its own remarks.
+        messages, notes = list(self.facts.findings["message"]), [*self.notes, *self.facts.alignment]
+        for message in messages:  # A warning repeats the findings after its own remarks.
             notes = [note.replace(message, "").strip() for note in notes]
         more = [f"There are {len(messages) - _MOST_FINDINGS:,} more."] * (len(messages) > _MOST_FINDINGS)
         return [*filter(None, notes), *messages[:_MOST_FINDINGS], *more]

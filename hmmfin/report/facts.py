@@ -11,7 +11,7 @@ from hmmfin.backtesting import BacktestResult, Status
 from hmmfin.errors import held_warnings
 from hmmfin.predictive import Forecast
 from hmmfin.predictive.frozen import as_distribution
-from hmmfin.prices import check_prices, quoted_closes, split_tickers
+from hmmfin.prices import as_basket, check_prices, quoted_closes, split_tickers
 from hmmfin.spelling import bar_name
 
 HORIZON = 10
@@ -107,6 +107,14 @@ class Facts:
             if self.is_basket:
                 table["message"] = [f"{asset}: {message}" for message in table["message"]]
         return pd.concat(found.values())
+
+    @property
+    def alignment(self) -> list[str]:
+        """What bringing a basket's assets onto common dates warns of."""
+        with held_warnings() as messages:
+            if self.is_basket:
+                as_basket(self.status.portfolio.given)
+        return messages
 
     @cached_property
     def doubtful_lately(self) -> bool:

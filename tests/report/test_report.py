@@ -77,8 +77,10 @@ def test_a_jump_like_a_split_shows_in_the_cards_until_it_is_settled(tmp_path):
     assert "doubtful" not in words(tmp_path / "settled.html").lower()
 
 
+@pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")
 def test_a_portfolios_parts_add_up_in_money(tmp_path):
     basket = {name: hf.sample_prices(name)["2005":"2008-03"] for name in ("sp500", "ibm")}
+    basket["ibm"] = basket["ibm"].drop(pd.Timestamp("2006-05-02"))
     weights = {"sp500": 0.6, "ibm": 0.4}
     report = write_report(basket, tmp_path / "report.html", weights=weights, notional=1e7, levels=[0.9, 0.975])
     today, text = hf.status(basket, weights=weights), words(tmp_path / "report.html")
@@ -89,6 +91,7 @@ def test_a_portfolios_parts_add_up_in_money(tmp_path):
     assert report.result.correlation_regimes.regime == "together"
     assert "rise and fall together" in report.answers["Correlation"]
     assert "Fixed weights" in text
+    assert re.search(r"left out.{0,40}2006-05-02", text)
     assert not re.search(r"\b(nan|inf)\b", text)
 
 
