@@ -9,7 +9,7 @@ import pandas as pd
 
 from hmmfin.prices import Prices, as_prices
 
-Settings = ParamSpec("Settings")
+Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result", covariant=True)
 
 _PARAMETERS = {
@@ -19,15 +19,15 @@ _PARAMETERS = {
 }
 
 
-class Feature(Protocol[Settings, Result]):
-    def __call__(self, prices: Prices, *settings: Settings.args, **named: Settings.kwargs) -> Result: ...
+class Feature(Protocol[Arguments, Result]):
+    def __call__(self, prices: Prices, *settings: Arguments.args, **named: Arguments.kwargs) -> Result: ...
 
 
-def feature(compute: Callable[Concatenate[pd.DataFrame, Settings], Result]) -> Feature[Settings, Result]:
+def feature(compute: Callable[Concatenate[pd.DataFrame, Arguments], Result]) -> Feature[Arguments, Result]:
     """Open a function of checked prices to prices in any form. `inspect.unwrap` gives it back."""
 
     @wraps(compute)
-    def checked(prices: Prices, *settings: Settings.args, **named: Settings.kwargs) -> Result:
+    def checked(prices: Prices, *settings: Arguments.args, **named: Arguments.kwargs) -> Result:
         return compute(as_prices(prices), *settings, **named)
 
     signature = inspect.signature(compute)

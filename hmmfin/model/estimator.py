@@ -1,33 +1,32 @@
-"""`RegimeHMM`. Each method checks and labels; the work is done on the values that a fit leaves."""
+"""`RegimeHMM`'s methods. Each checks and labels; the work is done on the values that a fit leaves."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import fields, replace
 from html import escape
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from hmmfin import calls
 from hmmfin.model import fitting, forecasts, sampling
+from hmmfin.model.attributes import FittedAttributes
+from hmmfin.model.docstrings import described
 from hmmfin.model.explain import plots, summary
 from hmmfin.model.explain.diagnostics import Diagnostics
 from hmmfin.model.explain.episodes import episodes
-from hmmfin.model.explain.uncertainty import Evidence, Training
-from hmmfin.model.fitted import Fitted
+from hmmfin.model.explain.uncertainty import TrainingFacts, TrainingRows
 from hmmfin.model.forecasts import Target
-from hmmfin.model.inputs.encoding import Encoding
-from hmmfin.model.inputs.rows import Data, Rows, refuse_lengths
-from hmmfin.model.inputs.settings import Seed, Settings, check_settings, family_of, generator
+from hmmfin.model.inputs.habits import refuse_lengths, refusing_hmmlearn_keywords
+from hmmfin.model.inputs.rows import Data, Rows
+from hmmfin.model.inputs.settings import ModelSettings, Seed, check_components, check_settings, family_of, generator
 from hmmfin.model.inputs.training import encoding_for
 from hmmfin.model.inputs.weighting import PerSequence, weighted
 from hmmfin.model.live import Live
-from hmmfin.model.record import SearchRecord
 from hmmfin.model.saving import exchange
-from hmmfin.model.saving.files import SavedModel
+from hmmfin.model.saving.saved_model import SavedModel
 from hmmfin.prices import Prices
 from hmmfin.search.warm import WarmStart
 from hmmfin.storage import Saveable
@@ -36,25 +35,24 @@ if TYPE_CHECKING:
     from hmmlearn.base import BaseHMM
     from plotly.graph_objects import Figure
 
-Method = TypeVar("Method", bound=Callable[..., object])
 InFormOfX = Any  # pandas for pandas and an array otherwise, in a list or dict if X is one
 
+_described = described("""
+    X : Series, DataFrame or array, or a list or dict of them
+        Rows in time order; NaN is a missing observation. A list or dict holds several sequences.
+    y : ignored
+        For scikit-learn's pipelines.
+    exog : like X, optional
+        Regressors of each state's mean, with a row for each row of `X`. pandas objects are matched by date.
+    transition_exog : like X, optional
+        Inputs whose row t drives the move into t. Lag whatever is not known by then: `vix.shift(1)`.
+    confirm : float
+        A regime's label stands until the other regimes together have this filtered probability.
+    level : float
+        The intervals' confidence.""")
 
-def _takes_rows(method: Method) -> Method:
-    """Describe the parameters that most methods share, where the docstring says `{rows}`."""
-    text = """X : Series, DataFrame or array, or a list or dict of them
-            Rows in time order; NaN is a missing observation. A list or dict holds several sequences.
-        exog : like X, optional
-            Regressors of each state's mean, with a row for each row of `X`. pandas objects are matched by date.
-        transition_exog : like X, optional
-            Inputs whose row t drives the move into t. Lag whatever is not known by then: `vix.shift(1)`."""
-    lines = (method.__doc__ or "").splitlines()
-    indent = next((line.removesuffix("{rows}") for line in lines if line.endswith("{rows}")), "")
-    method.__doc__ = "\n".join(lines).replace("{rows}", text.replace("\n        ", "\n" + indent))
-    return method
 
-
-class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
+class RegimeHMM(ModelSettings, FittedAttributes, WarmStart, Saveable, BaseEstimator):
     """A hidden Markov model of regimes, in returns or in any other series.
 
     `fit` evolves varied starting models with DEAP, chooses the number of states, and refines the winner with
@@ -117,11 +115,10 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
     (['calm', 'turbulent'], array([0.007, 0.016]))
     """
 
-    fitted_: Fitted
-    _record: SearchRecord | None = None
-    _evidence: Evidence | Training | None = None
+    _facts: TrainingFacts | TrainingRows | None = None
 
-    @_takes_rows
+    @_described
+    @refusing_hmmlearn_keywords
     def fit(
         self,
         X: Data,
@@ -136,9 +133,6 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
 
         Parameters
         ----------
-        {rows}
-        y : ignored
-            For scikit-learn's pipelines.
         weighting : {"independent", "correlation", "uniform", "grouped"} or a weight for each sequence
             "correlation" counts near-duplicates about once. "uniform" and "grouped" are the dependent-sequence
             rules of Li, Parizeau and Plamondon, over all sequences or within `groups`.
@@ -151,152 +145,25 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
             This model, fitted.
         """
         check_settings(self, exog, transition_exog)
-        fitting.check_components(self)
+        check_components(self)
         rows = Rows.read(X, symbols=family_of(self).support == "symbols")
         refuse_lengths(y, rows)
         encoding = encoding_for(self, rows, exog, transition_exog)
-        if resume := self._resumed(_shape(encoding)):  # the survivors are in the last fit's units
+        if resume := self._resumed(encoding.layout):  # the survivors are in the last fit's units
             encoding = replace(resume.encoding, zero_share=encoding.zero_share, holds=encoding.holds)
         counts = fitting.candidate_counts(self, encoding, len(rows.values), resume)
         data = weighted(encoding.encode(rows, exog, transition_exog), rows, weighting, groups)
         self.fitted_, self._record, survivors = fitting.search(self, encoding, rows, data, counts, resume)
-        self._evidence = Training(data, rows.indices[0])
-        self._keep_for_refit(survivors, _shape(encoding))
+        self._facts = TrainingRows(data, rows.indices[0])
+        self._keep_for_refit(survivors, encoding.layout)
         return self
-
-    # What the fit found.
-
-    @property
-    def n_states_(self) -> int:
-        """The number of states."""
-        return self._fit.model.n_states
-
-    @property
-    def n_features_in_(self) -> int:
-        """The number of columns of `X`."""
-        return len(self._fit.encoding.values.names)
-
-    @property
-    def feature_names_in_(self) -> np.ndarray:
-        """The columns' names, if `X` was a DataFrame whose names are all text."""
-        columns = self._fit.encoding.values
-        _needs(columns.named and all(isinstance(name, str) for name in columns.names), "named columns")
-        return np.array(columns.names, dtype=object)
-
-    @property
-    def values_(self) -> str:
-        """What the first column was taken to hold: "returns", "percent", "levels", "counts" or "symbols"."""
-        return self._fit.encoding.holds[0]
-
-    @property
-    def regime_names_(self) -> list[str]:
-        """The states' names, in order."""
-        return list(self._fit.names)
-
-    @property
-    def startprob_(self) -> np.ndarray:
-        """The distribution of the first row's state: the stationary one, after a fit on one ergodic sequence."""
-        return self._fit.model.start[0].copy()
-
-    @property
-    def transmat_(self) -> np.ndarray:
-        """The transition matrix; for driven transitions, its average over the training rows."""
-        return self._fit.transitions.copy()
-
-    @property
-    def means_(self) -> np.ndarray:
-        """The mean (states, columns) of each state's distribution; in a regression, at the average regressors."""
-        return self._fit.moments()[0]
-
-    @property
-    def covars_(self) -> np.ndarray:
-        """The covariance (states, columns, columns) of each state's whole distribution."""
-        return self._fit.moments()[1]
-
-    @property
-    def dof_(self) -> float:
-        """The degrees of freedom that Student-t states share."""
-        return float(self._part("dof", "Student-t emissions"))
-
-    @property
-    def weights_(self) -> np.ndarray:
-        """A mixture's component weights (states, components)."""
-        return self._part("weight", "mixture emissions")
-
-    @property
-    def emissionprob_(self) -> np.ndarray:
-        """Each symbol's probability (states, symbols)."""
-        return self._part("symbols", "categorical emissions")
-
-    @property
-    def intercept_(self) -> np.ndarray:
-        """Each state's regression intercepts (states, columns); in a mean-adjusted autoregression, its means."""
-        _needs(self._fit.family.support == "real", "continuous emissions")
-        return self._fit.coefficients()[:, 0]
-
-    @property
-    def coef_(self) -> np.ndarray:
-        """Each state's regression slopes (states, regressors, columns): the lags in order, then `exog`."""
-        _needs(self._fit.family.support == "real", "continuous emissions")
-        return self._fit.coefficients()[:, 1:]
-
-    @property
-    def transition_coef_(self) -> np.ndarray:
-        """Each move's log odds against staying (states, states, 1 + inputs): the intercept, then the slopes."""
-        _needs(self._fit.encoding.transition_exog, "transition_exog")
-        return self._fit.logits()
-
-    # How the search went.
-
-    @property
-    def converged_(self) -> bool:
-        """Whether the chosen model's last step gained less than `tol`."""
-        return self._search_record.converged
-
-    @property
-    def selection_(self) -> pd.DataFrame:
-        """Every criterion by state count; smaller is better."""
-        return self._search_record.selection
-
-    @property
-    def history_(self) -> pd.DataFrame:
-        """The search's best and median fitness by state count and generation."""
-        return self._search_record.history
-
-    @property
-    def gains_(self) -> pd.Series:
-        """The log-likelihood that "evolution", the "engine" and "hmmlearn" each added to the best start."""
-        return pd.Series(self._search_record.gains, dtype=float, name="gain")
-
-    @property
-    def n_passes_(self) -> int:
-        """Forward-backward passes spent, counted per model."""
-        return self._search_record.n_passes
-
-    @property
-    def kgo_clusters_(self) -> int | None:
-        """KGO's cluster count, if it was worked out."""
-        return self._search_record.kgo_clusters
-
-    @property
-    def sequence_weights_(self) -> pd.Series:
-        """Each sequence's share of the fit."""
-        return pd.Series(self._search_record.sequence_shares, self._search_record.sequence_keys, name="weight")
-
-    @property
-    def effective_sequences_(self) -> float:
-        """How many equally weighted sequences those shares are worth."""
-        return self._search_record.effective_sequences
 
     # In real time.
 
-    @_takes_rows
+    @_described
+    @refusing_hmmlearn_keywords
     def predict_proba(self, X: Data, *, exog: Data | None = None, transition_exog: Data | None = None) -> InFormOfX:
         """Filtered state probabilities: row t uses the rows up to t only. hmmlearn's method is `smooth` here.
-
-        Parameters
-        ----------
-        {rows}
 
         Returns
         -------
@@ -313,13 +180,10 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
         rows, problem = self._fit.prepare(X, exog, transition_exog)
         return rows.wrap(problem.filtered(self._fit.model), self._fit.columns.view())
 
-    @_takes_rows
+    @_described
+    @refusing_hmmlearn_keywords
     def predict(self, X: Data, *, exog: Data | None = None, transition_exog: Data | None = None) -> InFormOfX:
         """Each row's likeliest state given the rows up to it. For steadier calls, see `labels`.
-
-        Parameters
-        ----------
-        {rows}
 
         Returns
         -------
@@ -329,7 +193,7 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
         rows, problem = self._fit.prepare(X, exog, transition_exog)
         return rows.wrap(problem.filtered(self._fit.model).argmax(1), name="state")
 
-    @_takes_rows
+    @_described
     def labels(
         self,
         X: Data,
@@ -340,12 +204,6 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
     ) -> InFormOfX:
         """Each row's regime, given the rows up to it.
 
-        Parameters
-        ----------
-        {rows}
-        confirm : float
-            A call stands until the other regimes together have this filtered probability.
-
         Returns
         -------
         Series or array, for each sequence
@@ -355,7 +213,7 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
         states = [calls.confirmed(part, confirm) for part in rows.split(problem.filtered(self._fit.model))]
         return rows.wrap(np.array(self._fit.names, dtype=object)[np.concatenate(states)], name="regime")
 
-    @_takes_rows
+    @_described
     def episodes(
         self,
         X: Data,
@@ -365,12 +223,6 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
         transition_exog: Data | None = None,
     ) -> InFormOfX:
         """The unbroken runs of `labels`.
-
-        Parameters
-        ----------
-        {rows}
-        confirm : float
-            As for `labels`.
 
         Returns
         -------
@@ -391,7 +243,7 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
         columns = rows.split(self._fit.encoding.values.select(rows, "X")[:, 0])
         return rows.gather([episodes(pd.Series(own), values, self.values_) for own, values in zip(labels, columns)])
 
-    @_takes_rows
+    @_described
     def forecast(
         self,
         X: Data,
@@ -406,7 +258,6 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
 
         Parameters
         ----------
-        {rows}
         horizon : int
             How many bars ahead.
         target : a column's name, or a weight for each, optional
@@ -429,7 +280,7 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
         """
         return forecasts.forecast(self._fit, X, horizon, exog, transition_exog, target, start)
 
-    @_takes_rows
+    @_described
     def live(
         self,
         X: Data,
@@ -439,12 +290,6 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
         transition_exog: Data | None = None,
     ) -> Live:
         """Stand at the end of one sequence, to take one new observation at a time.
-
-        Parameters
-        ----------
-        {rows}
-        confirm : float
-            As for `labels`.
 
         Returns
         -------
@@ -459,18 +304,14 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
         >>> [live.update(value).regime for value in (0.002, -0.04, -0.04)][::2]
         ['calm', 'turbulent']
         """
-        settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
+        settings = ModelSettings(**{field.name: getattr(self, field.name) for field in fields(ModelSettings)})
         return Live.after(settings, self._fit, X, confirm, exog, transition_exog)
 
     # In hindsight.
 
-    @_takes_rows
+    @_described
     def smooth(self, X: Data, *, exog: Data | None = None, transition_exog: Data | None = None) -> InFormOfX:
         """State probabilities in hindsight: each row's, given its whole sequence. Never trade on these.
-
-        Parameters
-        ----------
-        {rows}
 
         Returns
         -------
@@ -480,13 +321,10 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
         rows, problem = self._fit.prepare(X, exog, transition_exog)
         return rows.wrap(problem.smoothed(self._fit.model), self._fit.columns.view())
 
-    @_takes_rows
+    @_described
+    @refusing_hmmlearn_keywords
     def decode(self, X: Data, *, exog: Data | None = None, transition_exog: Data | None = None) -> InFormOfX:
         """The likeliest path of states in hindsight (Viterbi's).
-
-        Parameters
-        ----------
-        {rows}
 
         Returns
         -------
@@ -496,17 +334,12 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
         rows, problem = self._fit.prepare(X, exog, transition_exog)
         return rows.wrap(problem.viterbi(self._fit.model)[0], name="state")
 
-    @_takes_rows
+    @_described
+    @refusing_hmmlearn_keywords
     def score(
         self, X: Data, y: object = None, *, exog: Data | None = None, transition_exog: Data | None = None
     ) -> float:
         """How likely the model finds `X`.
-
-        Parameters
-        ----------
-        {rows}
-        y : ignored
-            For scikit-learn's pipelines.
 
         Returns
         -------
@@ -517,13 +350,9 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
             refuse_lengths(y, self._fit.encoding.read(X))
         return float(self.score_sequences(X, exog=exog, transition_exog=transition_exog).sum())
 
-    @_takes_rows
+    @_described
     def score_sequences(self, X: Data, *, exog: Data | None = None, transition_exog: Data | None = None) -> np.ndarray:
         """`score`, sequence by sequence.
-
-        Parameters
-        ----------
-        {rows}
 
         Returns
         -------
@@ -573,13 +402,9 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
 
     # Tables and figures.
 
+    @_described
     def summary(self, level: float = 0.95) -> pd.DataFrame:
         """Describe each regime.
-
-        Parameters
-        ----------
-        level : float
-            The intervals' confidence.
 
         Returns
         -------
@@ -599,15 +424,11 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
         calm           0.0065         0.0002
         turbulent      0.0162         0.0004
         """
-        return summary.summary(self._fit, self._gathered(), self._record, level)
+        return summary.summary(self._fit, self._training_facts(), self._record, level)
 
+    @_described
     def parameters(self, level: float = 0.95) -> pd.DataFrame:
         """List every parameter.
-
-        Parameters
-        ----------
-        level : float
-            The intervals' confidence.
 
         Returns
         -------
@@ -621,9 +442,9 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
         >>> table.loc[("calm", "move to turbulent"), ["estimate", "std_error"]].astype(float).round(3).tolist()
         [0.011, 0.003]
         """
-        return summary.parameters(self._fit, self._gathered(), level)
+        return summary.parameters(self._fit, self._training_facts(), level)
 
-    @_takes_rows
+    @_described
     def diagnose(
         self,
         X: Data,
@@ -637,7 +458,6 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
 
         Parameters
         ----------
-        {rows}
         column : a column's name, optional
             By default the first.
         lags : int
@@ -658,7 +478,7 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
         """
         return Diagnostics.of(self._fit, *self._fit.unfolded.prepare(X, exog, transition_exog), column, lags)
 
-    @_takes_rows
+    @_described
     def plot(
         self,
         X: Data,
@@ -672,7 +492,6 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
 
         Parameters
         ----------
-        {rows}
         prices : DataFrame or Series, optional
             Prices to draw in its place.
         sequence : key or position, optional
@@ -722,7 +541,7 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
     # Files, and hmmlearn's classes.
 
     def to_dict(self) -> dict[str, Any]:
-        return SavedModel(self, self._fit, self._gathered(), self._record).to_checked_dict()
+        return SavedModel(self, self._fit, self._training_facts(), self._record).to_checked_dict()
 
     @classmethod
     def from_dict(cls, payload: dict[str, Any]) -> Self:
@@ -766,32 +585,16 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
     @classmethod
     def _restored(cls, saved: SavedModel) -> Self:
         model, encoding = cls(**vars(saved.settings)), saved.fitted.encoding
-        model.fitted_, model._evidence, model._record = saved.fitted, saved.evidence, saved.record
+        model.fitted_, model._facts, model._record = saved.fitted, saved.facts, saved.record
         if saved.record:
-            model._keep_for_refit(fitting.Survivors(encoding, [saved.fitted.model]), _shape(encoding))
+            model._keep_for_refit(fitting.Survivors(encoding, [saved.fitted.model]), encoding.layout)
         return model
 
-    @property
-    def _fit(self) -> Fitted:
-        if "fitted_" not in vars(self):
-            raise NotFittedError("This RegimeHMM is not fitted yet. Call fit first.")
-        return self.fitted_
-
-    @property
-    def _search_record(self) -> SearchRecord:
-        if self._record is None:
-            raise NotFittedError("This model is unfitted or came from hmmlearn, so it has no search to show. Fit it.")
-        return self._record
-
-    def _part(self, name: str, needed: str) -> np.ndarray:
-        _needs(name in self._fit.model.layout, needed)
-        return getattr(self._fit.model, name)[0].copy()
-
-    def _gathered(self) -> Evidence | None:
+    def _training_facts(self) -> TrainingFacts | None:
         """The standard errors are worked out on first use after a fit."""
-        if isinstance(self._evidence, Training):
-            self._evidence = Evidence.gather(self._fit, self._evidence)
-        return self._evidence
+        if isinstance(self._facts, TrainingRows):
+            self._facts = TrainingFacts.gather(self._fit, self._facts)
+        return self._facts
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -805,16 +608,3 @@ class RegimeHMM(Settings, WarmStart, Saveable, BaseEstimator):
         table = self.summary()
         html = f"<p><code>{escape(repr(self))}</code></p>{table._repr_html_()}"
         return {"text/plain": f"{self!r}\n\n{table!r}", "text/html": html}
-
-
-def _needs(present: object, what: str) -> None:
-    if not present:
-        raise AttributeError(f"Only a model with {what} has this attribute.")
-
-
-def _shape(encoding: Encoding) -> list[object]:
-    """What of the data a warm start cannot change."""
-    return [
-        encoding.alphabet,
-        *(one and one.names for one in (encoding.values, encoding.exog, encoding.transition_exog)),
-    ]

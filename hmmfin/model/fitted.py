@@ -31,7 +31,7 @@ class Fitted:
         """The user's rows, and the engine's problem for them."""
         rows = self.encoding.read(X)
         data = self.encoding.encode(rows, exog, transition_exog)
-        self.series.check(rows.index, self.encoding.digested(rows) if self.series.saved else None)
+        self.series.check(rows.index, self.encoding.identifying_column(rows) if self.series.saved else None)
         return rows, Problem(self.family, data, self.memo)
 
     @cached_property

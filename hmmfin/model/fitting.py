@@ -14,7 +14,7 @@ from hmmfin.model.fitted import Fitted
 from hmmfin.model.inputs import settings as limits
 from hmmfin.model.inputs.encoding import Encoding
 from hmmfin.model.inputs.rows import Rows
-from hmmfin.model.inputs.settings import Settings
+from hmmfin.model.inputs.settings import ModelSettings
 from hmmfin.model.inputs.training import memory_of, variance_floors
 from hmmfin.model.record import SearchRecord
 from hmmfin.search.pipeline import MOST_COMPONENTS, FitResult, Pipeline
@@ -37,7 +37,7 @@ class Survivors(NamedTuple):
     models: list[Population]
 
 
-def candidate_counts(settings: Settings, encoding: Encoding, n_rows: int, resume: Survivors | None) -> range:
+def candidate_counts(settings: ModelSettings, encoding: Encoding, n_rows: int, resume: Survivors | None) -> range:
     """The state counts to try, once it is clear that the largest fits in memory."""
     counts = limits.state_counts(settings)
     if resume:
@@ -47,7 +47,7 @@ def candidate_counts(settings: Settings, encoding: Encoding, n_rows: int, resume
 
 
 def search(
-    settings: Settings, encoding: Encoding, rows: Rows, data: Sequences, counts: range, resume: Survivors | None
+    settings: ModelSettings, encoding: Encoding, rows: Rows, data: Sequences, counts: range, resume: Survivors | None
 ) -> tuple[Fitted, SearchRecord, Survivors]:
     """The best model of the rows, with warnings where the search fell short."""
     floor = spike = np.empty(0)
@@ -78,21 +78,11 @@ def search(
     return fitted, record, Survivors(encoding, result.survivors)
 
 
-def _components(settings: Settings) -> int | None:
+def _components(settings: ModelSettings) -> int | None:
     """Of each state; None if KGO is to choose."""
     if limits.family_of(settings).has_components:
         return None if settings.n_components == "auto" else int(settings.n_components)
     return 1
-
-
-def check_components(settings: Settings) -> None:
-    """hmmlearn's `n_components` counts states. Without a count of states, that is what the user must have meant."""
-    if settings.n_components in ("auto", 1) or limits.family_of(settings).has_components:
-        return
-    cause = "n_components counts the Gaussians in a state of emission='mixture'"
-    if settings.n_states == "auto":
-        raise ValueError(f"{cause}. For hmmlearn's n_components, write RegimeHMM(n_states={settings.n_components}).")
-    warn(f"{cause}, so emission={settings.emission!r} has no use for it.")
 
 
 def _described(encoding: Encoding, rows: Rows, problem: Problem, model: Population) -> Fitted:
@@ -101,7 +91,7 @@ def _described(encoding: Encoding, rows: Rows, problem: Problem, model: Populati
     transitions = problem.chain.average(model, posterior)
     if problem.data.n_sequences == 1 and is_irreducible(transitions):
         model = model.replace(start=stationary(transitions)[None])
-    row_means, series = None, SeriesMemory.of(rows.index, encoding.digested(rows))
+    row_means, series = None, SeriesMemory.of(rows.index, encoding.identifying_column(rows))
     if problem.family.support == "real":
         seen = ~np.isnan(rows.values)
         row_means = posterior.T @ np.where(seen, rows.values, 0.0) / (posterior.T @ seen.astype(float) + 1e-300)
@@ -110,7 +100,7 @@ def _described(encoding: Encoding, rows: Rows, problem: Problem, model: Populati
     return Fitted(encoding, problem.family, model, names, share, transitions, row_means, series)
 
 
-def _in_order(fitted: Fitted, settings: Settings) -> Fitted:
+def _in_order(fitted: Fitted, settings: ModelSettings) -> Fitted:
     """With the states in rising order of the first column's volatility or mean, and named for it."""
     encoding, means = fitted.encoding, fitted.averages()[:, 0]
     deviations = np.sqrt(fitted.family.moments(fitted.model)[1][:, 0, 0]) * encoding.values.scale[0]
@@ -162,7 +152,7 @@ def _warn_of_search(result: FitResult, record: SearchRecord, data: Sequences) ->
 
 def _warn_of_count(fitted: Fitted, data: Sequences, largest: int) -> None:
     """A cap below the default is the user's own choice, which only the summary mentions."""
-    if len(fitted.names) == largest >= Settings.max_states:
+    if len(fitted.names) == largest >= ModelSettings.max_states:
         warn(
             f"The count chosen, {largest}, is the most that was tried, so there may be more regimes. Raise max_states."
         )

@@ -14,8 +14,8 @@ from hmmfin.errors import DataError
 from hmmfin.model.fitted import Fitted
 from hmmfin.model.forecasts import Target, forecast_from
 from hmmfin.model.inputs.rows import MAX_ROWS, Data, Rows
-from hmmfin.model.inputs.settings import Settings
-from hmmfin.model.saving.files import SavedModel
+from hmmfin.model.inputs.settings import ModelSettings
+from hmmfin.model.saving.saved_model import SavedModel
 from hmmfin.model.standpoint import Standpoint, complete_rows
 from hmmfin.predictive import DiscreteForecast, Forecast, check_horizon
 from hmmfin.spelling import spell_date
@@ -68,7 +68,7 @@ class Live(storage.Saveable):
         Whether the call changed at the latest row.
     """
 
-    _settings: Settings
+    _settings: ModelSettings
     _fitted: Fitted
     _confirm: float
     _weights: np.ndarray  # log probabilities, by unfolded state
@@ -81,7 +81,7 @@ class Live(storage.Saveable):
 
     @classmethod
     def after(
-        cls, settings: Settings, fitted: Fitted, X: Data, confirm: float, exog: Data | None, drivers: Data | None
+        cls, settings: ModelSettings, fitted: Fitted, X: Data, confirm: float, exog: Data | None, drivers: Data | None
     ) -> Self:
         """At the end of the history `X`."""
         rows, problem = fitted.prepare(X, exog, drivers)

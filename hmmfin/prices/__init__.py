@@ -3,9 +3,9 @@
 from hmmfin.prices.bars import bars_per_year, informative_opens, sound_bars
 from hmmfin.prices.baskets import Weights, as_basket, caveats, is_basket, portfolio_prices, portfolio_weights
 from hmmfin.prices.boundary import Basket, Prices, as_prices, check_prices, quoted_closes, reported_ticks, split_tickers
-from hmmfin.prices.closes import TAIL_BARS
 from hmmfin.prices.download import download_prices
 from hmmfin.prices.files import read_many, read_prices
+from hmmfin.prices.mending import TAIL_BARS
 from hmmfin.prices.samples import sample_prices
 from hmmfin.prices.splits import adjust_splits
 

@@ -9,7 +9,7 @@ import pandas as pd
 from hmmfin.errors import DataError
 from hmmfin.prices.bars import FIELDS
 from hmmfin.prices.checks import Finding, Screened, listing, warn_of
-from hmmfin.prices.reading.histories import Histories, Options, Splitter, only_history
+from hmmfin.prices.reading.histories import Histories, ReadOptions, TableReader, only_history
 
 Prices: TypeAlias = pd.DataFrame | pd.Series
 # Keys are tickers, but a mapping's key type admits no subtypes.
@@ -32,12 +32,12 @@ def histories_of(prices: object) -> tuple[Histories, list[Finding]]:
     table = prices.to_timestamp() if isinstance(prices.index, pd.PeriodIndex) else prices
     if not isinstance(table.index, pd.DatetimeIndex | pd.RangeIndex):
         table = table.reset_index(allow_duplicates=True)
-    splitter = Splitter(table, Options())
-    histories = splitter.histories()
+    reader = TableReader(table, ReadOptions())
+    histories = reader.histories()
     for history in histories.values():
         if isinstance(history, pd.DataFrame):
             history.attrs = prices.attrs
-    return histories, splitter.notes
+    return histories, reader.notes
 
 
 def _is_tidy(prices: pd.DataFrame) -> bool:

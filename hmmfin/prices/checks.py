@@ -8,7 +8,7 @@ import pandas as pd
 
 from hmmfin import errors
 from hmmfin.prices.bars import DAY, LONGEST_HOLIDAY, bar_fields, inconsistent_bars, informative_opens, stray_extremes
-from hmmfin.prices.closes import interpolated_rows, true_runs, usual_move_before, without_ticks
+from hmmfin.prices.mending import interpolated_rows, true_runs, usual_move_before, without_ticks
 from hmmfin.spelling import spell_date
 
 LEFT_OUT = "rows left out"

@@ -12,7 +12,7 @@ from hmmfin.prices.calendars import Moment
 from hmmfin.prices.checks import Finding, Screened, warn_of
 from hmmfin.prices.reading.cells import ENCODING_OPTION, Source, read_tables
 from hmmfin.prices.reading.header import Table
-from hmmfin.prices.reading.histories import Histories, Options, Splitter, only_history
+from hmmfin.prices.reading.histories import Histories, ReadOptions, TableReader, only_history
 from hmmfin.prices.reading.returns import NOT_PRICES, RETURN_UNITS, Values, compounded, looks_like_returns
 from hmmfin.prices.reading.vocabulary import role_of
 from hmmfin.prices.splits import Splits, adjust_splits
@@ -79,8 +79,9 @@ def read_prices(
     2024-01-30  16972.34  2000000.0
     2024-01-31  16903.76  1500000.0
     """
+    options = ReadOptions(dayfirst, decimal, date_format, column, values, encoding, start, end)
     try:
-        histories, notes = _read(path, Options(dayfirst, decimal, date_format, column, values, encoding, start, end))
+        histories, notes = _read(path, options)
         prices = only_history(histories)
     except DataError as error:
         raise _naming(path, error) from error.__cause__
@@ -123,7 +124,7 @@ def read_many(
     >>> list(read_many(StringIO("Date,SPY,TLT\\n2024-01-30,490.9,95.7\\n2024-01-31,482.9,96.7")))
     ['SPY', 'TLT']
     """
-    options = Options(dayfirst, decimal, date_format, column, values, encoding, start, end)
+    options = ReadOptions(dayfirst, decimal, date_format, column, values, encoding, start, end)
     files = _files_in(path)
     found: Histories = {}
     notes = []
@@ -154,7 +155,7 @@ def _files_in(source: Source) -> list[Source]:
     return list(files)
 
 
-def _read(source: Source, options: Options) -> tuple[Histories, list[Finding]]:
+def _read(source: Source, options: ReadOptions) -> tuple[Histories, list[Finding]]:
     tables, guessed = read_tables(source, options.decimal, options.encoding)
     # One known name in a code page that was guessed, such as 日期, shows that the guess is right.
     names = [name for table in tables.values() for name in table.cells.columns.get_level_values(0)]
@@ -187,7 +188,7 @@ def _as_values(histories: Histories, values: Values) -> Histories:
     return histories
 
 
-def _chosen(tables: dict[str, Table], options: Options) -> tuple[Histories, list[Finding]]:
+def _chosen(tables: dict[str, Table], options: ReadOptions) -> tuple[Histories, list[Finding]]:
     """The histories of every table, or those that `column` names."""
     wanted = (options.column or "").casefold()
     found: Histories = {}
@@ -195,9 +196,9 @@ def _chosen(tables: dict[str, Table], options: Options) -> tuple[Histories, list
     notes: list[Finding] = []
     for sheet, table in tables.items():
         try:
-            splitter = Splitter(table.cells, options, table.marks)
-            histories, columns = splitter.histories(), splitter.columns.names
-            notes += [*table.notes, *splitter.notes]
+            reader = TableReader(table.cells, options, table.marks)
+            histories, columns = reader.histories(), reader.columns.names
+            notes += [*table.notes, *reader.notes]
         except DataError as error:
             if len(tables) == 1:
                 raise

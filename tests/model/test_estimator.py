@@ -231,3 +231,17 @@ def test_the_kgo_criterion_fits_mixtures_and_can_be_saved(r):
     model = hf.RegimeHMM(max_states=2, criterion="kgo").fit(r)
     assert model.weights_.shape[1] == model.kgo_clusters_
     assert hf.RegimeHMM.from_dict(model.to_dict()).score(r) == model.score(r)
+
+
+@pytest.mark.parametrize(
+    ("keyword", "spelling"), [("covariance_type", "covariance="), ("n_iter", "max_iter="), ("n_mix", "n_components=")]
+)
+def test_hmmlearns_settings_get_hmmfins_spelling(keyword, spelling):
+    with pytest.raises(TypeError, match=f"{keyword}= is hmmlearn's.*{spelling}"):
+        hf.RegimeHMM(2, **{keyword: 3})
+
+
+@pytest.mark.parametrize("method", ["fit", "score", "predict", "predict_proba", "decode"])
+def test_hmmlearns_lengths_by_name_get_hmmfins_spelling(r, method):
+    with pytest.raises(TypeError, match="as a list"):
+        getattr(hf.RegimeHMM(2), method)(r, lengths=[len(r)])

@@ -16,7 +16,7 @@ from scipy import special
 from hmmfin.engine import Problem, Sequences
 from hmmfin.engine.families import Discrete
 from hmmfin.errors import DataError
-from hmmfin.model.explain.tables import Report
+from hmmfin.model.explain.printing import TitledTable
 from hmmfin.model.fitted import Fitted
 from hmmfin.model.inputs.rows import Rows
 from hmmfin.predictive import Mixture
@@ -67,7 +67,7 @@ class Diagnostics:
         self._require_rows()
         plain = (self._values - np.nanmean(self._values)) / np.nanstd(self._values)
         ours, naive = (_tests(one, self._problem.data, self._lags) for one in (self._scores, plain))
-        table = Report(ours.join(naive.add_prefix("naive_")))
+        table = TitledTable(ours.join(naive.add_prefix("naive_")))
         table.title = f"Tests of {np.isfinite(self._scores).sum():,} pseudo-residuals, with {self._lags} lags."
         table.notes = (
             "A small p-value shows something that the model misses. The naive columns test one normal distribution "

@@ -12,8 +12,8 @@ from scipy.special import expit, logit, ndtri
 
 from hmmfin.calls import NO_REGIMES
 from hmmfin.engine.families.base import Quantity
-from hmmfin.model.explain.tables import BESIDE, Report, Summary
-from hmmfin.model.explain.uncertainty import Evidence, quantities
+from hmmfin.model.explain.printing import BESIDE, Summary, TitledTable
+from hmmfin.model.explain.uncertainty import TrainingFacts, quantities
 from hmmfin.model.fitted import Fitted
 from hmmfin.model.fitting import LEVEL_ADVICE
 from hmmfin.model.inputs.encoding import RETURNS
@@ -38,15 +38,15 @@ Estimates = dict[str, np.ndarray]  # the estimate, its standard error and its in
 Column = tuple[str, np.ndarray, str | None]  # a label, such estimates by regime, and a format
 
 
-def summary(fitted: Fitted, evidence: Evidence | None, record: SearchRecord | None, level: float) -> Summary:
-    found, yearly = _estimates(fitted, evidence, level), evidence.bars_per_year if evidence else None
+def summary(fitted: Fitted, facts: TrainingFacts | None, record: SearchRecord | None, level: float) -> Summary:
+    found, yearly = _estimates(fitted, facts, level), facts.bars_per_year if facts else None
     shown = list(_columns(fitted, found, yearly))
-    suffixes = ["", *(f"_{part}" for part in BESIDE if evidence and evidence.errors)]
+    suffixes = ["", *(f"_{part}" for part in BESIDE if facts and facts.errors)]
     columns = {label + suffix: one for label, values, _ in shown for suffix, one in zip(suffixes, values)}
     table = Summary(columns, fitted.columns.view())
-    table.title, table.level = _title(fitted, evidence, found), level
+    table.title, table.level = _title(fitted, facts, found), level
     table.formats = tuple((label, spec) for label, _, spec in shown if spec)
-    caveats = _caveats(fitted, evidence, table.filter(regex="_se$").to_numpy())
+    caveats = _caveats(fitted, facts, table.filter(regex="_se$").to_numpy())
     table.notes = (*_notes(fitted, found, yearly), *_on_the_count(fitted, record), *caveats)
     return table
 
@@ -116,8 +116,8 @@ def _on_the_count(fitted: Fitted, record: SearchRecord | None) -> Iterator[str]:
         yield LEVEL_ADVICE
 
 
-def parameters(fitted: Fitted, evidence: Evidence | None, level: float) -> Report:
-    found, axes, rows, labels = _estimates(fitted, evidence, level), _axes(fitted), [], []
+def parameters(fitted: Fitted, facts: TrainingFacts | None, level: float) -> TitledTable:
+    found, axes, rows, labels = _estimates(fitted, facts, level), _axes(fitted), [], []
     for name, quantity in _reported(fitted).items():
         if name not in found or (len(fitted.names) == 1 and name in _CHAIN):
             continue
@@ -130,9 +130,9 @@ def parameters(fitted: Fitted, evidence: Evidence | None, level: float) -> Repor
     index = pd.MultiIndex.from_tuples(
         [(regimes[labels[row][0]], labels[row][1]) for row in order], names=["regime", "parameter"]
     )
-    table = Report(np.array(rows)[order], index, ["estimate", "std_error", "low", "high"])
-    table.title = f"{_title(fitted, evidence, {})} Intervals at {level * 100:g}%."
-    table.notes = tuple(_caveats(fitted, evidence, table["std_error"].to_numpy()))
+    table = TitledTable(np.array(rows)[order], index, ["estimate", "std_error", "low", "high"])
+    table.title = f"{_title(fitted, facts, {})} Intervals at {level * 100:g}%."
+    table.notes = tuple(_caveats(fitted, facts, table["std_error"].to_numpy()))
     table["boundary"] = table["std_error"] == 0
     table.loc[table["boundary"], ["std_error", "low", "high"]] = np.nan
     return table
@@ -149,10 +149,10 @@ def _label(template: str, axes: dict[str, Any], cell: list[int]) -> str:
     return template.format(**{field: axes[field][at] for field, at in zip(fields, cell)})
 
 
-def _estimates(fitted: Fitted, evidence: Evidence | None, level: float) -> Estimates:
+def _estimates(fitted: Fitted, facts: TrainingFacts | None, level: float) -> Estimates:
     if not isinstance(level, Real) or not 0 < level < 1:
         raise ValueError(f"level is a confidence between 0 and 1, such as 0.95, not {level!r}.")
-    errors, found = (evidence and evidence.errors) or {}, {}
+    errors, found = (facts and facts.errors) or {}, {}
     reported = _reported(fitted) | {"average": _MOMENTS["mean"]}
     for name, value in quantities(fitted).items():
         error = errors.get(name, np.full(value.shape, np.nan))
@@ -198,24 +198,24 @@ def _axes(fitted: Fitted) -> dict[str, Any]:
     }
 
 
-def _title(fitted: Fitted, evidence: Evidence | None, found: Estimates) -> str:
+def _title(fitted: Fitted, facts: TrainingFacts | None, found: Estimates) -> str:
     n, family = len(fitted.names), fitted.family.title
     tails = ""
     if "dof" in found:
         dof, error, *_ = found["dof"]
         tails = f" ({dof:.3g} degrees of freedom{', at their limit' if error == 0 else ''})"
-    rows = f", fitted on {evidence.n_rows:,} rows" if evidence else ""
+    rows = f", fitted on {facts.n_rows:,} rows" if facts else ""
     return (
         f"{n} regimes, {family}{tails}{rows}." if n > 1 else f"One {family} state{tails}{rows}: no regimes were found."
     )
 
 
-def _caveats(fitted: Fitted, evidence: Evidence | None, errors: np.ndarray) -> Iterator[str]:
+def _caveats(fitted: Fitted, facts: TrainingFacts | None, errors: np.ndarray) -> Iterator[str]:
     if (zeros := fitted.encoding.zero_share.max()) > 0:
         yield f"{zeros:.1%} of the values are exactly zero, in every regime alike."
-    if evidence is None:
+    if facts is None:
         yield "There are no standard errors, since the parameters were given and not fitted here."
-    elif evidence.errors is None:
+    elif facts.errors is None:
         yield "There are no standard errors: the model is too large to work them out in a few seconds."
     else:
         if (errors == 0).any():

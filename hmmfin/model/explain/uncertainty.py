@@ -26,15 +26,15 @@ _FLAT = 1e-5  # an eigenvalue of the information, scaled to a unit diagonal, tha
 _BATCH = 64
 
 
-class Training(NamedTuple):
-    """The rows of a fit, kept until the evidence is first asked for."""
+class TrainingRows(NamedTuple):
+    """The rows of a fit, kept until its `TrainingFacts` are first asked for."""
 
     data: Sequences
     dates: object  # the first sequence's index, if it had one
 
 
 @dataclass(frozen=True)
-class Evidence:
+class TrainingFacts:
     """What the summary needs of the training data. A model file holds this in place of the data."""
 
     n_rows: int
@@ -42,7 +42,7 @@ class Evidence:
     errors: Arrays | None  # of `quantities`: 0 on a boundary, NaN where undetermined; None if the model is too large
 
     @classmethod
-    def gather(cls, fitted: Fitted, training: Training) -> Self:
+    def gather(cls, fitted: Fitted, training: TrainingRows) -> Self:
         from hmmfin.prices.bars import bars_per_year
 
         yearly = None

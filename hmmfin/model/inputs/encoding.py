@@ -94,6 +94,11 @@ class Encoding:
     def n_regressors(self) -> int:
         return self.ar_order * len(self.values.names) + (len(self.exog.names) if self.exog else 0)
 
+    @property
+    def layout(self) -> list[object]:
+        """What of the data a warm start cannot change."""
+        return [self.alphabet, *(one and one.names for one in (self.values, self.exog, self.transition_exog))]
+
     @cached_property
     def of_returns(self) -> np.ndarray:
         """By column: whether it holds returns."""
@@ -105,7 +110,7 @@ class Encoding:
         centres, scales = [one.centre for one in scalings], [one.scale for one in scalings]
         return np.concatenate([[], *centres]), np.concatenate([[], *scales])
 
-    def digested(self, rows: Rows) -> np.ndarray | None:
+    def identifying_column(self, rows: Rows) -> np.ndarray | None:
         """The column by which a series is known again."""
         return None if self.alphabet else self.values.select(rows, "X")[:, 0]
 

@@ -163,15 +163,6 @@ def _on_index(table: Any, index: pd.Index, name: str) -> Any:
     return table.iloc[places]
 
 
-def refuse_lengths(y: object, rows: Rows) -> None:
-    """scikit-learn passes a target, which is ignored. In the same place, hmmlearn takes the sequences' lengths."""
-    if y is not None and not rows.several and np.asarray(y).shape[:1] != (len(rows.values),):
-        raise DataError(
-            "The second argument is not hmmlearn's lengths. Pass several sequences as a list: "
-            "np.split(X, np.cumsum(lengths)[:-1]). Pass regressors by name, as exog=."
-        )
-
-
 def _holds_sequences(X: Any) -> bool:
     """Nested plain lists of one length are a table, as everywhere in scikit-learn."""
     if isinstance(X, np.ndarray):

@@ -12,8 +12,9 @@ from hmmfin.engine import Population, Problem
 from hmmfin.engine.families import FAMILIES, Family, Specification
 from hmmfin.engine.families.restrictions import Restrictions
 from hmmfin.engine.recursions import MAX_STATES
-from hmmfin.errors import DataError
+from hmmfin.errors import DataError, warn
 from hmmfin.model.inputs.encoding import MAX_SYMBOLS, RETURNS, Encoding
+from hmmfin.model.inputs.habits import refusing_hmmlearn_keywords
 from hmmfin.search.base import Search
 from hmmfin.search.criteria import CRITERIA
 from hmmfin.search.topology import Topology
@@ -46,7 +47,7 @@ _COUNTS: dict[str, tuple[int, int, tuple[object, ...]]] = {
 
 
 @dataclass(eq=False, repr=False)
-class Settings:
+class ModelSettings:
     """The arguments of `RegimeHMM`, which describes them."""
 
     n_states: int | Literal["auto"] = "auto"
@@ -72,7 +73,10 @@ class Settings:
     warm_start: bool = False
 
 
-def check_settings(settings: Settings, exog: object = None, transition_exog: object = None) -> None:
+ModelSettings.__init__ = refusing_hmmlearn_keywords(ModelSettings.__init__)  # type: ignore[method-assign]
+
+
+def check_settings(settings: ModelSettings, exog: object = None, transition_exog: object = None) -> None:
     """Raise `ValueError` for a setting that is wrong alone, beside another, or beside the inputs given."""
     for name, choices in _CHOICES.items():
         if (value := getattr(settings, name)) not in choices:
@@ -99,12 +103,22 @@ def check_settings(settings: Settings, exog: object = None, transition_exog: obj
         raise ValueError("ar_form='mean-adjusted' needs topology='ergodic', and takes no exog or transition_exog.")
 
 
-def family_of(settings: Settings) -> type[Family]:
+def check_components(settings: ModelSettings) -> None:
+    """hmmlearn's `n_components` counts states. Without a count of states, that is what the user must have meant."""
+    if settings.n_components in ("auto", 1) or family_of(settings).has_components:
+        return
+    cause = "n_components counts the Gaussians in a state of emission='mixture'"
+    if settings.n_states == "auto":
+        raise ValueError(f"{cause}. For hmmlearn's n_components, write RegimeHMM(n_states={settings.n_components}).")
+    warn(f"{cause}, so emission={settings.emission!r} has no use for it.")
+
+
+def family_of(settings: ModelSettings) -> type[Family]:
     """The kind of emission. KGO's method is one of mixtures."""
     return FAMILIES["mixture" if settings.criterion == "kgo" else settings.emission]
 
 
-def make_family(settings: Settings, encoding: Encoding, floor: np.ndarray) -> Family:
+def make_family(settings: ModelSettings, encoding: Encoding, floor: np.ndarray) -> Family:
     """The emission family for rows in this encoding."""
     shape = len(encoding.values.names), len(encoding.alphabet or ())
     restrictions = _restrictions(settings, encoding)
@@ -134,7 +148,7 @@ def read_topology(topology: str | ArrayLike, n_states: int | str) -> Topology:
     return Topology() if mask.all() else Topology(mask=mask)
 
 
-def state_counts(settings: Settings) -> range:
+def state_counts(settings: ModelSettings) -> range:
     """The counts that the settings allow."""
     count, memory = _fixed_count(settings), _memory(settings)
     counts = range(1, settings.max_states + 1) if count is None else range(count, count + 1)
@@ -148,7 +162,7 @@ def state_counts(settings: Settings) -> range:
     return counts[: len(fitting)]
 
 
-def refuse_oversize(settings: Settings, encoding: Encoding, rows: int, n_states: int, n_components: int) -> None:
+def refuse_oversize(settings: ModelSettings, encoding: Encoding, rows: int, n_states: int, n_components: int) -> None:
     """Before any memory is taken for it."""
     columns, terms = len(encoding.values.names), 1 + encoding.n_regressors
     if (settings.shared or _memory(settings)) and n_states * n_components * terms * columns > MAX_TIED_COEFFICIENTS:
@@ -191,11 +205,11 @@ def supported(counts: range, components: int, topology: Topology, problem: Probl
     return range(counts[0], largest + 1)
 
 
-def _memory(settings: Settings) -> int:
+def _memory(settings: ModelSettings) -> int:
     return int(settings.ar_order) if settings.ar_form == "mean-adjusted" else 0
 
 
-def _fixed_count(settings: Settings) -> int | None:
+def _fixed_count(settings: ModelSettings) -> int | None:
     if not isinstance(settings.topology, str):
         return len(np.asarray(settings.topology))
     if settings.n_states != "auto":
@@ -203,7 +217,7 @@ def _fixed_count(settings: Settings) -> int | None:
     return None if settings.names is None else len(settings.names)
 
 
-def _check_names(settings: Settings) -> None:
+def _check_names(settings: ModelSettings) -> None:
     if (names := settings.names) is None:
         return
     text = isinstance(names, list | tuple) and all(isinstance(name, str) for name in names)
@@ -213,7 +227,7 @@ def _check_names(settings: Settings) -> None:
         raise ValueError(f"names has {len(names)} entries, but there are {_fixed_count(settings)} states.")
 
 
-def _restrictions(settings: Settings, encoding: Encoding) -> Restrictions | None:
+def _restrictions(settings: ModelSettings, encoding: Encoding) -> Restrictions | None:
     """From `shared`, which names terms as the summary does, or one of their groups."""
     memory, columns = _memory(settings), len(encoding.values.names)
     given = ["lags"] if settings.shared is None and memory else settings.shared

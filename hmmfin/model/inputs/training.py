@@ -11,7 +11,7 @@ from hmmfin.engine import Sequences
 from hmmfin.errors import DataError, warn
 from hmmfin.model.inputs.encoding import MAX_SYMBOLS, Encoding, Scaling, read_inputs
 from hmmfin.model.inputs.rows import Data, Rows
-from hmmfin.model.inputs.settings import Settings, family_of
+from hmmfin.model.inputs.settings import ModelSettings, family_of
 
 _FLOOR = 0.05  # of a column's typical deviation
 _STALE_FLOOR = 0.16  # of the standard deviation of a column with a point mass
@@ -23,11 +23,11 @@ _DECIMAL_DEVIATION = 0.3  # returns that vary more are in percent
 
 def learn_encoding(rows: Rows, exog: Data | None, transition_exog: Data | None, **settings: Any) -> Encoding:
     """For `hmmfin.classify`, until it calls `encoding_for`."""
-    return encoding_for(Settings(**settings), rows, exog, transition_exog)
+    return encoding_for(ModelSettings(**settings), rows, exog, transition_exog)
 
 
 def encoding_for(
-    settings: Settings, rows: Rows, exog: Data | None = None, transition_exog: Data | None = None
+    settings: ModelSettings, rows: Rows, exog: Data | None = None, transition_exog: Data | None = None
 ) -> Encoding:
     """How the engine is to see these training rows, and later ones."""
     empty = [name for name, lacking in zip(rows.names, pd.isna(rows.values).all(0)) if lacking]
@@ -104,7 +104,7 @@ def _typical_deviation(column: np.ndarray) -> float:
     return min(column.std(), np.partition(steps, len(steps) // 4)[len(steps) // 4] / 0.4506)
 
 
-def _continuous(rows: Rows, settings: Settings) -> Encoding:
+def _continuous(rows: Rows, settings: ModelSettings) -> Encoding:
     values, stated = rows.values, settings.values
     if len(values) < values.shape[1] + 2:
         raise DataError(f"X has {len(values)} sample(s), and even one state needs {values.shape[1] + 2} rows.")

@@ -9,9 +9,9 @@ from hmmfin.engine.transitions import is_irreducible, stationary
 from hmmfin.errors import DataError
 from hmmfin.model.fitted import Fitted
 from hmmfin.model.inputs.encoding import Encoding, Scaling
-from hmmfin.model.inputs.settings import Settings, make_family
+from hmmfin.model.inputs.settings import ModelSettings, make_family
 from hmmfin.model.inputs.training import guess_holds
-from hmmfin.model.saving.files import SavedModel
+from hmmfin.model.saving.saved_model import SavedModel
 from hmmfin.storage import checking
 
 
@@ -45,7 +45,9 @@ def from_hmmlearn(other: BaseHMM) -> SavedModel:
             parts = FAMILIES[emission].from_hmmlearn(other)
         except AttributeError as unset:
             raise DataError(f"It has no {str(unset.name).lstrip('_')}. Fit it, or set them, first.") from None
-        settings = Settings(len(start), emission=emission, topology="ergodic" if trans.all() else (trans != 0).tolist())
+        settings = ModelSettings(
+            len(start), emission=emission, topology="ergodic" if trans.all() else (trans != 0).tolist()
+        )
         encoding = _encoding(other, settings, parts)
         model = Population.single(start=start, trans=trans, **parts)
         family = make_family(settings, encoding, 1e-30 * np.eye(len(encoding.values.names)))
@@ -65,7 +67,7 @@ def _classes() -> dict[type[Family], type[BaseHMM]]:
     return {family: getattr(hmm, family.hmmlearn_class) for family in FAMILIES.values() if family.hmmlearn_class}
 
 
-def _encoding(other: BaseHMM, settings: Settings, parts: dict[str, np.ndarray]) -> Encoding:
+def _encoding(other: BaseHMM, settings: ModelSettings, parts: dict[str, np.ndarray]) -> Encoding:
     """The parameters are put in the engine's units, and the settings are completed, in place."""
     support = FAMILIES[settings.emission].support
     if support != "real":

@@ -20,7 +20,7 @@ _COLUMN_OPTION = "Name the column of closes with read_prices(..., column=...) (-
 Fields = dict[str, list[int]]  # The positions of the columns that could fill each field, best first.
 
 
-class Columns:
+class ColumnRoles:
     """The roles of a table's columns, from their names and, where those say nothing, from their cells."""
 
     def __init__(self, table: pd.DataFrame) -> None:

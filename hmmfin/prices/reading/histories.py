@@ -13,7 +13,7 @@ from hmmfin.errors import DataError
 from hmmfin.prices.bars import FIELDS
 from hmmfin.prices.calendars import Moment, within
 from hmmfin.prices.checks import LEFT_OUT, Finding, listing, on_dates
-from hmmfin.prices.reading.columns import Columns, Fields
+from hmmfin.prices.reading.columns import ColumnRoles, Fields
 from hmmfin.prices.reading.dates import as_text, parse_dates
 from hmmfin.prices.reading.numbers import MISSING, parse_numbers, proven_marks
 from hmmfin.prices.reading.returns import RETURN_UNITS, Values
@@ -23,7 +23,7 @@ Histories = dict[str, pd.DataFrame | DataError]
 
 
 @dataclass(frozen=True)
-class Options:
+class ReadOptions:
     dayfirst: bool | None = None
     decimal: str | None = None
     date_format: str | None = None
@@ -40,14 +40,14 @@ class Options:
             raise DataError(f"values (--values) must be one of {', '.join(get_args(Values))}, not {self.values!r}.")
 
 
-class Splitter:
+class TableReader:
     """Takes one table apart. `notes` gathers a word on every row with a price that is left out."""
 
-    def __init__(self, table: pd.DataFrame, options: Options, marks: frozenset[str] = frozenset()) -> None:
+    def __init__(self, table: pd.DataFrame, options: ReadOptions, marks: frozenset[str] = frozenset()) -> None:
         if table.empty:
             raise DataError("There are no prices: the table has no rows or no columns.")
         self.table, self.options, self.marks = table, options, marks
-        self.columns = Columns(table)
+        self.columns = ColumnRoles(table)
         self.date_places = self._date_places()
         self.labels = {place for places in self.date_places for place in places}
         self.groups = self.columns.fields(self.labels, options.column, options.values in RETURN_UNITS)

@@ -12,7 +12,7 @@ import pandas as pd
 BESIDE = ("se", "low", "high")
 
 
-class Report(pd.DataFrame):
+class TitledTable(pd.DataFrame):
     """A DataFrame that prints whole, between a title and notes. Whatever is derived from it is a plain DataFrame."""
 
     _metadata: ClassVar[list[str]] = ["title", "notes"]
@@ -33,10 +33,10 @@ class Report(pd.DataFrame):
         return f"<div><p><b>{escape(self.title)}</b></p>{self._cells().to_html()}{notes}</div>"
 
 
-class Summary(Report):
+class Summary(TitledTable):
     """A row for each regime. In print, the columns that end in _se, _low and _high go under their estimate."""
 
-    _metadata: ClassVar[list[str]] = [*Report._metadata, "level", "formats"]
+    _metadata: ClassVar[list[str]] = [*TitledTable._metadata, "level", "formats"]
     level: float = 0.95
     formats: tuple[tuple[str, str], ...] = ()  # the columns that have one of their own
 

@@ -14,12 +14,12 @@ from hmmfin.engine.families.base import HUGE
 from hmmfin.engine.problem import chain_for
 from hmmfin.engine.recursions import MAX_STATES
 from hmmfin.errors import DataError
-from hmmfin.model.explain.uncertainty import Evidence, quantities
+from hmmfin.model.explain.uncertainty import TrainingFacts, quantities
 from hmmfin.model.fitted import Fitted
 from hmmfin.model.inputs import settings as limits
 from hmmfin.model.inputs.encoding import MAX_SYMBOLS, RETURNS, Encoding, Scaling
 from hmmfin.model.inputs.rows import LARGEST, MAX_ROWS
-from hmmfin.model.inputs.settings import Settings
+from hmmfin.model.inputs.settings import ModelSettings
 from hmmfin.model.inputs.training import guess_holds
 from hmmfin.model.record import SearchRecord
 from hmmfin.search import GeneticSearch, Restarts
@@ -32,11 +32,11 @@ _PROBABILITIES = (0, 1)
 
 
 class SavedModel(NamedTuple):
-    """All that a file holds of a `RegimeHMM`. A model that was not fitted here has no evidence and no record."""
+    """All that a file holds of a `RegimeHMM`. A model that was not fitted here has no training facts and no record."""
 
-    settings: Settings
+    settings: ModelSettings
     fitted: Fitted
-    evidence: Evidence | None = None
+    facts: TrainingFacts | None = None
     record: SearchRecord | None = None
 
     def to_checked_dict(self) -> dict[str, Any]:
@@ -48,7 +48,7 @@ class SavedModel(NamedTuple):
 
     def to_dict(self) -> dict[str, Any]:
         fitted, encoding = self.fitted, self.fitted.encoding
-        settings = {field.name: getattr(self.settings, field.name) for field in fields(Settings)}
+        settings = {field.name: getattr(self.settings, field.name) for field in fields(ModelSettings)}
         scalings = {name: getattr(encoding, name) for name in _SCALINGS}
         return {
             "settings": {name: _write_setting(name, value) for name, value in settings.items()},
@@ -63,7 +63,7 @@ class SavedModel(NamedTuple):
             "average_transitions": fitted.transitions.tolist() if encoding.transition_exog else None,
             "share": write_gappy(fitted.share),
             "row_means": None if fitted.row_means is None else fitted.row_means.tolist(),
-            "evidence": self.evidence and _write_evidence(self.evidence),
+            "evidence": self.facts and _write_facts(self.facts),
             "outcome": self.record and _write_record(self.record),
         }
 
@@ -71,15 +71,17 @@ class SavedModel(NamedTuple):
     def from_dict(cls, payload: Any) -> Self:
         """The inverse of `to_dict`, for any version. Whatever is missing or inconsistent raises `DataError`."""
         with checking():
-            settings = Settings(**{name: _read_setting(name, value) for name, value in payload["settings"].items()})
+            settings = ModelSettings(
+                **{name: _read_setting(name, value) for name, value in payload["settings"].items()}
+            )
             limits.check_settings(settings, payload["columns"]["exog"], payload["columns"]["transition_exog"])
             fitted = _read_fit(payload, settings)
-            evidence = None if payload["evidence"] is None else _read_evidence(payload["evidence"], fitted)
+            facts = None if payload["evidence"] is None else _read_facts(payload["evidence"], fitted)
             record = None if payload["outcome"] is None else _read_record(payload["outcome"])
-            return cls(settings, fitted, evidence, record)
+            return cls(settings, fitted, facts, record)
 
 
-def _read_fit(payload: Any, settings: Settings) -> Fitted:
+def _read_fit(payload: Any, settings: ModelSettings) -> Fitted:
     encoding, names = _read_encoding(payload, settings), read_names(payload["regimes"], "regimes", MAX_STATES)
     require(all(isinstance(name, str) for name in names) and len(set(names)) == len(names), "regimes must be names")
     n, columns, given = len(names), len(encoding.values.names), payload["parameters"]
@@ -120,7 +122,7 @@ def _read_part(value: Any, name: str, shape: tuple[int, ...], limits: tuple[floa
     return part
 
 
-def _read_encoding(payload: Any, settings: Settings) -> Encoding:
+def _read_encoding(payload: Any, settings: ModelSettings) -> Encoding:
     entries = [payload["columns"][name] for name in _SCALINGS]
     values, exog, drivers = (None if entry is None else Scaling.from_dict(entry) for entry in entries)
     if values is None:
@@ -149,19 +151,19 @@ def _read_holds(payload: Any, values: Scaling) -> tuple[str, ...]:
     return holds
 
 
-def _write_evidence(evidence: Evidence) -> dict[str, Any]:
-    errors = evidence.errors and {name: write_gappy(one) for name, one in evidence.errors.items()}
-    return {"n_rows": evidence.n_rows, "bars_per_year": evidence.bars_per_year, "standard_errors": errors}
+def _write_facts(facts: TrainingFacts) -> dict[str, Any]:
+    errors = facts.errors and {name: write_gappy(one) for name, one in facts.errors.items()}
+    return {"n_rows": facts.n_rows, "bars_per_year": facts.bars_per_year, "standard_errors": errors}
 
 
-def _read_evidence(entry: Any, fitted: Fitted) -> Evidence:
+def _read_facts(entry: Any, fitted: Fitted) -> TrainingFacts:
     errors, yearly = entry["standard_errors"], entry["bars_per_year"]
     if errors is not None:
         errors = {"average": errors.get("mean")} | errors  # version 1 showed the model's own means
         errors = {name: read_gappy(errors[name], name, one.shape, 0) for name, one in quantities(fitted).items()}
     require(yearly is None or fitted.family.support == "real", "Only returns have bars_per_year")
     yearly = None if yearly is None else float(numbers(yearly, "bars_per_year", (), 1e-9, 1e18))
-    return Evidence(int(numbers(entry["n_rows"], "n_rows", (), 1, MAX_ROWS)), yearly, errors)
+    return TrainingFacts(int(numbers(entry["n_rows"], "n_rows", (), 1, MAX_ROWS)), yearly, errors)
 
 
 def _write_record(record: SearchRecord) -> dict[str, Any]:
