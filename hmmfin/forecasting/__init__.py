@@ -5,7 +5,7 @@ from functools import partial
 
 from hmmfin.forecasting.base import BasketForecaster, Forecaster
 from hmmfin.forecasting.baselines import EWMA, HAR, GJRGarch, NoChange
-from hmmfin.forecasting.live import LivePool
+from hmmfin.forecasting.live_pool import LivePool
 from hmmfin.forecasting.next_close.fusion import FusionForecaster
 from hmmfin.forecasting.next_close.matching import LikelihoodMatching
 from hmmfin.forecasting.one_model import RegimeForecaster

@@ -1,6 +1,5 @@
 """The default forecaster: a pool of hidden Markov models of returns divided by a volatility scale."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self, overload
@@ -15,7 +14,7 @@ from hmmfin.errors import DataError, held_warnings
 from hmmfin.forecasting.bars import Bars, clock_minutes
 from hmmfin.forecasting.base import BasketForecaster, Checked, as_forecast
 from hmmfin.forecasting.correlations import Correlations
-from hmmfin.forecasting.live import LivePool
+from hmmfin.forecasting.live_pool import LivePool
 from hmmfin.forecasting.members import Members, check_members, default_members
 from hmmfin.forecasting.reading import Reading, fit_correlations
 from hmmfin.forecasting.recent import MEMORY, RecentPrices
@@ -29,7 +28,7 @@ from hmmfin.search.warm import WarmStart
 from hmmfin.storage import SeriesMemory
 
 
-class ScaledPool(WarmStart, BasketForecaster):
+class ScaledPool(WarmStart, storage.Saveable, BasketForecaster):
     """Risk forecasts from small HMMs of volatility-scaled returns, with their densities averaged.
 
     Each asset's scale follows its bars' ranges where the closes bear them out, and its returns elsewhere. It allows
@@ -41,7 +40,7 @@ class ScaledPool(WarmStart, BasketForecaster):
     ----------
     models : list of RegimeHMM, optional
         For one asset, the default is a Student-t model of two states, and one state that mixes three Gaussians: a
-        pool in the place of a choice between regimes and none. For a basket it is several Student-t models.
+        pool in the place of a choice between regimes and none. For a basket it is up to four small models.
     warm_start : bool
         Whether a refit with the same settings and assets continues from the last fit's populations.
     regimes : bool
@@ -152,24 +151,7 @@ class ScaledPool(WarmStart, BasketForecaster):
         self._check_series(self._to_forecast_from(prices, 1))
         return LivePool(self, RecentPrices.of(prices))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted pool as JSON, for `load_model`.
-
-        Parameters
-        ----------
-        path : str or path
-            The file, which is replaced whole or not at all.
-        """
-        storage.write(path, "ScaledPool", self.to_dict())
-
     def to_dict(self) -> dict[str, Any]:
-        """Describe the fitted pool in JSON's types.
-
-        Returns
-        -------
-        dict
-            What `save` writes as the file's `model`.
-        """
         check_is_fitted(self)
         return {
             "default_models": self.models is None,
@@ -186,17 +168,6 @@ class ScaledPool(WarmStart, BasketForecaster):
 
     @classmethod
     def from_dict(cls, payload: dict[str, Any]) -> Self:
-        """The inverse of `to_dict`.
-
-        Parameters
-        ----------
-        payload : dict
-            Of either format. Whatever is missing or inconsistent raises `DataError`.
-
-        Returns
-        -------
-        ScaledPool
-        """
         with storage.checking():
             entry = {**_FORMAT_1, **payload, "scales": [payload["scale"]]} if "scale" in payload else payload
             assets, models = entry["assets"], [RegimeHMM.from_dict(one) for one in entry["models"]]

@@ -63,7 +63,7 @@ class Reading:
 
     def outlook(self, members: Members, n_dates: int, horizon: int, remember: bool) -> JointOutlook:
         """The view from each of the last `n_dates` closes, with the record of the forecasts before them."""
-        n_recorded = min(n_dates + tails.MEMORY, len(self.returns))
+        n_recorded = min(n_dates + tails.RECORD_BARS, len(self.returns))
         chain = self.chain(members, n_recorded, remember)
 
         def view(count: int, horizon: int) -> JointOutlook:

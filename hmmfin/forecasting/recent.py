@@ -17,6 +17,7 @@ from hmmfin.prices.boundary import adjust, tidy, usable_prices
 from hmmfin.prices.checks import warn_of
 from hmmfin.spelling import spell_date
 from hmmfin.storage import SeriesMemory, numbers, require
+from hmmfin.storage.fields import read_label, write_gappy, write_label
 
 MEMORY = 5000  # bars before a close that a forecast reads; every average has forgotten the rest
 _ABSURD = 20  # times the last close, or that much less
@@ -58,13 +59,13 @@ class RecentPrices:
         return extended
 
     def to_dict(self) -> dict[str, Any]:
-        histories = [{"name": _plain(name), **_describe(one)} for name, one in self.histories.items()]
+        histories = [{"name": write_label(name), **_describe(one)} for name, one in self.histories.items()]
         return {"basket": self.several, "histories": histories}
 
     @classmethod
     def from_dict(cls, entry: dict[str, Any]) -> "RecentPrices":
         require(isinstance(entry["basket"], bool), "basket must be true or false")
-        recent = cls({one["name"]: _restore(one) for one in entry["histories"]}, entry["basket"])
+        recent = cls({read_label(one["name"]): _restore(one) for one in entry["histories"]}, entry["basket"])
         require(len(dates_of(recent.prices)) > 1, "A live model holds at least two closes")
         return recent
 
@@ -126,16 +127,12 @@ def _joined(history: pd.DataFrame, bars: Prices, name: Hashable) -> pd.DataFrame
     return joined
 
 
-def _plain(name: Hashable) -> str | int:
-    return name if isinstance(name, str | int) else str(name)
-
-
 def _describe(history: pd.DataFrame) -> dict[str, Any]:
     last = history.index[-1]
     zone = last.tz and (
         getattr(last.tz, "key", None) or getattr(last.tz, "zone", None) or datetime.timezone(last.utcoffset())
     )
-    fields = {name: [None if np.isnan(value) else value for value in history[name].tolist()] for name in history}
+    fields = {name: write_gappy(history[name]) for name in history}
     return {"times": history.index.as_unit("ns").asi8.tolist(), "zone": zone and str(zone), "fields": fields}
 
 

@@ -19,7 +19,7 @@ from hmmfin.spelling import spell_date
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
-Values: TypeAlias = np.ndarray | np.float64
+Numbers: TypeAlias = np.ndarray | np.float64
 
 _FAN = (0.01, 0.05, 0.25, 0.5, 0.75, 0.95, 0.99)
 _MOST_SERIES, _MOST_VALUES = 2**21, 10**8  # paths times assets, and that times the bars
@@ -46,7 +46,7 @@ def percent_format(volatilities: pd.Series) -> Callable[[float], str]:
     return ("{:z.2%}" if volatilities.min() > 0.001 else "{:z.3%}").format
 
 
-def _each(function: Callable[[float], np.ndarray], values: ArrayLike) -> Values:
+def _each(function: Callable[[float], np.ndarray], values: ArrayLike) -> Numbers:
     return np.vectorize(lambda value: function(value)[0], otypes=[float])(values)[()]
 
 
@@ -104,7 +104,7 @@ class Forecast:
         """The return's standard deviation, not annualised."""
         return float(self.distribution.std()[0])
 
-    def pdf(self, x: ArrayLike) -> Values:
+    def pdf(self, x: ArrayLike) -> Numbers:
         """The probability density.
 
         Parameters
@@ -119,7 +119,7 @@ class Forecast:
         """
         return np.exp(self.logpdf(x))
 
-    def logpdf(self, x: ArrayLike) -> Values:
+    def logpdf(self, x: ArrayLike) -> Numbers:
         """The natural log of `pdf`, which stays finite far into the tails.
 
         Parameters
@@ -134,7 +134,7 @@ class Forecast:
         """
         return _each(self.distribution.logpdf, x)
 
-    def cdf(self, x: ArrayLike) -> Values:
+    def cdf(self, x: ArrayLike) -> Numbers:
         """The distribution function.
 
         Parameters
@@ -149,7 +149,7 @@ class Forecast:
         """
         return _each(self.distribution.cdf, x)
 
-    def quantile(self, probability: ArrayLike) -> Values:
+    def quantile(self, probability: ArrayLike) -> Numbers:
         """The inverse of `cdf`.
 
         Parameters

@@ -11,7 +11,7 @@ import numpy as np
 
 from hmmfin.predictive.joint_mixture import JointMixture
 
-MEMORY = 1000  # bars, over which the weight of a breach falls evenly to nothing
+RECORD_BARS = 1000  # bars, over which the weight of a breach falls evenly to nothing
 DISTANCE, DF = 3.0, 4.0  # the component's centre in the portfolio's deviations, and its degrees of freedom
 _CHANCE = 0.01  # of the breach that is watched
 _USUAL_WEIGHT, _LARGEST_WEIGHT = 0.002, 0.1  # the first is for the error of any estimate
@@ -44,6 +44,6 @@ class Record:
 
 def _fading_mean(events: np.ndarray, n_dates: int) -> np.ndarray:
     """Summed in whole numbers, so that no date's result depends on how many others there are."""
-    ramp = np.arange(1.0, MEMORY + 1)
-    recent = np.concatenate([np.zeros(MEMORY), events])[-(MEMORY + n_dates - 1) :]
+    ramp = np.arange(1.0, RECORD_BARS + 1)
+    recent = np.concatenate([np.zeros(RECORD_BARS), events])[-(RECORD_BARS + n_dates - 1) :]
     return np.correlate(recent, ramp) / ramp.sum()

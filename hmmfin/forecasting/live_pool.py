@@ -1,7 +1,6 @@
 """The default forecaster, one bar at a time."""
 
 import copy
-import os
 from typing import TYPE_CHECKING, Any, Self
 
 import pandas as pd
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
     from hmmfin.forecasting.pool import ScaledPool
 
 
-class LivePool:
+class LivePool(storage.Saveable):
     """A fitted `ScaledPool` at the end of a price history. `ScaledPool.live` makes it.
 
     It keeps about 5,000 bars at most, which is all that a forecast reads. A later refit of the pool does not change it.
@@ -74,39 +73,11 @@ class LivePool:
         check_horizon(horizon)
         return self._pool.forecast_checked(self._recent.prices, horizon, start)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the pool and the bars that it keeps as JSON, so that `load_model` can resume.
-
-        Parameters
-        ----------
-        path : str or path
-            The file, which is replaced whole or not at all.
-        """
-        storage.write(path, "LivePool", self.to_dict())
-
     def to_dict(self) -> dict[str, Any]:
-        """Describe the pool and its bars in JSON's types.
-
-        Returns
-        -------
-        dict
-            What `save` writes as the file's `model`.
-        """
         return {"pool": self._pool.to_dict(), "recent": self._recent.to_dict()}
 
     @classmethod
     def from_dict(cls, payload: dict[str, Any]) -> Self:
-        """The inverse of `to_dict`.
-
-        Parameters
-        ----------
-        payload : dict
-            Whatever is missing or inconsistent raises `DataError`.
-
-        Returns
-        -------
-        LivePool
-        """
         from hmmfin.forecasting.pool import ScaledPool
 
         with storage.checking():
