@@ -28,7 +28,7 @@ _refitting = ContextVar("refitting", default=False)
 
 @contextmanager
 def refitting() -> Iterator[None]:
-    """Inside the block, this thread's fits converge on the engine, and find OEHS only if their criterion uses it.
+    """Inside the block, this thread's fits converge on the engine, without hmmlearn.
 
     It is for the many small fits of a walk-forward or a classifier, where hmmlearn's passes would be most of the work.
     """
@@ -116,7 +116,8 @@ class Pipeline:
     def _explore(self, counts: range, components: range, resume: list[Population] | None) -> None:
         """One run of the search, which leaves a candidate and its scores for each of the `counts`."""
         explored = self._starts.space
-        held_out = len(self.states) > 1 and (self.criterion in BY_OEHS or not _refitting.get())
+        # A coarse fit is a quick one, so it spends nothing on a score that it does not use.
+        held_out = len(self.states) > 1 and (self.criterion in BY_OEHS or not self.space.coarse)
         budgets = {n: self._search.budget_for(n, components[-1]) for n in counts}
         for_oehs = {n: min(_OEHS_PASSES, budget // 8) * held_out for n, budget in budgets.items()}
         for_finishing = {n: min(self.max_passes, -(-budget // 4)) for n, budget in budgets.items()}
