@@ -21,8 +21,8 @@ class Bands:
     @classmethod
     def fit(cls, level: np.ndarray, boundaries: np.ndarray, settings: dict[str, Any], spanning: bool = False) -> Self:
         """With `spanning`, the lowest and highest states belong wholly to the end bands, so both can be reached."""
-        # The likelihood of a smooth level is in the thousands and has one broad summit, so a short search will do.
-        search = GeneticSearch(budget=80, population_size=4)
+        # The likelihood of a smooth level is in the thousands and has one broad summit, so one start will do.
+        search = GeneticSearch(population_size=1)
         states = RegimeHMM(**settings, emission="gaussian", covariance="tied", values="levels", order_by="mean")
         states.set_params(search=search, criterion="bic", point_mass=False, tol=0.5)
         means = states.fit(level).means_[:, 0]
