@@ -189,21 +189,19 @@ def describe(labels: pd.Series, log_returns: pd.Series, regimes: pd.Index, bars_
     return pd.DataFrame(table).set_axis(regimes.rename("regime"))
 
 
-def episodes(labels: pd.Series, log_returns: np.ndarray) -> pd.DataFrame:
-    """Each unbroken run of one label, with the simple return over it and its deepest fall from a peak."""
+def episodes(labels: pd.Series, log_returns: np.ndarray | None = None) -> pd.DataFrame:
+    """Each unbroken run of one label. With returns, the simple return over it and its deepest fall from a peak."""
     names = labels.to_numpy()
     heads = np.flatnonzero(np.append(True, names[1:] != names[:-1]))
     lengths = np.diff(heads, append=len(names))
-    run = np.repeat(np.arange(len(heads)), lengths)
-    level = pd.Series(np.nan_to_num(log_returns)).groupby(run).cumsum()
-    fall = level - level.groupby(run).cummax().clip(lower=0)
-    return pd.DataFrame(
-        {
-            "regime": names[heads],
-            "start": labels.index[heads],
-            "end": labels.index[heads + lengths - 1],
-            "length": lengths,
-            "return": np.expm1(level.to_numpy()[heads + lengths - 1]),
-            "drawdown": np.expm1(fall.groupby(run).min().to_numpy()),
-        }
+    tails = heads + lengths - 1
+    table = pd.DataFrame(
+        {"regime": names[heads], "start": labels.index[heads], "end": labels.index[tails], "length": lengths}
     )
+    if log_returns is not None:
+        run = np.repeat(np.arange(len(heads)), lengths)
+        level = pd.Series(np.nan_to_num(log_returns)).groupby(run).cumsum()
+        fall = level - level.groupby(run).cummax().clip(lower=0)
+        table["return"] = np.expm1(level.to_numpy()[tails])
+        table["drawdown"] = np.expm1(fall.groupby(run).min().to_numpy())
+    return table

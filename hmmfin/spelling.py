@@ -8,7 +8,7 @@ import pandas as pd
 
 Loss = TypeVar("Loss", float, np.ndarray)
 _DAYS_IN = {"week": (7, 7), "month": (28, 31), "quarter": (89, 92), "year": (364, 366)}
-_SECONDS_IN = {"day": 86400, "hour": 3600, "minute": 60, "second": 1}
+_SECONDS_IN = {"hour": 3600, "minute": 60}
 
 
 def bar_name(dates: pd.DatetimeIndex) -> str:
@@ -28,17 +28,29 @@ def bar_name(dates: pd.DatetimeIndex) -> str:
     >>> bar_name(pd.bdate_range("2024", periods=9)), bar_name(pd.date_range("2024", periods=9, freq="5min"))
     ('trading day', '5-minute bar')
     """
-    step = (dates[1:] - dates[:-1]).median()
-    days, seconds = step / pd.Timedelta(days=1), step.total_seconds()
-    for name, (fewest, most) in _DAYS_IN.items():
-        if fewest <= round(days) <= most:
-            return name
-    if 0.9 < days < 1.1:
+    count, unit = _in_units((dates[1:] - dates[:-1]).median())
+    if (count, unit) == (1, "day"):
         return "day" if {5, 6} <= set(dates.day_of_week) else "trading day"
-    for name, size in _SECONDS_IN.items():
+    return unit if count == 1 else f"{count:g}-{unit} bar"
+
+
+def spell_length(step: pd.Timedelta) -> str:
+    """A length of time, such as "1 month" or "5 minutes"."""
+    count, unit = _in_units(step)
+    return f"{count:g} {unit}{'' if count == 1 else 's'}"
+
+
+def _in_units(step: pd.Timedelta) -> tuple[float, str]:
+    seconds, days = step.total_seconds(), step / pd.Timedelta(days=1)
+    for unit, (fewest, most) in _DAYS_IN.items():
+        if fewest <= round(days) <= most:
+            return 1, unit
+    if days > 0.9:
+        return round(days), "day"
+    for unit, size in _SECONDS_IN.items():
         if seconds % size == 0:
-            return name if seconds == size else f"{seconds / size:.0f}-{name} bar"
-    return "bar"
+            return seconds / size, unit
+    return seconds, "second"
 
 
 def spell_date(label: Hashable) -> str:

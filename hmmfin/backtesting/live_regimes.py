@@ -1,7 +1,6 @@
 """The daily job in one process: the status after each new bar."""
 
 import copy
-import os
 from typing import Any, Self
 
 import pandas as pd
@@ -17,7 +16,7 @@ from hmmfin.regimes.market import MarketRegimes
 from hmmfin.spelling import spell_date
 
 
-class LiveRegimes:
+class LiveRegimes(storage.Saveable):
     """A fitted `MarketRegimes` and a forecaster at the end of a price history. `MarketRegimes.live` makes it.
 
     It keeps about 5,000 bars at most, and never refits. It agrees with `status` until that does: on daily bars, each
@@ -58,34 +57,12 @@ class LiveRegimes:
         self._stand_on(self._recent.extended(bars))
         return self.status
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write both models and the bars that are kept as JSON, so that `load_model` can resume.
-
-        Parameters
-        ----------
-        path : str or path
-            The file, which is replaced whole or not at all.
-        """
-        storage.write(path, "LiveRegimes", self.to_dict())
-
     def to_dict(self) -> dict[str, Any]:
-        """The models and the bars as JSON's types."""
         parts = {"model": self._model, "forecaster": self._forecaster, "recent": self._recent}
-        return {name: part.to_dict() for name, part in parts.items()}  # type: ignore[attr-defined]
+        return {name: part.to_dict() for name, part in parts.items()}
 
     @classmethod
     def from_dict(cls, payload: dict[str, Any]) -> Self:
-        """The inverse of `to_dict`.
-
-        Parameters
-        ----------
-        payload : dict
-            Whatever is missing or inconsistent raises `DataError`.
-
-        Returns
-        -------
-        LiveRegimes
-        """
         with storage.checking():
             model, forecaster = MarketRegimes.from_dict(payload["model"]), ScaledPool.from_dict(payload["forecaster"])
             return cls(model, forecaster, RecentPrices.from_dict(payload["recent"]))

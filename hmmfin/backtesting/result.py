@@ -228,16 +228,20 @@ class BacktestResult:
         name, book = "hindsight_not_tradable", self._market.trade(run.targets(regimes, labels))
         return Hindsight(regimes, labels, book.returns.rename(name), self.measure({name: book}))
 
-    def to_html(self, path: str | os.PathLike[str]) -> None:
+    def to_html(self, path: str | os.PathLike[str], name: str | None = None, notional: float | None = None) -> None:
         """Write the report: one page that works offline.
 
         Parameters
         ----------
         path : str or path
+        name : str, optional
+            For the heading.
+        notional : float, optional
+            The amount held, to show losses in money.
         """
         from hmmfin.report import write_backtest
 
-        write_backtest(self, path)
+        write_backtest(self, path, name, notional)
 
     def to_csv(self, folder: str | os.PathLike[str]) -> list[Path]:
         """Write each table as a CSV file.

@@ -42,7 +42,7 @@ class Run:
             own, traded = on_one_clock(source.dates, portfolio.dates, "regimes_from")
             if (n_known := int(np.count_nonzero(own <= traded[-1]))) < 2:
                 raise DataError("regimes_from has no prices before the last of those traded.")
-            source = source.known(0, n_known - 1)
+            source = source.up_to(n_known - 1)
         model, schedule = terms.regime_model, terms.schedule(portfolio.dates)
         regimes = Refits(model, source, terms.schedule(source.dates))
         forecasts = Refits(terms.forecaster, portfolio, schedule)

@@ -18,6 +18,7 @@ from hmmfin.features.closes import returns_of
 from hmmfin.predictive.frozen import as_distribution
 from hmmfin.prices import bars_per_year
 from hmmfin.refits import Portfolio
+from hmmfin.regimes import JumpModel
 from hmmfin.spelling import bar_name, simple_loss, spell_date, spell_setting
 
 
@@ -338,11 +339,13 @@ class Status:
     def _regime_in_words(self) -> str:
         if len(self.probabilities) == 1:
             return f"{self.regime}: the model found one state enough for its training window"
-        chances = ", ".join(f"{name} {chance:.0%}" for name, chance in self.probabilities.items())
+        chances = " ({})".format(", ".join(f"{name} {chance:.0%}" for name, chance in self.probabilities.items()))
+        if isinstance(getattr(self.model, "states_", self.model), JumpModel):
+            chances = ""  # Its 100% is a verdict, and no probability.
         if self.changed:
-            return f"{self.regime}, changed from {self.previous} at this close ({chances})"
+            return f"{self.regime}, changed from {self.previous} at this close{chances}"
         at_least = "" if self.previous else "at least "
-        return f"{self.regime} since {at_least}{spell_date(self.since)}, unchanged at this close ({chances})"
+        return f"{self.regime} since {at_least}{spell_date(self.since)}, unchanged at this close{chances}"
 
 
 def _iso(date: pd.Timestamp) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
+from hmmfin.engine.blocks import Arrays
 from hmmfin.forecasting import Forecaster, RegimeForecaster, ScaledPool
 from hmmfin.model import RegimeHMM
 from hmmfin.predictive import RISK_LEVELS, check_horizon, check_levels, risk_columns
@@ -15,7 +16,6 @@ from hmmfin.prices import Basket, Prices, Weights
 from hmmfin.refits import BarCount, Portfolio, Refits, Schedule
 
 _SIMULATED_TOGETHER = 256  # dates times assets; their paths take about 40 MB
-Columns = dict[str, np.ndarray]
 
 
 class OwnForecaster(Protocol):
@@ -116,14 +116,14 @@ class Walk:
         return latest if n_closes == 1 else np.concatenate([self._judged[name], latest])[-n_closes:]
 
     @cached_property
-    def _judged(self) -> Columns:
+    def _judged(self) -> Arrays:
         self.refits.schedule.require(len(self.portfolio), self.horizon)
         # No forecast starts from the last bars, whose outcome is not yet known.
         most = None if self.horizon == 1 else max(1, _SIMULATED_TOGETHER // len(self.portfolio.assets))
         return _joined(list(self.refits.answers(self._judge, len(self.portfolio) - self.horizon, most)))
 
     @cached_property
-    def _latest(self) -> Columns:
+    def _latest(self) -> Arrays:
         last = range(len(self.portfolio) - 1, len(self.portfolio))
         return _joined(self.refits.ask(len(self.refits.folds) - 1, self._judge, last))
 
@@ -135,7 +135,7 @@ class Walk:
         returns = np.log(closes[self.horizon :] / closes[: -self.horizon])
         return np.pad(returns, ((0, self.horizon), (0, 0)))
 
-    def _judge(self, fitted: Any, known: Portfolio, rows: range) -> Columns:
+    def _judge(self, fitted: Any, known: Portfolio, rows: range) -> Arrays:
         observed = self._outcomes[rows.start : rows.stop]
         if not isinstance(fitted, Forecaster):
             # Shown one date's past at a time, a user's forecaster cannot look ahead even by mistake.
@@ -152,7 +152,7 @@ class Walk:
         seed = (rows.start - self.refits.folds[0].split) // self.refits.schedule.refit_every
         return self._columns(outlook.distribution(self.horizon, seed=seed), observed[:, 0]) | joint
 
-    def _columns(self, distribution: Any, observed: np.ndarray) -> Columns:
+    def _columns(self, distribution: Any, observed: np.ndarray) -> Arrays:
         columns = {
             "observed": observed,
             "mean": distribution.mean(),
@@ -164,5 +164,5 @@ class Walk:
         return {name: np.atleast_1d(values) for name, values in columns.items()}
 
 
-def _joined(batches: list[Columns]) -> Columns:
+def _joined(batches: list[Arrays]) -> Arrays:
     return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}

@@ -12,9 +12,9 @@ from hmmfin.refits.portfolio import Portfolio
 from hmmfin.refits.schedule import Fold, Schedule
 from hmmfin.spelling import spell_date
 
-Answer = TypeVar("Answer")
+Reply = TypeVar("Reply")
 # From a fitted estimator, the rows known by some close, and the numbers of the last of them, to answer at.
-Question = Callable[[Any, Portfolio, range], Answer]
+Question = Callable[[Any, Portfolio, range], Reply]
 
 
 class Refits:
@@ -65,7 +65,7 @@ class Refits:
             self._last = estimator
         return estimator
 
-    def answers(self, question: Question[Answer], stop: int, most: int | None = None) -> Iterator[Answer]:
+    def answers(self, question: Question[Reply], stop: int, most: int | None = None) -> Iterator[Reply]:
         """Ask at every close from the first fold's up to the row `stop`, which is left out."""
         for number in self.under_way([number for number, fold in enumerate(self.folds) if fold.split < stop]):
             yield from self.ask(number, question, range(stop), most)
@@ -74,7 +74,7 @@ class Refits:
         """The folds' numbers, under a progress bar."""
         return progress(numbers, f"Refitting {type(self.estimator).__name__}")
 
-    def ask(self, number: int, question: Question[Answer], rows: range, most: int | None = None) -> list[Answer]:
+    def ask(self, number: int, question: Question[Reply], rows: range, most: int | None = None) -> list[Reply]:
         """Ask one fold's fit, at those of the `rows` that it answers for, and at no more than `most` at a time."""
         fold, fitted = self.folds[number], self.fitted(number)
         begin, end = max(fold.split, rows.start), min(fold.last + 1, rows.stop)

@@ -45,7 +45,8 @@ class Portfolio:
                 own, common = on_one_clock(reported.index, prices.index, str(name))
                 rows = common.get_indexer(own)
                 ticks[name] = reported.set_axis(rows)[rows >= 0]
-        return cls(assets, shares, prices, is_basket(given) or weights is not None, given, ticks)
+        whole = cls(assets, shares, prices, is_basket(given) or weights is not None, given, ticks)
+        return whole.up_to(len(whole) - 1)
 
     def __len__(self) -> int:
         return len(self.prices)
@@ -76,14 +77,24 @@ class Portfolio:
     def shown_to(self, estimator: object) -> dict[Hashable, pd.DataFrame] | pd.DataFrame:
         return self.assets if self.is_joint_for(estimator) else self.prices
 
+    def up_to(self, last: int) -> Self:
+        """The history as it stood at the close of `last`, with the ticks that had been revealed by then."""
+        ticks = {name: one[one.index <= last].drop(_run_to(last, one.index)) for name, one in self.ticks.items()}
+        return replace(self.known(0, last), ticks=ticks)
+
     def known(self, first: int, last: int) -> Self:
         """The rows `first` to `last` as they stood at the close of `last`, when a tick there was not yet revealed."""
         assets = {name: prices.iloc[first : last + 1] for name, prices in self.assets.items()}
         unrevealed = {name: reported for name, reported in self.ticks.items() if last in reported.index}
         for name, reported in unrevealed.items():
-            rows = reported.index[reported.index <= last]
-            run = rows[last - rows == np.arange(len(rows))[::-1]]
+            run = _run_to(last, reported.index)
             assets[name] = assets[name].copy()
             assets[name].iloc[run - first] = reported.loc[run, assets[name].columns].to_numpy()
         prices = portfolio_prices(assets, self.weights) if unrevealed else self.prices.iloc[first : last + 1]
         return replace(self, assets=assets, prices=prices, ticks={})
+
+
+def _run_to(last: int, rows: pd.Index) -> pd.Index:
+    """Those of the ascending rows that run without a gap up to `last`."""
+    rows = rows[rows <= last]
+    return rows[last - rows == np.arange(len(rows))[::-1]]

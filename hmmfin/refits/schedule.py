@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Literal, NamedTuple, Self
 
-import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
@@ -93,7 +92,7 @@ def _defaults(dates: pd.DatetimeIndex, n_known: int) -> tuple[int, int, int]:
     early = dates[: min(n_known, _FEWEST_TO_TRAIN) + 1]
     if len(early) < 2:
         return _DAILY
-    days = np.median(np.diff(early.values)) / np.timedelta64(1, "D")
+    days = (early[1:] - early[:-1]).median() / pd.Timedelta(days=1)
     if days > 4:
         yearly = round(365.25 / days)
         return max(3 * yearly, _FEWEST_TO_TRAIN), max(10 * yearly, _SHORTEST_WINDOW), max(yearly // 4, 1)

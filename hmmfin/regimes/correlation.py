@@ -1,6 +1,6 @@
 """Whether a basket's two sides hedge each other or move together: an HMM of their moving correlation."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -13,14 +13,13 @@ from hmmfin.errors import DataError
 from hmmfin.forecasting.bars import Bars, decaying_sum
 from hmmfin.forecasting.scale import Scale
 from hmmfin.model import RegimeHMM
+from hmmfin.prices.baskets import Assets
 from hmmfin.regimes.bands import Bands
 
 _BOUNDARIES = -0.2, 0.25  # of the correlation, between the three names
 _SPAN = 40  # bars, of the moving correlation
 _MOST_STATES = 6
 _FARTHEST = 4.0  # scales that a return counts for
-
-Assets = Mapping[Hashable, pd.DataFrame]
 
 
 @dataclass(frozen=True, eq=False)

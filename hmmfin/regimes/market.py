@@ -1,7 +1,6 @@
 """`MarketRegimes`, the default regime model of prices."""
 
 import copy
-import os
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -15,7 +14,7 @@ from hmmfin.calls import Call, Calls, Confirmation
 from hmmfin.errors import DataError
 from hmmfin.features.closes import returns_of
 from hmmfin.forecasting import ScaledPool
-from hmmfin.forecasting.base import Checked
+from hmmfin.forecasting.base import Checked, dates_of
 from hmmfin.forecasting.recent import RecentPrices
 from hmmfin.model import RegimeHMM
 from hmmfin.prices import Basket, Prices, bars_per_year, portfolio_prices
@@ -26,6 +25,7 @@ from hmmfin.regimes.real_time import RealTime
 from hmmfin.regimes.trend import TrendRegimes
 from hmmfin.regimes.volatility import VolatilityRegimes
 from hmmfin.spelling import spell_date
+from hmmfin.storage.fields import read_gappy, read_label, write_gappy, write_label
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -36,7 +36,7 @@ KINDS = {"volatility": VolatilityRegimes, "trend": TrendRegimes, "correlation": 
 _SUMMARY = ("share", "duration", "annual_return", "annual_volatility")
 
 
-class MarketRegimes(BaseEstimator):
+class MarketRegimes(storage.Saveable, BaseEstimator):
     """The regimes of a price history: `calm`, `unsettled` and `turbulent`, or `bull` and `bear`.
 
     A `RegimeHMM` observes the volatility level that the risk forecast uses, from ranges, gaps and falls, with the
@@ -116,7 +116,7 @@ class MarketRegimes(BaseEstimator):
         """Fit to exactly these rows of checked prices, as each refit of a backtest does."""
         settings = {"n_states": self.n_states, "max_states": self.max_states, "random_state": self.random_state}
         self.window_fit_ = self._kind.fit(prices, settings)
-        self.trained_on_: tuple[pd.Timestamp, pd.Timestamp] = tuple(_whole(prices).index[[0, -1]])
+        self.trained_on_: tuple[pd.Timestamp, pd.Timestamp] = tuple(dates_of(prices)[[0, -1]])
         self.standing_: Call | None = None
         self._training = prices
         for name in ("_summary", "memory"):
@@ -234,15 +234,6 @@ class MarketRegimes(BaseEstimator):
             forecaster = Refits(ScaledPool(), portfolio, Schedule.of(portfolio.dates)).last
         return LiveRegimes(self, forecaster, RecentPrices.of(prices))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model as JSON, for `load_model`. The file holds none of the prices.
-
-        Parameters
-        ----------
-        path : str or path
-        """
-        storage.write(path, "MarketRegimes", self.to_dict())
-
     @property
     def regime_names_(self) -> list[str]:
         check_is_fitted(self)
@@ -279,9 +270,16 @@ class MarketRegimes(BaseEstimator):
 
     def regimes(self, prices: Checked, hindsight: bool = False) -> pd.DataFrame:
         """`predict_proba`, or with `hindsight` `smooth`, on checked prices."""
-        if (n_closes := len(_whole(prices))) < 2:
-            raise DataError(f"A regime is called from at least two closes; got {n_closes}.")
-        return self.window_fit_.probabilities(prices, hindsight).rename_axis(columns="regime")
+        if len(dates := dates_of(prices)) < 2:
+            raise DataError(f"A regime is called from at least two closes; got {len(dates)}.")
+        found = self.window_fit_.probabilities(prices, hindsight)
+        # After the training window it reads from that window's first close, as a backtest does, so that the slowest
+        # averages do not depend on where the prices start.
+        first, split = dates.tz_localize(None).searchsorted([date.tz_localize(None) for date in self.trained_on_])
+        if 0 < first < split < len(dates) and not hindsight:
+            later = self.window_fit_.probabilities(_from_row(prices, first))
+            found = pd.concat([found[: split - 1], later[split - first - 1 :]]).fillna(0.0)
+        return found.rename_axis(columns="regime")
 
     def calls(self, prices: Checked) -> Calls:
         """The calls on checked prices. They carry on from the real-time call that stood when this fit took over."""
@@ -307,45 +305,30 @@ class MarketRegimes(BaseEstimator):
         return storage.SeriesMemory.of(*_digest(self._training))
 
     def to_dict(self) -> dict[str, Any]:
-        """The fitted model as JSON's types."""
         check_is_fitted(self)
-        standing = self.standing_ and {
-            name: value.isoformat() if isinstance(value, pd.Timestamp) else value
-            for name, value in self.standing_._asdict().items()
-        }
         return {
-            "settings": {name: np.asarray(value).item() for name, value in self.get_params().items()},
+            "settings": {name: write_label(value) for name, value in self.get_params().items()},
             "fit": self.window_fit_.to_dict(),
-            "trained_on": [date.isoformat() for date in self.trained_on_],
-            "standing": standing,
+            "trained_on": write_label(self.trained_on_),
+            "standing": write_label(self.standing_),
             "memory": self.memory.to_dict(),
-            "summary": self._summary.astype(object).where(self._summary.abs() < 1e300, None).to_numpy().tolist(),
+            "summary": write_gappy(self._summary),
         }
 
     @classmethod
     def from_dict(cls, payload: dict[str, Any]) -> Self:
-        """The inverse of `to_dict`.
-
-        Parameters
-        ----------
-        payload : dict
-            Whatever is missing or inconsistent raises `DataError`.
-
-        Returns
-        -------
-        MarketRegimes
-        """
         with storage.checking():
             model = cls(**payload["settings"])
             model.window_fit_ = model._kind.from_dict(payload["fit"])
-            first, last = map(pd.Timestamp, payload["trained_on"])
+            first, last = map(pd.Timestamp, read_label(payload["trained_on"]))
             model.trained_on_, model.standing_ = (first, last), None
-            if (call := payload["standing"]) is not None:
-                dates = {name: pd.Timestamp(call[name]) for name in ("since", "as_of")}
-                model.standing_ = Call(**call | dates | {"bars": int(call["bars"])})
+            if payload["standing"] is not None:
+                regime, since, as_of, bars, previous = read_label(payload["standing"])
+                model.standing_ = Call(regime, pd.Timestamp(since), pd.Timestamp(as_of), int(bars), previous)
             model.memory = storage.SeriesMemory.from_dict(payload["memory"])
             regimes = pd.Index(model.regime_names_, name="regime")
-            model._summary = pd.DataFrame(payload["summary"], regimes, _SUMMARY, dtype=float)
+            table = read_gappy(payload["summary"], "summary", (len(regimes), len(_SUMMARY)))
+            model._summary = pd.DataFrame(table, regimes, _SUMMARY)
         return model
 
     @property
@@ -369,6 +352,10 @@ class MarketRegimes(BaseEstimator):
 def _whole(prices: Checked) -> pd.DataFrame:
     """A basket is described by its equally weighted portfolio."""
     return portfolio_prices(prices) if isinstance(prices, dict) else prices
+
+
+def _from_row(prices: Checked, row: int) -> Checked:
+    return {name: one.iloc[row:] for name, one in prices.items()} if isinstance(prices, dict) else prices.iloc[row:]
 
 
 def _returns(prices: Checked) -> pd.Series:

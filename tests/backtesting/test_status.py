@@ -118,3 +118,20 @@ def test_threads_agree_and_leave_the_warning_filters_alone():
         thread.join()
     assert found == [wanted] * 4
     assert warnings.filters == filters
+
+
+def test_a_tick_in_other_prices_or_on_a_baskets_last_date_is_answered_as_it_was_then():
+    faulty, day = PRICES.astype(float), PRICES.index[860]
+    faulty.iloc[860] /= 10
+    other = hf.sample_prices("nasdaq")[PRICES.index[0] : PRICES.index[900]]
+    assert hf.backtest(other, regimes_from=faulty).labels[day] == "turbulent"
+    result = hf.backtest({"faulty": faulty, "other": other[:day]})
+    assert result.status.regime == result.labels.iloc[-1] == "turbulent"
+
+
+def test_a_fitted_model_agrees_however_early_the_prices_start():
+    closes, settings = PRICES["Close"], {"min_train": 200, "window": 240}
+    today = hf.status(closes, **settings)
+    again = hf.status(closes, model=today.model, **settings)
+    assert answers(again) == answers(today)
+    pd.testing.assert_series_equal(again.probabilities, today.probabilities, atol=1e-12)
