@@ -12,6 +12,7 @@ from statsmodels.tsa.regime_switching.markov_regression import MarkovRegression
 import hmmfin as hf
 
 SAMPLES, ROWS = 300, 2520
+LEVEL_MODELS = {"default": {}, "two regimes": {"n_states": 2}, "with a lag": {"n_states": 2, "ar_order": 1}}
 HAMILTON = {"emission": "gaussian", "covariance": "tied", "ar_order": 4, "ar_form": "mean-adjusted"}
 RESULTS = json.loads(reference("published/reference_results.json").read_text())
 
@@ -75,12 +76,12 @@ def level_forecasts():
     for name, series in (("GNP growth", table("hamilton1989_gnp")["gnp_growth"]), ("bill rate, monthly", bills)):
         values, half = series.to_numpy(), len(series) // 2
         forecasts = {"last value": values[half - 1 : -1], "training mean": values[:half].mean()}
-        for lags in (0, 1):
-            model = hf.RegimeHMM(2, values="levels", point_mass=False, ar_order=lags).fit(values[:half])
-            forecasts[f"ar_order={lags}"] = [model.forecast(values[:row]).mean for row in range(half, len(values))]
+        for label, settings in LEVEL_MODELS.items():
+            model = hf.RegimeHMM(values="levels", point_mass=False, **settings).fit(values[:half])
+            forecasts[label] = [model.forecast(values[:row]).mean for row in range(half, len(values))]
         errors = {label: np.mean((values[half:] - one) ** 2) ** 0.5 for label, one in forecasts.items()}
         rows.append({"series": name} | errors)
-    show("Root mean squared error of two Student-t regimes", rows)
+    show("Root mean squared error of Student-t regimes", rows)
 
 
 def recessions():

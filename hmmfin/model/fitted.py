@@ -13,6 +13,7 @@ from hmmfin.engine.families import Family, Gaussian
 from hmmfin.engine.families.gaussian import Components
 from hmmfin.model.inputs.encoding import Encoding
 from hmmfin.model.inputs.rows import Data, Rows
+from hmmfin.model.persistence import Persistence
 from hmmfin.storage import SeriesMemory
 
 
@@ -26,6 +27,7 @@ class Fitted:
     transitions: np.ndarray  # `model.trans`; if driven, the average over the training rows
     row_means: np.ndarray | None = None  # (states, columns): of the training rows, each weighted by its probability
     series: SeriesMemory = field(default_factory=SeriesMemory)
+    persistence: Persistence | None = None  # of slow levels, in a model without regressors
 
     def prepare(self, X: Data, exog: Data | None = None, transition_exog: Data | None = None) -> tuple[Rows, Problem]:
         """The user's rows, and the engine's problem for them."""
@@ -55,6 +57,13 @@ class Fitted:
         model, regimes = chain.unfold(self.model), chain.regimes(len(self.names))
         family, names = replace(self.continuous, restrictions=None), tuple(self.names[k] for k in regimes)
         return replace(self, family=family, model=model, names=names, transitions=model.trans[0], row_means=None)
+
+    def lagged(self, persistence: Persistence) -> "Fitted":
+        """The autoregression that forecasts slow levels."""
+        model = persistence.as_lag(self.model, self.family.moments(self.model)[0])
+        encoding = replace(self.encoding, ar_order=1)
+        family = replace(self.continuous, n_regressors=encoding.n_regressors, restrictions=None)
+        return replace(self, encoding=encoding, family=family, model=model, persistence=None)
 
     @property
     def continuous(self) -> Gaussian:

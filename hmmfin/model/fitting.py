@@ -16,6 +16,7 @@ from hmmfin.model.inputs.encoding import Encoding
 from hmmfin.model.inputs.rows import Rows
 from hmmfin.model.inputs.settings import ModelSettings
 from hmmfin.model.inputs.training import memory_of, variance_floors
+from hmmfin.model.persistence import Persistence
 from hmmfin.model.record import SearchRecord
 from hmmfin.search.pipeline import MOST_COMPONENTS, FitResult, Pipeline
 from hmmfin.search.space import Space
@@ -71,6 +72,9 @@ def search(
         fitted = _in_order(fitted, settings)
     if settings.names is not None:
         fitted = replace(fitted, names=tuple(settings.names))
+    if "levels" in encoding.holds and not encoding.n_regressors:
+        persistence = Persistence.learn(problem, fitted.model, fitted.transitions, ~encoding.of_returns)
+        fitted = replace(fitted, persistence=persistence)
     record = _record(result, encoding, rows, problem)
     _warn_of_search(result, record, data)
     if len(counts) > 1:

@@ -12,7 +12,6 @@ from hmmfin.engine.families import Discrete
 from hmmfin.errors import DataError
 from hmmfin.model.fitted import Fitted
 from hmmfin.model.inputs.rows import Data, OneSeries
-from hmmfin.model.inputs.training import memory_of
 from hmmfin.model.standpoint import Standpoint
 from hmmfin.predictive import DiscreteForecast, Forecast, Outlook, check_horizon
 from hmmfin.predictive.forecast import count_paths
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 Target: TypeAlias = Hashable | Mapping[Hashable, float] | pd.Series | ArrayLike | None
-_SLOW = 0.9  # an autocorrelation
 _RECENT_ROWS = 120  # that a level's chart may show
 
 
@@ -60,7 +58,7 @@ def forecast_from(
     if not fitted.encoding.of_returns[weights != 0].all():
         recent = standpoint.values[-_RECENT_ROWS:, weights != 0] @ weights[weights != 0]
         history = pd.Series(recent, None if index is None else index[-_RECENT_ROWS:]).dropna()
-        return LevelForecast(standpoint, weights, horizon, origin, history if len(history) else None)
+        return LevelForecast(standpoint.for_levels(), weights, horizon, origin, history if len(history) else None)
     if fitted.encoding.holds[np.flatnonzero(weights)[0]] == "percent":
         return PercentForecast(standpoint, weights, horizon, origin)
     if len(weights) > 1:
@@ -128,6 +126,8 @@ class PercentForecast(TargetForecast):
 class LevelForecast(TargetForecast):
     """A `Forecast` of a level, such as a rate or a spread: its value `horizon` bars ahead, and not a sum.
 
+    A level that moves slowly goes on from its last value, also in a model without lags.
+
     Examples
     --------
     >>> import hmmfin as hf
@@ -139,10 +139,17 @@ class LevelForecast(TargetForecast):
     _of_levels = True
 
     def to_frame(self) -> pd.DataFrame:  # type: ignore[override]
-        """The level's `mean`, `volatility` and quantiles `q05`, `q50` and `q95`, with a row for each bar ahead."""
+        """The figures of the level on each bar ahead.
+
+        Returns
+        -------
+        DataFrame
+            `mean`, `volatility`, the quantiles `q05`, `q50` and `q95`, and the naive forecast: the `last_value`.
+        """
         moments = pd.DataFrame([(step.mean()[0], step.std()[0]) for step in self._steps], steps_ahead(self.horizon))
         table = pd.concat([moments, self.quantiles((0.05, 0.5, 0.95))], axis=1)
-        return table.set_axis(["mean", "volatility", "q05", "q50", "q95"], axis=1)
+        last = np.nan if self._past is None else self._past.iloc[-1]
+        return table.set_axis(["mean", "volatility", "q05", "q50", "q95"], axis=1).assign(last_value=last)
 
     def plot(self) -> "Figure":
         """The fan chart of the level, after its recent history."""
@@ -151,21 +158,12 @@ class LevelForecast(TargetForecast):
         quantiles = self.quantiles()
         return fan_chart(quantiles, quantiles[0.5][:1] if self._past is None else self._past, self._title, levels=True)
 
-    @property
-    def _legend(self) -> str:
-        """The naive forecast of a level is that it stays where it is."""
-        if self._past is None:
-            return "the level"
-        slow = not self._standpoint.fitted.encoding.ar_order and memory_of(self._past.to_numpy()) > _SLOW
-        advice = ". It moves slowly, so a model with ar_order=1 would forecast it far better" if slow else ""
-        return f"the level, last {self._past.iloc[-1]:.4g}{advice}"
-
     def __repr__(self) -> str:
-        return f"{self._title}: {self._legend}\n{self.to_frame().to_string(float_format='{:.4g}'.format, max_rows=12)}"
+        return f"{self._title}: the level\n{self.to_frame().to_string(float_format='{:.4g}'.format, max_rows=12)}"
 
     def _repr_html_(self) -> str:
         table = self.to_frame().reset_index().to_html(float_format="{:.4g}".format, max_rows=12, index=False)
-        return f"<p><b>{escape(self._title)}</b>: {self._legend}</p>{table}"
+        return f"<p><b>{escape(self._title)}</b>: the level</p>{table}"
 
 
 def _weights(fitted: Fitted, target: Any) -> np.ndarray:

@@ -15,6 +15,7 @@ from hmmfin.model.fitted import Fitted
 from hmmfin.model.forecasts import Target, forecast_from
 from hmmfin.model.inputs.rows import MAX_ROWS, Data, Rows
 from hmmfin.model.inputs.settings import ModelSettings
+from hmmfin.model.persistence import last_values
 from hmmfin.model.saving.saved_model import SavedModel
 from hmmfin.model.standpoint import Standpoint, complete_rows
 from hmmfin.predictive import DiscreteForecast, Forecast, check_horizon
@@ -72,7 +73,7 @@ class Live(storage.Saveable):
     _fitted: Fitted
     _confirm: float
     _weights: np.ndarray  # log probabilities, by unfolded state
-    _recent: np.ndarray  # the rows that the next one's lags reach, and at least one
+    _recent: np.ndarray  # the rows that the next one's lags reach; without lags, the last values
     _n_rows: int
     date: Hashable
     regime: str
@@ -90,9 +91,7 @@ class Live(storage.Saveable):
         states = calls.confirmed(problem.filtered(fitted.model), confirm)
         began = int(np.flatnonzero(np.diff(states, prepend=-1))[-1])
         date, since = (None, began) if rows.index is None else (rows.index[-1], rows.index[began])
-        recent, values = _no_rows(fitted), fitted.encoding.values.select(rows, "X")
-        if fitted.family.support == "real":
-            recent = np.vstack([recent, values[-len(recent) :]])[-len(recent) :]
+        recent = _extended(fitted, _no_rows(fitted), fitted.encoding.values.select(rows, "X"))
         call = fitted.names[states[-1]], since, 0 < began == len(states) - 1
         return cls(settings, fitted, confirm, problem.carried(fitted.model), recent, len(states), date, *call)
 
@@ -133,8 +132,7 @@ class Live(storage.Saveable):
 
         window = np.vstack([self._recent, row])
         self._weights = self._advanced(window, {name: one[[0] * len(window)] for name, one in inputs.items()})
-        if self._fitted.family.support == "real":
-            self._recent = window[1:]
+        self._recent = _extended(self._fitted, self._recent, row)
         standing = self._fitted.names.index(self.regime)
         state = int(calls.confirmed(self._by_regime()[None], self._confirm, standing)[0])
         self.date, self.regime, self.changed = date, self._fitted.names[state], state != standing
@@ -260,3 +258,11 @@ class Live(storage.Saveable):
 
 def _no_rows(fitted: Fitted) -> np.ndarray:
     return np.full((max(fitted.encoding.ar_order, 1), len(fitted.encoding.values.names)), np.nan)
+
+
+def _extended(fitted: Fitted, recent: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """What a forecast needs of the recent rows and those that follow them. Of symbols and counts, nothing."""
+    if fitted.family.support != "real":
+        return recent
+    rows = np.vstack([recent, rows])
+    return rows[-len(recent) :].copy() if fitted.encoding.ar_order else last_values(rows)

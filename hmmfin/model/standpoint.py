@@ -10,6 +10,7 @@ from hmmfin.engine.problem import chain_for
 from hmmfin.errors import DataError
 from hmmfin.model.fitted import Fitted
 from hmmfin.model.inputs.rows import Data, OneSeries, Rows, matched_labels
+from hmmfin.model.persistence import last_values
 from hmmfin.model.sampling import Conditions, simulate
 from hmmfin.predictive import Outlook
 
@@ -44,6 +45,12 @@ class Standpoint:
             return self
         probabilities, row = self.fitted.typical(regime)
         return replace(self, filtered=probabilities[None], values=np.tile(row, (1 + self.fitted.encoding.ar_order, 1)))
+
+    def for_levels(self) -> Self:
+        """The same at one date, with slow levels carried on from their last values."""
+        if self.fitted.persistence is None:
+            return self
+        return replace(self, fitted=self.fitted.lagged(self.fitted.persistence), values=last_values(self.values))
 
     def outlook(self, weights: np.ndarray, levels: bool = False) -> Outlook:
         """Of the columns' weighted sum, with a state for each component. Any point mass at zero is left out.

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import signal, stats
 from statsmodels.tsa.regime_switching.markov_autoregression import MarkovAutoregression
 from statsmodels.tsa.regime_switching.markov_regression import MarkovRegression
 
@@ -92,12 +92,46 @@ def test_a_level_is_forecast_and_not_summed(rate):
     assert forecast.plot().data[0].y[-1] == rate.iloc[-1]
 
 
-def test_a_slow_level_without_lags_is_told_to_take_one():
-    walk = np.random.default_rng(0).normal(size=300).cumsum()
-    plain, lagged = (hf.RegimeHMM(2, values="levels", ar_order=order).fit(walk).forecast(walk) for order in (0, 1))
-    assert "ar_order=1" in repr(plain)
-    assert "ar_order=1" not in repr(lagged)
-    assert lagged.mean == pytest.approx(walk[-1], abs=0.5)
+@pytest.fixture(scope="module")
+def slow():
+    """An autoregression that keeps 0.95 of its last value, with steps of deviation 0.1."""
+    return 5 + signal.lfilter([1], [1, -0.95], np.random.default_rng(0).normal(0, 0.1, 2300))
+
+
+@pytest.mark.parametrize("emission", ["student", "gaussian", "mixture", "skew-t"])
+def test_a_slow_level_is_forecast_almost_as_well_as_by_its_true_model(slow, emission):
+    live = hf.RegimeHMM(2, emission=emission, values="levels").fit(slow[:2000]).live(slow[:2000])
+    forecasts = [live.update(value).forecast for value in slow[2000:-1]]
+    errors = slow[2001:] - [one.mean for one in forecasts]
+    true_errors = slow[2001:] - 5 - 0.95 * (slow[2000:-1] - 5)
+    assert np.linalg.norm(errors) < 1.03 * np.linalg.norm(true_errors)
+    assert_allclose([one.volatility for one in forecasts], 0.1, rtol=0.15)
+
+
+def test_a_slow_levels_paths_widen_from_its_last_value(slow):
+    model, history = hf.RegimeHMM(1, values="levels").fit(slow), np.append(slow, [5.8, np.nan])
+    forecast, kept = model.forecast(history, 20), 0.95 ** np.arange(1, 21)
+    table, paths = forecast.to_frame(), forecast.paths(20_000)
+    assert (table["last_value"] == 5.8).all()
+    assert_allclose(table["mean"], 5 + 0.8 * kept, atol=0.08)
+    assert_allclose(table["volatility"], 0.1 * np.sqrt((1 - kept**2) / (1 - 0.95**2)), rtol=0.08)
+    assert_allclose([paths.mean(axis=1), paths.std(axis=1)], table[["mean", "volatility"]].T, rtol=0.03)
+
+
+def test_a_slow_levels_forecast_is_the_same_live_and_from_a_file(slow, tmp_path):
+    model, history = hf.RegimeHMM(2, values="levels").fit(slow), np.append(slow, np.nan)
+    live = model.live(slow)
+    live.update(np.nan)
+    live.save(tmp_path / "live.json")
+    resumed = hf.load_model(tmp_path / "live.json").forecast(3)
+    assert_allclose(resumed.to_frame(), model.forecast(history, 3).to_frame())
+
+
+def test_a_slow_column_goes_on_from_its_last_value_beside_returns(slow):
+    both = pd.DataFrame({"log_return": np.random.default_rng(1).normal(0, 0.01, len(slow)), "rate": slow})
+    model, history = hf.RegimeHMM(1).fit(both), pd.concat([both, both[-1:] * 0 + [0.05, 5.8]], ignore_index=True)
+    assert model.forecast(history).mean == pytest.approx(model.means_[0, 0])
+    assert model.forecast(history, target="rate").mean == pytest.approx(5 + 0.95 * 0.8, abs=0.02)
 
 
 def test_symbols_and_counts_have_episodes_without_returns(cases):

@@ -21,6 +21,7 @@ from hmmfin.model.inputs.encoding import MAX_SYMBOLS, RETURNS, Encoding, Scaling
 from hmmfin.model.inputs.rows import LARGEST, MAX_ROWS
 from hmmfin.model.inputs.settings import ModelSettings
 from hmmfin.model.inputs.training import guess_holds
+from hmmfin.model.persistence import Persistence
 from hmmfin.model.record import SearchRecord
 from hmmfin.search import GeneticSearch, Restarts
 from hmmfin.storage import SeriesMemory, checking, numbers, require
@@ -63,6 +64,7 @@ class SavedModel(NamedTuple):
             "average_transitions": fitted.transitions.tolist() if encoding.transition_exog else None,
             "share": write_gappy(fitted.share),
             "row_means": None if fitted.row_means is None else fitted.row_means.tolist(),
+            "persistence": fitted.persistence and _write_persistence(fitted.persistence),
             "evidence": self.facts and _write_facts(self.facts),
             "outcome": self.record and _write_record(self.record),
         }
@@ -112,8 +114,10 @@ def _read_fit(payload: Any, settings: ModelSettings) -> Fitted:
         transitions = _read_part(payload["average_transitions"], "average_transitions", (n, n), _PROBABILITIES)
     if row_means is not None:
         row_means = numbers(row_means, "row_means", (n, columns), -LARGEST, LARGEST)
-    share, series = read_gappy(payload["share"], "share", (n,), 0, 1.000001), payload.get("series")
-    return Fitted(encoding, family, model, names, share, transitions, row_means, SeriesMemory.from_dict(series))
+    share = read_gappy(payload["share"], "share", (n,), 0, 1.000001)
+    series = SeriesMemory.from_dict(payload.get("series"))
+    persistence = _read_persistence(payload.get("persistence"), encoding, n)
+    return Fitted(encoding, family, model, names, share, transitions, row_means, series, persistence)
 
 
 def _read_part(value: Any, name: str, shape: tuple[int, ...], limits: tuple[float, float]) -> np.ndarray:
@@ -149,6 +153,18 @@ def _read_holds(payload: Any, values: Scaling) -> tuple[str, ...]:
     known = len(holds) == len(values.names) and set(holds) <= {*RETURNS, "levels"}
     require(known, "holds must say of each column whether it is returns, percent or levels")
     return holds
+
+
+def _write_persistence(persistence: Persistence) -> dict[str, Any]:
+    return {"weight": persistence.weight.tolist(), "spread": persistence.spread.tolist()}
+
+
+def _read_persistence(entry: Any, encoding: Encoding, n_states: int) -> Persistence | None:
+    if entry is None:
+        return None
+    require("levels" in encoding.holds and not encoding.n_regressors, "Only levels without regressors have persistence")
+    weight = numbers(entry["weight"], "weight", (len(encoding.holds),), 0, 1)
+    return Persistence(weight, numbers(entry["spread"], "spread", (n_states, len(weight)), 1e-9, HUGE))
 
 
 def _write_facts(facts: TrainingFacts) -> dict[str, Any]:
