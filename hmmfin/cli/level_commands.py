@@ -15,11 +15,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from hmmfin.model import RegimeHMM
-    from hmmfin.report.level_page import LevelReport
 
 
 def status(history: History, given: Given, as_json: bool, save_model: Path | None) -> None:
-    found = _report(history, given, save_model)
+    from hmmfin.report.level_page import LevelReport
+
+    found = LevelReport(*_fitted(history, given, save_model))
     if as_json:
         click.echo(json.dumps(found.to_dict()))
     else:
@@ -28,8 +29,9 @@ def status(history: History, given: Given, as_json: bool, save_model: Path | Non
 
 def report(history: History, given: Given, output: Path) -> None:
     from hmmfin.atomic import write_atomically
+    from hmmfin.report.level_page import LevelReport
 
-    found = _report(history, given)
+    found = LevelReport(*_fitted(history, given))
     write_atomically(output, found.html(history.name, history.origin, command_typed(found.series.index[-1])))
     print_words(f"{topic}: {answer}" for topic, answer in found.answers.items())
     click.echo(one_line(f"Wrote {output}"))
@@ -52,28 +54,17 @@ def regimes(history: History, given: Given, view: str | None, save_model: Path |
 
 
 def forecast(history: History, given: Given, horizon: int, save_model: Path | None) -> None:
-    series, model = _fitted(history, given, save_model, to_forecast=True)
-    print_table(model.forecast(series, horizon).to_frame().assign(as_of=series.index[-1]))
-
-
-def _report(history: History, given: Given, save_model: Path | None = None) -> "LevelReport":
-    from hmmfin.report.level_page import LevelReport
-
     series, model = _fitted(history, given, save_model)
-    return LevelReport(series, model, model if model.ar_order else _fitted(history, given, to_forecast=True)[1])
+    ahead = model.forecast(series, horizon)
+    print_table(ahead.to_frame().join(ahead.regimes).assign(as_of=series.index[-1]))
 
 
-def _fitted(
-    history: History, given: Given, save_model: Path | None = None, to_forecast: bool = False
-) -> "tuple[pd.Series, RegimeHMM]":
-    """Unless --lags says otherwise, regimes are found with no lag. A forecast has one, to start from the last value."""
+def _fitted(history: History, given: Given, save_model: Path | None = None) -> "tuple[pd.Series, RegimeHMM]":
     assert not isinstance(history.prices, dict)
     series = history.prices["Close"].dropna().rename("Level")
     model = arguments.only_saved(given) if given.get("saved") else None
     if model is None:
-        lags: Given = {"ar_order": int(to_forecast)}
-        if given["lags"]:
-            lags = {"ar_order": given["lags"], "ar_form": "mean-adjusted"}
+        lags = {"ar_order": given["lags"], "ar_form": "mean-adjusted"} if given["lags"] else {}
         model = arguments.plain_model(given, "auto", values="levels", **lags).fit(series)
     if save_model:
         model.save(save_model)

@@ -19,11 +19,10 @@ from hmmfin.spelling import bar_name, spell_date, spell_setting
 
 @dataclass(frozen=True, eq=False)
 class LevelReport:
-    """A dated series, with a fitted model of its regimes, and one (or the same) that forecasts it."""
+    """A dated series, as a fitted model of levels reads it."""
 
     series: pd.Series
     model: RegimeHMM
-    forecaster: RegimeHMM
 
     @cached_property
     def calls(self) -> Calls:
@@ -31,7 +30,7 @@ class LevelReport:
 
     @cached_property
     def forecast(self) -> Any:
-        return self.forecaster.forecast(self.series, HORIZON)
+        return self.model.forecast(self.series, HORIZON)
 
     @cached_property
     def bar(self) -> str:
@@ -48,10 +47,6 @@ class LevelReport:
         forecast = Answer(f"Next {self.bar}: {near}.", f"In {counted(HORIZON, self.bar)}: {far}. {last}")
         return {"Regime": regime, "Forecast": forecast}
 
-    @property
-    def _models(self) -> dict[str, Any]:
-        return {"model": spell_setting(self.model), "forecaster": spell_setting(self.forecaster)}
-
     def to_dict(self) -> dict[str, Any]:
         """The keys of a `Status` that a level has, with its last value and its forecast."""
         call = self.calls.latest
@@ -65,7 +60,7 @@ class LevelReport:
             **dict.fromkeys(("position", "var_99", "es_975")),
             "level": float(self.series.iloc[-1]),
             "forecast": self.forecast.to_frame().iloc[0].to_dict(),
-            **self._models,
+            "model": spell_setting(self.model),
         }
 
     def html(self, name: str, origin: str, command: str) -> str:
@@ -88,7 +83,7 @@ class LevelReport:
             fan=sections.dated_fan(self.forecast.plot(), self.series.index, self.bar),
             model=sections.model_section(self.model),
             command=command,
-            settings={"source": origin, **self._models},
+            settings={"source": origin, "model": spell_setting(self.model)},
         )
 
 
