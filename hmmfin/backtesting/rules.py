@@ -83,7 +83,9 @@ def targets(strategy: Strategy, regimes: pd.DataFrame, inputs: Mapping[str, Any]
 def _as_positions(wanted: Any, dates: pd.DatetimeIndex, weights: pd.Series) -> np.ndarray:
     """(dates, assets). A missing position, as while a window fills, is no position."""
     if isinstance(wanted, pd.Series | pd.DataFrame) and isinstance(wanted.index, pd.DatetimeIndex):
-        own, asked = on_one_clock(wanted.index, dates, "the strategy's positions")
+        own, asked = wanted.index, dates
+        if not (own.tz and dates.tz and dates.isin(own).all()):  # The same instants need no matching by date.
+            own, asked = on_one_clock(own, dates, "the strategy's positions")
         if not own.isin(asked).any():
             raise DataError("The strategy's positions have none of the dates of the regimes that it was given.")
         wanted = wanted.set_axis(own).reindex(asked)

@@ -11,7 +11,7 @@ from hmmfin.backtesting.rules import inputs_of, is_built_in, targets
 from hmmfin.backtesting.terms import Terms
 from hmmfin.backtesting.walk import Walk
 from hmmfin.calls import NO_REGIMES, Calls
-from hmmfin.errors import DataError
+from hmmfin.errors import DataError, held_warnings
 from hmmfin.forecasting import BASELINES, RegimeForecaster
 from hmmfin.prices import Basket, Prices, bars_per_year
 from hmmfin.prices.outside import known_at, on_one_clock
@@ -47,11 +47,12 @@ class Run:
         regimes = Refits(model, source, terms.schedule(source.dates))
         forecasts = Refits(terms.forecaster, portfolio, schedule)
         if as_fitted and _is_fitted(terms.model):
-            if isinstance(model, RegimeForecaster):
-                model = RegimeForecaster.around(model.model, source.prices, model.features, model.drivers)
-            else:
-                model.check(source.shown_to(model))
-            regimes = Refits.fixed(model, source)
+            with held_warnings() as doubts:
+                if isinstance(model, RegimeForecaster):
+                    model = RegimeForecaster.around(model.model, source.prices, model.features, model.drivers)
+                else:
+                    model.check(source.shown_to(model))
+            regimes = Refits.fixed(model, source, list(dict.fromkeys(doubts)))
         if as_fitted and _is_fitted(forecaster := terms.given["forecaster"]):
             if terms.forecaster is not forecaster:
                 forecaster = RegimeForecaster.around(terms.forecaster.model, portfolio.prices)

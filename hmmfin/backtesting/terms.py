@@ -69,6 +69,11 @@ class Terms:
             raise TypeError(f"model must be a MarketRegimes, a RegimeHMM or a JumpModel; got {model!r}.")
         if observes and isinstance(model, MarketRegimes):
             raise ValueError("MarketRegimes chooses what it observes. With features or drivers, pass a RegimeHMM.")
+        if isinstance(model, JumpModel) and given["features"] is None:
+            raise ValueError(
+                "A JumpModel needs features= on a scale that suits its penalty. MarketRegimes(kind='trend') is one "
+                "that makes its own."
+            )
         rates = decimal_rates(given["cash"], given["cash_unit"])
         return cls(given, model, as_forecaster(given["forecaster"]), as_strategy(given["strategy"]), rates)
 

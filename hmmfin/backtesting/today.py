@@ -13,10 +13,10 @@ from hmmfin import calls
 from hmmfin.backtesting.rules import is_built_in
 from hmmfin.backtesting.run import Run
 from hmmfin.calls import Call, Calls
-from hmmfin.errors import DataError, held_warnings
+from hmmfin.errors import DataError, held_warnings, warn
 from hmmfin.features.closes import returns_of
 from hmmfin.predictive.frozen import as_distribution
-from hmmfin.prices import bars_per_year
+from hmmfin.prices import as_basket, bars_per_year
 from hmmfin.refits import Portfolio
 from hmmfin.regimes import JumpModel
 from hmmfin.spelling import bar_name, simple_loss, spell_date, spell_setting
@@ -60,6 +60,7 @@ class Status:
     """
 
     def __init__(self, run: Run, traded: Run | None = None) -> None:
+        self._doubts: list[str] = []  # of a loaded forecaster
         self._traded = traded or run  # whose calls the strategy follows
         self._run, self.portfolio, self.levels = run, run.portfolio, run.walk.levels
         self.real_time = run.real_time.exists
@@ -155,8 +156,9 @@ class Status:
 
     @cached_property
     def caveats(self) -> list[str]:
-        """What looks wrong in the prices and can move these answers."""
-        return self.portfolio.caveats
+        """What looks wrong in the prices, or in the models, and can move these answers."""
+        _ = self.model, self._next_bar
+        return list(dict.fromkeys([*self.portfolio.caveats, *self._run.real_time.refits.doubts, *self._doubts]))
 
     @property
     def regimes(self) -> pd.DataFrame:
@@ -210,28 +212,32 @@ class Status:
         prices = self._run.real_time.refits.portfolio.shown_to(model)
         return Calls(model.regimes(prices, hindsight=True), model.confirmation) if smoothed else model.calls(prices)
 
-    def forecast(self, horizon: int = 1) -> Any:
+    def forecast(self, horizon: int = 1, *, start: str | None = None) -> Any:
         """The log return over the bars ahead; for a basket, the portfolio's.
 
         Parameters
         ----------
         horizon : int
+        start : {"calm", "unsettled", "turbulent"}, optional
+            A scenario: forecast as if today were typical of that regime.
 
         Returns
         -------
         Forecast
             Or whatever your own forecaster returns.
         """
-        forecast = self._forecast(horizon)
+        forecast = self._forecast(horizon, start)
         joint = self.recent.is_joint_for(self.forecaster)
         return forecast.portfolio(self.portfolio.weights) if joint else forecast
 
-    def joint_forecast(self, horizon: int = 1) -> Any:
+    def joint_forecast(self, horizon: int = 1, *, start: str | None = None) -> Any:
         """All of a basket's assets over the bars ahead.
 
         Parameters
         ----------
         horizon : int
+        start : {"calm", "unsettled", "turbulent"}, optional
+            A scenario: forecast as if today were typical of that regime.
 
         Returns
         -------
@@ -239,7 +245,7 @@ class Status:
         """
         if not self.recent.is_joint_for(self.forecaster):
             raise DataError("A joint forecast needs a basket, and a forecaster that takes one, such as ScaledPool().")
-        return self._forecast(horizon)
+        return self._forecast(horizon, start)
 
     def risk(
         self, levels: Sequence[float] = (0.99, 0.975, 0.95), horizon: int = 1, notional: float = 1.0
@@ -314,9 +320,16 @@ class Status:
     def _next_bar(self) -> Any:
         return as_distribution(self.forecast())
 
-    def _forecast(self, horizon: int) -> Any:
-        with held_warnings():  # The prices were checked when they came in.
-            return self.forecaster.forecast(self.recent.shown_to(self.forecaster), horizon)
+    def _forecast(self, horizon: int, start: str | None) -> Any:
+        forecaster, prices = self.forecaster, self.recent.shown_to(self.forecaster)
+        with held_warnings() as findings:  # These were told when the prices came in.
+            as_basket(prices)
+        with held_warnings() as told:
+            forecast = forecaster.forecast(prices, horizon, **({"start": start} if start else {}))
+        for doubt in (one for one in told if one not in findings + self._doubts):
+            self._doubts.append(doubt)
+            warn(doubt)
+        return forecast
 
     def _lines(self) -> list[tuple[str, str]]:
         var, shortfall = (f"{100 * simple_loss(loss):#.3g}".rstrip(".") for loss in (self.var_99, self.es_975))

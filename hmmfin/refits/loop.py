@@ -1,6 +1,6 @@
 """Fitting an estimator fold by fold, and asking it only about closes that it could have answered at."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, Self, TypeVar
 
@@ -33,12 +33,13 @@ class Refits:
         self._latest: tuple[int, Any] = -1, None
         self._last: Any = None
         self.is_fixed = False
+        self.doubts: list[str] = []  # what the last fold's fit warned of
 
     @classmethod
-    def fixed(cls, fitted: Any, portfolio: Portfolio) -> Self:
+    def fixed(cls, fitted: Any, portfolio: Portfolio, doubts: Sequence[str] = ()) -> Self:
         """An estimator that is already fitted, in the place of a fit to all the rows."""
         refits = cls(fitted, portfolio, Schedule(len(portfolio), None, 1))
-        refits._last, refits.is_fixed = fitted, True
+        refits._last, refits.is_fixed, refits.doubts = fitted, True, list(doubts)
         return refits
 
     @property
@@ -96,10 +97,12 @@ class Refits:
         training = self.portfolio.known(fold.first, fold.split)
         learn = getattr(estimator, "learn", estimator.fit)
         try:
-            with held_warnings():  # The prices were checked once; each window would only repeat the findings.
+            with held_warnings() as doubts:  # Each window would only repeat them.
                 learn(training.shown_to(estimator))
         except DataError as error:
             if len(self.folds) == 1 and fold.split == len(self.portfolio) - 1:
                 raise
             first, last = map(spell_date, training.prices.index[[0, -1]])
             raise DataError(f"In the training window {first} to {last}: {error}") from error
+        if fold == self.folds[-1]:
+            self.doubts = doubts

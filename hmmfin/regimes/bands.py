@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from hmmfin import storage
+from hmmfin.errors import held_warnings
 from hmmfin.model import RegimeHMM
 from hmmfin.search import GeneticSearch
 
@@ -21,11 +22,12 @@ class Bands:
     @classmethod
     def fit(cls, level: np.ndarray, boundaries: np.ndarray, settings: dict[str, Any], spanning: bool = False) -> Self:
         """With `spanning`, the lowest and highest states belong wholly to the end bands, so both can be reached."""
-        # The likelihood of a smooth level is in the thousands and has one broad summit, so one start will do.
-        search = GeneticSearch(population_size=1)
+        # The likelihood of a smooth level is in the thousands and has few summits, so a small, short search will do.
+        search = GeneticSearch(population_size=1, patience=1)
         states = RegimeHMM(**settings, emission="gaussian", covariance="tied", values="levels", order_by="mean")
         states.set_params(search=search, criterion="bic", point_mass=False, tol=0.5)
-        means = states.fit(level).means_[:, 0]
+        with held_warnings():  # That a smooth level takes all the states it may is no news.
+            means = states.fit(level).means_[:, 0]
         below = ndtr((boundaries - means[:, None]) / np.sqrt(states.covars_[0, 0, 0]))
         if spanning:
             below[-1], below[0] = 0, 1

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 import pandas as pd
 
 from hmmfin.calls import NO_REGIMES, Call, Calls, Confirmation
+from hmmfin.errors import held_warnings, warn
 from hmmfin.refits import Portfolio, Refits
 
 
@@ -45,14 +46,19 @@ class RealTime:
 
     @cached_property
     def model(self) -> RegimeModel:
-        """The fit in force at the last close."""
-        return self.refits.last
+        """The fit in force at the last close. It is the one whose warnings are passed on."""
+        model = self.refits.last
+        for doubt in self.refits.doubts:
+            warn(doubt)
+        return model
 
     @cached_property
     def calls(self) -> Calls:
         """Every call. Where the history is too short for any in real time, those of the one fit, on its own rows."""
         if not self.exists:
-            return self.model.calls(self.refits.portfolio.shown_to(self.model))
+            model = self.model
+            with held_warnings():
+                return model.calls(self.refits.portfolio.shown_to(model))
         return self._from(0)
 
     @cached_property

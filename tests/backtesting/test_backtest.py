@@ -215,3 +215,9 @@ def test_cash_in_percent_is_refused_until_its_unit_is_stated():
     assert result.mean_cash_rate == pytest.approx(bills[402:-1].mean() / 100)
     assert f"{result.mean_cash_rate:.2%}" in repr(result)
     assert hf.backtest(PRICES, cash=0.45, cash_unit="decimal", **FOLDS).mean_cash_rate == pytest.approx(0.45)
+
+
+def test_positions_on_another_clock_match_by_the_instant(result):
+    tokyo = PRICES.tz_localize("Asia/Tokyo")
+    found = hf.backtest(tokyo, strategy=lambda regimes: regimes["calm"].tz_convert("UTC"), **FOLDS)
+    assert found.positions.to_numpy() == pytest.approx(result.regimes["calm"][:-2])

@@ -135,3 +135,18 @@ def test_a_fitted_model_agrees_however_early_the_prices_start():
     again = hf.status(closes, model=today.model, **settings)
     assert answers(again) == answers(today)
     pd.testing.assert_series_equal(again.probabilities, today.probabilities, atol=1e-12)
+
+
+def test_what_the_models_doubt_is_a_caveat(result, tmp_path):
+    with pytest.warns(hf.DataWarning, match="Only 1 of 2 states"):
+        today = hf.status(PRICES, model=hf.JumpModel(), features="momentum_21")
+    assert "standardise" in today.caveats[0]
+    result.forecaster.save(tmp_path / "pool.json")
+    with pytest.warns(hf.DataWarning, match="another series"):
+        today = hf.status(hf.sample_prices("nasdaq"), forecaster=hf.load_model(tmp_path / "pool.json"))
+    assert len(today.caveats) == 1
+
+
+def test_a_scenario_is_one_word_away(result):
+    calm, turbulent = (result.status.forecast(10, start=name).value_at_risk() for name in ("calm", "turbulent"))
+    assert turbulent > 1.5 * calm

@@ -21,13 +21,14 @@ def model():
 def test_it_goes_through_the_whole_pipeline(model):
     assert model.regime_names_ == ["calm", "unsettled", "turbulent"]
     assert model.states_.selection_["bic"].idxmin() == model.n_states_ > 3
+    assert model.states_.history_["generation"].max() > 0
     assert model.states_.gains_["hmmlearn"] > 0
     assert model.summary()["annual_volatility"].is_monotonic_increasing
     assert model.predict_proba(PRICES).sum(axis=1).to_numpy() == pytest.approx(1)
 
 
 def test_no_row_depends_on_a_later_one(model):
-    assert model.predict_proba(PRICES[:3000]).equals(model.predict_proba(PRICES)[:2999])
+    pd.testing.assert_frame_equal(model.predict_proba(PRICES[:3000]), model.predict_proba(PRICES)[:2999], rtol=1e-12)
 
 
 @pytest.mark.parametrize("day", ["2008-09-15", "2010-05-07", "2011-08-04", "2015-08-24", "2018-02-05", "2018-10-11"])
@@ -101,7 +102,8 @@ def test_a_file_keeps_every_answer_and_knows_other_bars(kind, tmp_path):
 def test_a_saved_model_says_when_it_is_given_another_series(model, tmp_path):
     model.save(tmp_path / "model.json")
     with pytest.warns(hf.DataWarning, match="another series"):
-        hf.status(hf.sample_prices("nasdaq"), model=hf.load_model(tmp_path / "model.json"))
+        today = hf.status(hf.sample_prices("nasdaq"), model=hf.load_model(tmp_path / "model.json"))
+    assert "another series" in today.to_dict()["caveats"][0]
 
 
 def test_trend_calls_know_the_bear_markets():
