@@ -1,7 +1,7 @@
 """`RegimeHMM`'s methods. Each checks and labels; the work is done on the values that a fit leaves."""
 
 from collections.abc import Hashable
-from dataclasses import fields, replace
+from dataclasses import replace
 from html import escape
 from typing import TYPE_CHECKING, Any, Self
 
@@ -210,8 +210,7 @@ class RegimeHMM(ModelSettings, FittedAttributes, WarmStart, Saveable, BaseEstima
             The regimes' names.
         """
         rows, problem = self._fit.prepare(X, exog, transition_exog)
-        states = [calls.confirmed(part, confirm) for part in rows.split(problem.filtered(self._fit.model))]
-        return rows.wrap(np.array(self._fit.names, dtype=object)[np.concatenate(states)], name="regime")
+        return rows.wrap(self._fit.labels(rows, problem, confirm), name="regime")
 
     @_described
     def episodes(
@@ -238,10 +237,10 @@ class RegimeHMM(ModelSettings, FittedAttributes, WarmStart, Saveable, BaseEstima
         >>> table.loc[table["drawdown"].idxmin(), "regime"]
         'turbulent'
         """
-        rows, labels = self._fit.encoding.read(X), self.labels(X, confirm, exog=exog, transition_exog=transition_exog)
-        labels = labels.values() if rows.keys else labels if rows.several else [labels]
-        columns = rows.split(self._fit.encoding.values.select(rows, "X")[:, 0])
-        return rows.gather([episodes(pd.Series(own), values, self.values_) for own, values in zip(labels, columns)])
+        rows, problem = self._fit.prepare(X, exog, transition_exog)
+        labels, values = self._fit.labels(rows, problem, confirm), self._fit.encoding.values.select(rows, "X")[:, 0]
+        parts = zip(rows.split(labels), rows.indices, rows.split(values))
+        return rows.gather([episodes(pd.Series(names, index), own, self.values_) for names, index, own in parts])
 
     @_described
     def forecast(
@@ -304,7 +303,7 @@ class RegimeHMM(ModelSettings, FittedAttributes, WarmStart, Saveable, BaseEstima
         >>> [live.update(value).regime for value in (0.002, -0.04, -0.04)][::2]
         ['calm', 'turbulent']
         """
-        settings = ModelSettings(**{field.name: getattr(self, field.name) for field in fields(ModelSettings)})
+        settings = ModelSettings(**self.get_params(deep=False))
         return Live.after(settings, self._fit, X, confirm, exog, transition_exog)
 
     # In hindsight.

@@ -7,6 +7,7 @@ from typing import Any, cast
 import numpy as np
 import pandas as pd
 
+from hmmfin import calls
 from hmmfin.engine import Population, Problem
 from hmmfin.engine.expansion import Expanded, unchanged
 from hmmfin.engine.families import Family, Gaussian
@@ -35,6 +36,11 @@ class Fitted:
         data = self.encoding.encode(rows, exog, transition_exog)
         self.series.check(rows.index, self.encoding.identifying_column(rows) if self.series.saved else None)
         return rows, Problem(self.family, data, self.memo)
+
+    def labels(self, rows: Rows, problem: Problem, confirm: float = calls.CONFIRMATION) -> np.ndarray:
+        """Each row's confirmed regime, by name. Every sequence starts afresh."""
+        states = [calls.confirmed(part, confirm) for part in rows.split(problem.filtered(self.model))]
+        return np.array(self.names, dtype=object)[np.concatenate(states)]
 
     @cached_property
     def memo(self) -> dict[Population, Any]:

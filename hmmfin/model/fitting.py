@@ -11,10 +11,18 @@ from hmmfin.engine import Population, Problem, Sequences, baum_welch
 from hmmfin.engine.transitions import is_irreducible, stationary
 from hmmfin.errors import warn
 from hmmfin.model.fitted import Fitted
-from hmmfin.model.inputs import settings as limits
 from hmmfin.model.inputs.encoding import Encoding
 from hmmfin.model.inputs.rows import Rows
-from hmmfin.model.inputs.settings import ModelSettings
+from hmmfin.model.inputs.settings import (
+    ModelSettings,
+    family_of,
+    generator,
+    make_family,
+    read_topology,
+    refuse_oversize,
+    state_counts,
+    supported,
+)
 from hmmfin.model.inputs.training import memory_of, variance_floors
 from hmmfin.model.persistence import Persistence
 from hmmfin.model.record import SearchRecord
@@ -40,10 +48,10 @@ class Survivors(NamedTuple):
 
 def candidate_counts(settings: ModelSettings, encoding: Encoding, n_rows: int, resume: Survivors | None) -> range:
     """The state counts to try, once it is clear that the largest fits in memory."""
-    counts = limits.state_counts(settings)
+    counts = state_counts(settings)
     if resume:
         counts = range(resume.models[0].n_states, resume.models[0].n_states + 1)
-    limits.refuse_oversize(settings, encoding, n_rows, counts[-1], _components(settings) or MOST_COMPONENTS)
+    refuse_oversize(settings, encoding, n_rows, counts[-1], _components(settings) or MOST_COMPONENTS)
     return counts
 
 
@@ -52,14 +60,14 @@ def search(
 ) -> tuple[Fitted, SearchRecord, Survivors]:
     """The best model of the rows, with warnings where the search fell short."""
     floor = spike = np.empty(0)
-    if limits.family_of(settings).support == "real":
+    if family_of(settings).support == "real":
         floor, spike = variance_floors(data, encoding)
-    problem = Problem(limits.make_family(settings, encoding, floor), data)
-    spikes = None if floor is spike else limits.make_family(settings, encoding, spike)
-    topology, components = limits.read_topology(settings.topology, settings.n_states), _components(settings)
-    counts = limits.supported(counts, components or 2, topology, problem)
+    problem = Problem(make_family(settings, encoding, floor), data)
+    spikes = None if floor is spike else make_family(settings, encoding, spike)
+    topology, components = read_topology(settings.topology, settings.n_states), _components(settings)
+    counts = supported(counts, components or 2, topology, problem)
 
-    space = Space(problem, topology, limits.generator(settings.random_state), spikes)
+    space = Space(problem, topology, generator(settings.random_state), spikes)
     tolerance = settings.tol * (_RIDGE if problem.family.memory else 1)
     pipeline = Pipeline(space, settings.search, counts, components, settings.criterion, settings.max_iter, tolerance)
     result = pipeline.run(resume.models if resume else None)
@@ -84,7 +92,7 @@ def search(
 
 def _components(settings: ModelSettings) -> int | None:
     """Of each state; None if KGO is to choose."""
-    if limits.family_of(settings).has_components:
+    if family_of(settings).has_components:
         return None if settings.n_components == "auto" else int(settings.n_components)
     return 1
 

@@ -71,12 +71,11 @@ def outlook(
     X: OneSeries,
     n_dates: int,
     horizon: int = 1,
-    exog: Data | None = None,
     transition_exog: Data | None = None,
     target: Target = None,
 ) -> Outlook:
     """The view from each of the last `n_dates` rows of one sequence of returns."""
-    return Standpoint.at_end(fitted, X, n_dates, horizon, exog, transition_exog).outlook(_weights(fitted, target))
+    return Standpoint.at_end(fitted, X, n_dates, horizon, None, transition_exog).outlook(_weights(fitted, target))
 
 
 class TargetForecast(Forecast):

@@ -88,12 +88,12 @@ class Live(storage.Saveable):
         rows, problem = fitted.prepare(X, exog, drivers)
         if rows.several:
             raise DataError(f"A live filter follows one sequence, but X holds {len(rows.sources)}. Make one for each.")
-        states = calls.confirmed(problem.filtered(fitted.model), confirm)
-        began = int(np.flatnonzero(np.diff(states, prepend=-1))[-1])
+        labels = fitted.labels(rows, problem, confirm)
+        began = int(np.flatnonzero(labels[1:] != labels[:-1]).max(initial=-1)) + 1
         date, since = (None, began) if rows.index is None else (rows.index[-1], rows.index[began])
         recent = _extended(fitted, _no_rows(fitted), fitted.encoding.values.select(rows, "X"))
-        call = fitted.names[states[-1]], since, 0 < began == len(states) - 1
-        return cls(settings, fitted, confirm, problem.carried(fitted.model), recent, len(states), date, *call)
+        call = labels[-1], since, 0 < began == len(labels) - 1
+        return cls(settings, fitted, confirm, problem.carried(fitted.model), recent, len(labels), date, *call)
 
     @property
     def probabilities(self) -> pd.Series:

@@ -11,7 +11,7 @@ def episodes(labels: pd.Series, values: np.ndarray, holds: str) -> pd.DataFrame:
     """Returns get their return and drawdown, levels and counts their mean and range, and symbols nothing more."""
     if holds in RETURNS:
         return calls.episodes(labels, values / RETURNS[holds])
-    table = calls.episodes(labels, np.zeros(len(labels)))[["regime", "start", "end", "length"]]
+    table = calls.episodes(labels)
     if holds == "symbols":
         return table
     runs = pd.Series(values).groupby(table.index.repeat(table["length"]))

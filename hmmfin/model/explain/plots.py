@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from hmmfin import calls
 from hmmfin.engine import Problem
 from hmmfin.errors import DataError
 from hmmfin.model.fitted import Fitted
@@ -29,7 +28,7 @@ def regimes(fitted: Fitted, rows: Rows, problem: Problem, prices: Prices | None,
         pd.DataFrame(rows.split(infer(fitted.model))[number], index, fitted.columns)
         for infer in (problem.filtered, problem.smoothed)
     )
-    labels = pd.Series(filtered.columns[calls.confirmed(filtered.to_numpy())], index)
+    labels = pd.Series(rows.split(fitted.labels(rows, problem))[number], index)
     scaling = fitted.encoding.values
     values = pd.Series(rows.split(scaling.select(rows, "X"))[number][:, 0], index, name=scaling.names[0] or None)
     log = prices is not None or (values.name == "log_return" and fitted.encoding.holds[0] == "returns")

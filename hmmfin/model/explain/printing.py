@@ -45,17 +45,17 @@ class Summary(TitledTable):
         shown = [name for name in self if name not in beside]
         lines = {"estimate": "", "std error": "_se", f"{self.level * 100:g}% from": "_low", "to": "_high"}
         specs = dict(self.formats)
+
+        def cell(row: pd.Series, name: str, suffix: str) -> str:
+            if suffix and row.get(f"{name}_se") == 0:
+                return "boundary" if suffix == "_se" else ""
+            return _spell(row.get(f"{name}{suffix}" if suffix else name, ""), specs.get(name))
+
         cells = {
-            (regime, line): [
-                _spell(row.get(f"{name}{suffix}" if suffix else name, ""), specs.get(name)) for name in shown
-            ]
+            (regime, line): [cell(row, name, suffix) for name in shown]
             for regime, row in self.iterrows()
             for line, suffix in lines.items()
         }
-        for regime, row in self.iterrows():
-            for number in np.flatnonzero([row.get(f"{name}_se") == 0 for name in shown]):
-                for line, text in zip(list(lines)[1:], ("boundary", "", "")):
-                    cells[regime, line][number] = text
         table = pd.DataFrame(list(cells.values()), pd.MultiIndex.from_tuples(list(cells)), shown)
         return table if len(shown) < self.shape[1] else table.xs("estimate", level=1)
 

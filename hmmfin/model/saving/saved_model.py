@@ -16,10 +16,17 @@ from hmmfin.engine.recursions import MAX_STATES
 from hmmfin.errors import DataError
 from hmmfin.model.explain.uncertainty import TrainingFacts, quantities
 from hmmfin.model.fitted import Fitted
-from hmmfin.model.inputs import settings as limits
 from hmmfin.model.inputs.encoding import MAX_SYMBOLS, RETURNS, Encoding, Scaling
 from hmmfin.model.inputs.rows import LARGEST, MAX_ROWS
-from hmmfin.model.inputs.settings import ModelSettings
+from hmmfin.model.inputs.settings import (
+    MAX_COMPONENTS,
+    ModelSettings,
+    check_settings,
+    family_of,
+    make_family,
+    read_topology,
+    refuse_oversize,
+)
 from hmmfin.model.inputs.training import guess_holds
 from hmmfin.model.persistence import Persistence
 from hmmfin.model.record import SearchRecord
@@ -76,7 +83,7 @@ class SavedModel(NamedTuple):
             settings = ModelSettings(
                 **{name: _read_setting(name, value) for name, value in payload["settings"].items()}
             )
-            limits.check_settings(settings, payload["columns"]["exog"], payload["columns"]["transition_exog"])
+            check_settings(settings, payload["columns"]["exog"], payload["columns"]["transition_exog"])
             fitted = _read_fit(payload, settings)
             facts = None if payload["evidence"] is None else _read_facts(payload["evidence"], fitted)
             record = None if payload["outcome"] is None else _read_record(payload["outcome"])
@@ -89,13 +96,13 @@ def _read_fit(payload: Any, settings: ModelSettings) -> Fitted:
     n, columns, given = len(names), len(encoding.values.names), payload["parameters"]
     require(settings.n_states in ("auto", n), f"n_states is {settings.n_states}, but there are {n} regimes")
     floor = np.empty(0)
-    if limits.family_of(settings).support == "real":
+    if family_of(settings).support == "real":
         floor = numbers(payload["floor"], "floor", (columns, columns), -HUGE, HUGE)
-    family = limits.make_family(settings, encoding, floor)
+    family = make_family(settings, encoding, floor)
     components = len(given["mean"][0]) if family.has_components else 1
-    require(1 <= components <= limits.MAX_COMPONENTS, f"A mixture cannot have {components} components")
+    require(1 <= components <= MAX_COMPONENTS, f"A mixture cannot have {components} components")
     require(n ** (1 + family.memory) <= MAX_STATES, f"{n} regimes are too many for this ar_order")
-    limits.refuse_oversize(settings, encoding, 1, n, components)
+    refuse_oversize(settings, encoding, 1, n, components)
 
     drivers = encoding.transition_exog
     chain = chain_for(family, np.zeros((1, len(drivers.names))) if drivers else None)
@@ -103,7 +110,7 @@ def _read_fit(payload: Any, settings: ModelSettings) -> Fitted:
     require(given.keys() == shapes.keys(), f"The parameters are {sorted(given)}, not {sorted(shapes)}")
     ranges = family.ranges | {"start": _PROBABILITIES, "trans": _PROBABILITIES, "slope": (-HUGE, HUGE)}
     model = Population.single(**{name: _read_part(given[name], name, shapes[name], ranges[name]) for name in shapes})
-    allowed = limits.read_topology(settings.topology, n).moves(n)
+    allowed = read_topology(settings.topology, n).moves(n)
     require(not model.trans[0, ~allowed].any(), "trans has a move that the topology forbids")
     require(not family.memory or model.trans.all(), "A mean-adjusted autoregression allows every move")
     fault = next(family.faults(model), None)
@@ -132,7 +139,7 @@ def _read_encoding(payload: Any, settings: ModelSettings) -> Encoding:
     if values is None:
         raise DataError("The observed columns are missing.")
     zeros, alphabet = numbers(payload["zero_share"], "zero_share", values.scale.shape, 0, 1 - 1e-9), None
-    support = limits.family_of(settings).support
+    support = family_of(settings).support
     holds = _read_holds(payload, values) if support == "real" else (support,) * len(zeros)
     if support != "real":  # a scaled symbol would index past the kernels' tables
         plain = (values.scale == 1).all() and not values.centre.any() and not zeros.any()

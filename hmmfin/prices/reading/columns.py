@@ -95,15 +95,18 @@ class ColumnRoles:
             }
         if self._priced(grouped) and not self._is_wide(free):
             return self._priced(grouped)
+        return self._by_column_name(free)
+
+    def _by_column_name(self, free: list[int]) -> dict[str, Fields]:
+        """Where the columns are named for tickers: as in SPY.Close, or each for the closes that it holds."""
         numeric = [place for place in free if self.names[place] and self.holds_numbers(place)]
         labels = {place for place in self.named("Ticker") if not _is_ticker(self.names[place])}
         numeric = [p for p in numeric if p not in labels and not re.fullmatch(r"index|Unnamed: \d+", self.names[p])]
         affixed = {place: parts for place in numeric if (parts := _field_and_ticker(self.names[place]))}
         if len(affixed) > 1 and len(affixed) > len(numeric) / 2 and (priced := self._priced(self._grouped(affixed))):
             return priced
-        bar_fields = [
-            p for p in numeric if self.roles[p][0] in set(FIELDS) - {"Close"} and not _is_ticker(self.names[p])
-        ]
+        others = self.named(*(name for name in FIELDS if name != "Close"))
+        bar_fields = [place for place in numeric if place in others and not _is_ticker(self.names[place])]
         unknown = [place for place in numeric if place not in bar_fields]
         if len(unknown) == 1 and {self.roles[place][0] for place in bar_fields} == {"Volume"}:
             return {self.names[unknown[0]]: {"Close": unknown, "Volume": bar_fields}}
@@ -153,18 +156,22 @@ class ColumnRoles:
         """Without a header: one column of closes, or bars whose numbers bear out the order open, high, low, close."""
         if len(places) == 1:
             return {"Close": places}
-        if len(places) >= 4:
-            bars = self.table.iloc[:2000, places[:5]].apply(pd.to_numeric, errors="coerce").dropna().to_numpy(float)
-            if len(bars) > 2:
-                open_, high, low, close = bars.T[:4]
-                enclosed = np.mean((high >= np.maximum(open_, close)) & (low <= np.minimum(open_, close))) > 0.9
-                if enclosed and np.abs(open_[1:] - close[:-1]).sum() < np.abs(close[1:] - open_[:-1]).sum():
-                    steady = len(places) > 4 and np.abs(np.diff(bars[:, 4] / close)).mean() < 0.01 * np.mean(
-                        bars[:, 4] / close
-                    )
-                    names = FIELDS if steady else [name for name in FIELDS if name != "Adj Close"]
-                    return {name: [place] for name, place in zip(names, places)}
+        bars = self.table.iloc[:2000, places[:5]].apply(pd.to_numeric, errors="coerce").dropna().to_numpy(float)
+        if len(places) >= 4 and len(bars) > 2 and (names := _bar_fields(bars)):
+            return {name: [place] for name, place in zip(names, places)}
         raise DataError("The columns have no names. Add a header row, such as 'Date,Open,High,Low,Close'.")
+
+
+def _bar_fields(bars: np.ndarray) -> list[str]:
+    """The names of four or five columns of numbers, or none unless they are bars. A fifth may be adjusted closes."""
+    open_, high, low, close = bars.T[:4]
+    enclosed = np.mean((high >= np.maximum(open_, close)) & (low <= np.minimum(open_, close))) > 0.9
+    opens_follow_closes = np.abs(open_[1:] - close[:-1]).sum() < np.abs(close[1:] - open_[:-1]).sum()
+    if not (enclosed and opens_follow_closes):
+        return []
+    factor = bars[:, -1] / close
+    adjusted = np.abs(np.diff(factor)).mean() < 0.01 * factor.mean()
+    return [name for name in FIELDS if adjusted or name != "Adj Close"]
 
 
 def _is_ticker(name: str) -> bool:

@@ -85,8 +85,8 @@ def _from_counts(column: pd.Series, clock: pd.Series | None) -> pd.DatetimeIndex
     counts = np.asarray(pd.to_numeric(numbers, errors="coerce"), dtype=float)
     sizes = np.nan_to_num(np.abs(counts), posinf=0)
     if np.median(sizes) < 1e5:
-        seconds = np.round((np.where((counts > 1e3) & (counts < 1e5), counts, np.nan) - 25569) * 86400)
-        days = seconds.astype("datetime64[s]")
+        serials = np.where((counts > 1e3) & (counts < 1e5), counts, np.nan)
+        days = pd.to_datetime(serials, unit="D", origin="1899-12-30").round("s").as_unit("s").to_numpy()
         return pd.DatetimeIndex(days) if clock is None else _at_times(days, clock.to_numpy(dtype=object))
     # A file that runs across a vendor's change of unit has two. Only times near 1970 are too small to tell by.
     near_1970 = (sizes[sizes > 0] < 1e9).any() or (counts < 0).any()

@@ -41,11 +41,8 @@ def _fields(text: str, order: str) -> Sequence[str]:
         if len(numbers) == 1:
             return numbers[0], named[-1], "1"
         first, last = numbers
-        return (
-            (first, named[-1], last)
-            if len(first) == 4 or (order, len(last)) == ("ymd", 2)
-            else (last, named[-1], first)
-        )
+        year_first = len(first) == 4 or (order, len(last)) == ("ymd", 2)
+        return (first, named[-1], last) if year_first else (last, named[-1], first)
     if len(numbers) == 1:
         numbers = _cut(numbers[0], order)
     if len(numbers) == 2:

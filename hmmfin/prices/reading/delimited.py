@@ -65,10 +65,9 @@ def _body(text: str, separator: str, header: Header, sample: list[list[str]], de
     columns = ({row[place] for row in sample if place < len(row)} for place in range(width) if place not in labels)
     marks = frozenset(decimal or ()) or frozenset().union(*map(proven_marks, columns))
     numeric = [place for place in range(width) if place not in labels and len(marks) < 2]
-    unix = [
-        place for place in labels if all(UNIX_TIME.fullmatch("".join(row[place : place + 1])) for row in sample[:9])
-    ]
-    numeric += [place for place in unix if role_of(names[place])[0] != "Ticker"]
+    for place in (place for place in labels if role_of(names[place])[0] != "Ticker"):
+        if all(place < len(row) and UNIX_TIME.fullmatch(row[place]) for row in sample[:9]):
+            numeric.append(place)
     text, notes = _first_table(text) if names[0] == "" else (text, [])
     text, cut_row = _without_cut_row(text, separator)
     text = text.rstrip(f"{separator}\n")  # Spreadsheets can leave a million empty rows.

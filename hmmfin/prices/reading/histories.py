@@ -52,6 +52,7 @@ class TableReader:
         self.labels = {place for places in self.date_places for place in places}
         self.groups = self.columns.fields(self.labels, options.column, options.values in RETURN_UNITS)
         self.used = sorted({places[0] for fields in self.groups.values() for places in fields.values() if places})
+        self.spare = sorted(set(range(table.shape[1])) - self.labels - set(self.used))
         self.notes: list[Finding] = []
         self._dates: dict[int, pd.DatetimeIndex] = {}
 
@@ -79,9 +80,8 @@ class TableReader:
         if not missing:
             return
         rows, names, unread = np.flatnonzero(self._has_digits)[:200], self.columns.names, []
-        for place, (role, _) in enumerate(self.columns.roles):
-            unknown = role is None and place not in self.labels and place not in self.used
-            if unknown and (len(missing) < 3 or not names[place].isascii()):
+        for place in self.spare:
+            if self.columns.roles[place][0] is None and (len(missing) < 3 or not names[place].isascii()):
                 with suppress(DataError):
                     close = self._numbers(_close_place(fields), rows)
                     if np.count_nonzero(np.abs(self._numbers(place, rows) - close) < 0.2 * close) > len(rows) / 2:
@@ -100,9 +100,8 @@ class TableReader:
             return [()]
         if (date := columns.date()) is not None:
             twins = [place for place in columns.named("Date") if columns.names[place] == columns.names[date]]
-            return [
-                (place,) if (clock := columns.clock(place)) is None else (place, clock) for place in twins or [date]
-            ]
+            clocks = {place: columns.clock(place) for place in twins or [date]}
+            return [(place,) if clock is None else (place, clock) for place, clock in clocks.items()]
         if all(parts := [columns.named(role) for role in ("Year", "Month", "Day")]):
             return [tuple(places[0] for places in parts)]
         raise DataError(
@@ -142,10 +141,9 @@ class TableReader:
     def _members(self, dates: pd.DatetimeIndex) -> dict[str, np.ndarray] | None:
         """Each ticker's rows in a long table: by a column of that name, or by text that tells equal dates apart."""
         dated = np.flatnonzero(dates.notna())
-        places = [place for place in self.columns.named("Ticker") if place not in {*self.used, *self.labels}]
+        places = [place for place in self.columns.named("Ticker") if place in self.spare]
         if not places and dates[dated].has_duplicates:
-            others = sorted(set(range(self.table.shape[1])) - self.labels - set(self.used))
-            keys = {place: pd.MultiIndex.from_arrays([dates, self._column(place)])[dated] for place in others[:20]}
+            keys = {place: pd.MultiIndex.from_arrays([dates, self._column(place)])[dated] for place in self.spare[:20]}
             places = [p for p, key in keys.items() if key.is_unique and not self.columns.holds_numbers(p)]
         if not places:
             return None
@@ -161,8 +159,7 @@ class TableReader:
 
     def _by_other_name(self, members: dict[str, np.ndarray], wanted: str) -> dict[str, np.ndarray]:
         """Call a ticker by the name that was asked for, if that is its company's or another of its codes."""
-        spare = self.table.iloc[:, sorted(set(range(self.table.shape[1])) - self.labels - set(self.used))]
-        named = spare.isin([wanted, wanted.upper()]).any(axis=1).to_numpy()
+        named = self.table.iloc[:, self.spare].isin([wanted, wanted.upper()]).any(axis=1).to_numpy()
         owners = [name for name, own in members.items() if named[own].any()]
         return {wanted: members[owners[0]]} if len(owners) == 1 and wanted not in members else members
 
@@ -198,9 +195,7 @@ class TableReader:
     def _history(self, fields: Fields, dates: pd.DatetimeIndex, rows: np.ndarray, prefix: str) -> pd.DataFrame:
         close_place = _close_place(fields)
         undated = dates.isna()[rows]
-        if undated.any() and (
-            lost := [r for r in rows[undated] if re.search(r"\d", str(self.table.iat[r, close_place]))]
-        ):
+        if lost := [row for row in rows[undated] if re.search(r"\d", str(self.table.iat[row, close_place]))]:
             message = f"{prefix}Prices without a date were left out, in {listing(self.table.index[lost])}."
             self.notes.append(Finding(LEFT_OUT, message, bars=len(lost)))
         rows = rows[~undated]
