@@ -9,7 +9,7 @@ limit.
 import numpy as np
 from numba import njit
 
-Chain = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+Limits = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 TOLERANCE = 1e-9
 
 
@@ -27,7 +27,7 @@ def possible_states(moves: np.ndarray, emits: np.ndarray) -> np.ndarray:
 
 
 @njit(cache=True)
-def sweep(chain: Chain, day: int, payoffs: np.ndarray, price: float, hurry: bool | np.bool_) -> tuple[float, float]:
+def sweep(chain: Limits, day: int, payoffs: np.ndarray, price: float, hurry: bool | np.bool_) -> tuple[float, float]:
     """Going back from `day`, choose the model that minimises P(observations) * (expected payoff - price).
 
     `payoffs`, from 0 to 1, depend on the state on `day`. Returns that model's log-likelihood and expected payoff,
@@ -88,7 +88,7 @@ def sweep(chain: Chain, day: int, payoffs: np.ndarray, price: float, hurry: bool
 
 
 @njit(cache=True)
-def least_payoffs(chain: Chain, days: np.ndarray, payoffs: np.ndarray) -> np.ndarray:
+def least_payoffs(chain: Limits, days: np.ndarray, payoffs: np.ndarray) -> np.ndarray:
     """The least expected value (days, K) of each of K payoffs, given the observations up to each day."""
     least = np.ones((len(days), len(payoffs)))
     for d in range(len(days)):
@@ -106,7 +106,7 @@ def least_payoffs(chain: Chain, days: np.ndarray, payoffs: np.ndarray) -> np.nda
 
 
 @njit(cache=True)
-def least_of_two(chain: Chain) -> np.ndarray:
+def least_of_two(chain: Limits) -> np.ndarray:
     """The least filtered probability (T, 2) of each of two states, in one pass: an interval has only two ends."""
     lower, upper, least_density, most_density = chain
     log_lower, log_upper = np.log(lower), np.log(upper)

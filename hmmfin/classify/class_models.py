@@ -10,14 +10,22 @@ from sklearn.base import clone
 from sklearn.utils.multiclass import type_of_target
 
 from hmmfin.engine import Problem
-from hmmfin.errors import DataError
+from hmmfin.errors import DataError, held_warnings
 from hmmfin.model import RegimeHMM
+from hmmfin.model.docstrings import described
 from hmmfin.model.inputs import settings
 from hmmfin.model.inputs.encoding import Encoding
 from hmmfin.model.inputs.rows import Rows
-from hmmfin.model.inputs.training import learn_encoding
+from hmmfin.model.inputs.training import encoding_for
 from hmmfin.progress import progress
 from hmmfin.search import GeneticSearch, refitting
+
+takes_sequences = described("""
+    X : list or dict of sequences, or an array with a sequence in each row
+        They may differ in length.
+    y : array, Series or dict
+        Each sequence's class.
+""")
 
 
 def read_sequences(X: Any, model: RegimeHMM) -> Rows:
@@ -62,8 +70,7 @@ def read_labels(y: Any, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
 def fit_class_models(model: RegimeHMM, rows: Rows, classes: np.ndarray, codes: np.ndarray) -> list[RegimeHMM]:
     """A fitted copy of `model` for each class. All share one alphabet, and agree on where zeros are a point mass."""
     settings.check_settings(model, None)
-    names = "emission", "covariance", "ar_order", "n_symbols", "point_mass"
-    pooled = learn_encoding(rows, None, None, **{name: getattr(model, name) for name in names})
+    pooled = encoding_for(model, rows)
     pooled.encode(rows)  # refuses a bad symbol or count while the sequences still have the user's numbers
     template = clone(model).set_params(point_mass=bool(pooled.zero_share.any()))
     if model.search is None and settings.read_topology(model.topology, model.n_states).ordered:
@@ -87,11 +94,21 @@ def fit_class_models(model: RegimeHMM, rows: Rows, classes: np.ndarray, codes: n
     return fitted
 
 
-def problem_and_offsets(model: RegimeHMM, rows: Rows) -> tuple[Problem, np.ndarray]:
-    """The engine's problem for the rows, and what turns its log-likelihoods into the data's units."""
-    encoding = model.fitted_.encoding
-    data = encoding.encode(rows)
-    return Problem(model.fitted_.family, data), encoding.log_offsets(rows, data)
+def problems_and_offsets(models: list[RegimeHMM], rows: Rows) -> list[tuple[Problem, np.ndarray]]:
+    """For each class's model, the engine's problem for the rows and what turns its likelihoods into the data's units.
+
+    Rows far above one class may belong to another, so only the highest class may doubt their units.
+    """
+    highest, found = max(models, key=lambda model: model.fitted_.encoding.values.centre[0]), []
+    for model in models:
+        family, encoding = model.fitted_.family, model.fitted_.encoding
+        if model is highest or family.support != "real":
+            data = encoding.encode(rows)
+        else:
+            with held_warnings():
+                data = replace(encoding, holds=("levels", *encoding.holds[1:])).encode(rows)
+        found.append((Problem(family, data), encoding.log_offsets(rows, data)))
+    return found
 
 
 def by_key(rows: Rows, values: np.ndarray, columns: Any = None) -> Any:

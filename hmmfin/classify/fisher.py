@@ -14,9 +14,10 @@ from hmmfin.classify.class_models import (
     by_key,
     fit_class_models,
     in_order,
-    problem_and_offsets,
+    problems_and_offsets,
     read_labels,
     read_sequences,
+    takes_sequences,
 )
 from hmmfin.engine.blocks import Arrays
 from hmmfin.model import RegimeHMM
@@ -67,14 +68,9 @@ class FisherScores(TransformerMixin, BaseEstimator):
         self.parameters = parameters
         self.normalise = normalise
 
+    @takes_sequences
     def fit(self, X: Collection, y: Collection | None = None) -> Self:
         """Fit the models, and learn each column's mean and spread.
-
-        Parameters
-        ----------
-        X : list or dict of sequences, or an array with a sequence in each row
-        y : array, Series or dict, optional
-            Each sequence's class.
 
         Returns
         -------
@@ -83,12 +79,9 @@ class FisherScores(TransformerMixin, BaseEstimator):
         self.fit_transform(X, y)
         return self
 
+    @takes_sequences
     def fit_transform(self, X: Collection, y: Collection | None = None) -> np.ndarray | pd.DataFrame:
         """`fit`, returning the scores of the training sequences.
-
-        Parameters
-        ----------
-        X, y : as in `fit`
 
         Returns
         -------
@@ -114,12 +107,9 @@ class FisherScores(TransformerMixin, BaseEstimator):
         self.classes_, self.models_ = classes, models
         return by_key(rows, self._scaler.fit_transform(scores), self._names)
 
+    @takes_sequences
     def transform(self, X: Collection) -> np.ndarray | pd.DataFrame:
         """Each sequence's scores.
-
-        Parameters
-        ----------
-        X : as in `fit`
 
         Returns
         -------
@@ -145,8 +135,7 @@ class FisherScores(TransformerMixin, BaseEstimator):
 
     def _scores(self, models: list[RegimeHMM], rows: Rows, wanted: list[str]) -> tuple[np.ndarray, list[list[str]]]:
         blocks, names = [], list[list[str]]()
-        for model in models:
-            problem, _ = problem_and_offsets(model, rows)
+        for model, (problem, _) in zip(models, problems_and_offsets(models, rows)):
             gradient = problem.gradient(model.fitted_.model, by_sequence=True)
             groups = {group: rest for group, *rest in _derivatives(model, gradient)}
             if absent := set(wanted) - {"all", *groups}:

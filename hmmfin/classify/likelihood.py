@@ -16,11 +16,12 @@ from hmmfin.classify.class_models import (
     by_key,
     fit_class_models,
     in_order,
-    problem_and_offsets,
+    problems_and_offsets,
     read_labels,
     read_sequences,
+    takes_sequences,
 )
-from hmmfin.classify.refinement import minimise_errors
+from hmmfin.classify.discriminative import minimise_errors
 from hmmfin.errors import DataError
 from hmmfin.model import RegimeHMM
 from hmmfin.model.inputs.rows import Rows
@@ -75,14 +76,9 @@ class LikelihoodClassifier(ClassifierMixin, BaseEstimator):
         self.refine = refine
         self.generations = generations
 
+    @takes_sequences
     def fit(self, X: Collection, y: Collection) -> Self:
         """Learn from the sequences `X` and their classes `y`.
-
-        Parameters
-        ----------
-        X : list or dict of sequences, or an array with a sequence in each row
-        y : array, Series or dict
-            Each sequence's class.
 
         Returns
         -------
@@ -100,12 +96,9 @@ class LikelihoodClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, self.priors_, self.models_, self.history_ = classes, priors, models, history
         return self
 
+    @takes_sequences
     def log_likelihoods(self, X: Collection) -> np.ndarray | pd.DataFrame:
         """Each sequence's log-likelihood under each class's model.
-
-        Parameters
-        ----------
-        X : as in `fit`
 
         Returns
         -------
@@ -114,12 +107,9 @@ class LikelihoodClassifier(ClassifierMixin, BaseEstimator):
         rows, scores = self._scores(X)
         return by_key(rows, scores, self.classes_)
 
+    @takes_sequences
     def predict_log_proba(self, X: Collection) -> np.ndarray | pd.DataFrame:
         """The logarithms of `predict_proba`, which still tell sequences apart where those round to 0 or 1.
-
-        Parameters
-        ----------
-        X : as in `fit`
 
         Returns
         -------
@@ -128,12 +118,9 @@ class LikelihoodClassifier(ClassifierMixin, BaseEstimator):
         rows, scores = self._scores(X)
         return by_key(rows, log_softmax(scores + np.log(self.priors_), axis=1), self.classes_)
 
+    @takes_sequences
     def predict_proba(self, X: Collection) -> np.ndarray | pd.DataFrame:
         """Each class's probability. It takes the models as true, so it is overconfident.
-
-        Parameters
-        ----------
-        X : as in `fit`
 
         Returns
         -------
@@ -141,12 +128,9 @@ class LikelihoodClassifier(ClassifierMixin, BaseEstimator):
         """
         return np.exp(self.predict_log_proba(X))
 
+    @takes_sequences
     def decision_function(self, X: Collection) -> np.ndarray | pd.DataFrame | pd.Series:
         """For two classes, the log odds of the second; for more, `predict_log_proba`.
-
-        Parameters
-        ----------
-        X : as in `fit`
 
         Returns
         -------
@@ -155,12 +139,9 @@ class LikelihoodClassifier(ClassifierMixin, BaseEstimator):
         logs = self.predict_log_proba(X)
         return logs @ np.array([-1.0, 1.0]) if len(self.classes_) == 2 else logs
 
+    @takes_sequences
     def predict(self, X: Collection) -> np.ndarray | pd.Series:
         """Each sequence's most probable class.
-
-        Parameters
-        ----------
-        X : as in `fit`
 
         Returns
         -------
@@ -169,12 +150,12 @@ class LikelihoodClassifier(ClassifierMixin, BaseEstimator):
         rows, scores = self._scores(X)
         return by_key(rows, self.classes_[(scores + np.log(self.priors_)).argmax(axis=1)])
 
+    @takes_sequences
     def score(self, X: Collection, y: Collection, sample_weight: ArrayLike | None = None) -> float:
         """The share of sequences classified correctly.
 
         Parameters
         ----------
-        X, y : as in `fit`
         sample_weight : array, optional
             How much each sequence counts.
 
@@ -187,8 +168,7 @@ class LikelihoodClassifier(ClassifierMixin, BaseEstimator):
     def _scores(self, X: Any) -> tuple[Rows, np.ndarray]:
         check_is_fitted(self)
         rows, columns = read_sequences(X, self.models_[0]), []
-        for model in self.models_:
-            problem, offsets = problem_and_offsets(model, rows)
+        for model, (problem, offsets) in zip(self.models_, problems_and_offsets(self.models_, rows)):
             columns.append(problem.log_likelihood(model.fitted_.model)[0] + offsets)
         return rows, np.column_stack(columns)
 

@@ -1,6 +1,5 @@
 """The statistical jump model: clusters of rows that are made to last."""
 
-import os
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -13,6 +12,8 @@ from sklearn.utils.validation import check_is_fitted
 from hmmfin import calls, storage
 from hmmfin.engine.recursions import MAX_STATES
 from hmmfin.errors import DataError, warn
+from hmmfin.model.docstrings import described
+from hmmfin.model.explain.plots import closes_over
 from hmmfin.model.inputs.encoding import Scaling
 from hmmfin.model.inputs.rows import LARGEST, Data, Rows
 from hmmfin.model.inputs.settings import Seed, generator
@@ -22,9 +23,14 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
 _FEWEST_TO_VALIDATE = 150  # rows
+_takes_rows = described("""
+    X : Series, DataFrame or array, or a list or dict of them
+        Rows in time order. A NaN is at no distance from any centre.
+    y : ignored
+""")
 
 
-class JumpModel(BaseEstimator):
+class JumpModel(storage.Saveable, BaseEstimator):
     """The statistical jump model of Bemporad and others (2018) and Nystrup, Lindström and Madsen (2020).
 
     It minimises half the squared distance from each row to its state's centre, plus `penalty` for each switch of
@@ -77,14 +83,9 @@ class JumpModel(BaseEstimator):
         tags.input_tags.allow_nan = True
         return tags
 
+    @_takes_rows
     def fit(self, X: Data, y: None = None) -> Self:
         """Find the centres.
-
-        Parameters
-        ----------
-        X : Series, DataFrame or array, or a list or dict of them
-            Rows in time order. A NaN is at no distance from any centre.
-        y : ignored
 
         Returns
         -------
@@ -109,7 +110,7 @@ class JumpModel(BaseEstimator):
         entered = np.diff(path, prepend=-1) != 0
         entered[rows.bounds[:-1]] = True
         self._columns = Scaling.identity(tuple(rows.names), rows.columns is not None)
-        self._bars = storage.SeriesMemory.of(getattr(rows.sources[0], "index", None))
+        self._bars = storage.SeriesMemory.of(rows.indices[0])
         self._usage = np.column_stack([counts, np.bincount(path[entered], minlength=self.n_states)])[counts > 0]
         self.centers_, self.objective_, self.penalty_ = centres[counts > 0], float(objective), penalty
         self.selection_ = selection
@@ -142,16 +143,13 @@ class JumpModel(BaseEstimator):
     def _prepare(self, X: Data) -> tuple[Rows, JumpProblem]:
         check_is_fitted(self)
         rows = Rows.read(X)
-        self._bars.check(getattr(rows.sources[0], "index", None))
+        self._bars.check(rows.indices[0])
         values = self._columns.select(rows, "X")
         return rows, JumpProblem(values, rows.bounds, self.penalty_, self.centers_.mean(axis=0))
 
+    @_takes_rows
     def predict(self, X: Data) -> pd.Series | np.ndarray:
         """Each row's state in real time: the last of the best path through the rows up to it.
-
-        Parameters
-        ----------
-        X : as in `fit`
 
         Returns
         -------
@@ -160,12 +158,9 @@ class JumpModel(BaseEstimator):
         rows, problem = self._prepare(X)
         return rows.wrap(problem.online(self.centers_), name="state")
 
+    @_takes_rows
     def decode(self, X: Data) -> pd.Series | np.ndarray:
         """The best path of states in hindsight. Never trade on it.
-
-        Parameters
-        ----------
-        X : as in `fit`
 
         Returns
         -------
@@ -174,13 +169,9 @@ class JumpModel(BaseEstimator):
         rows, problem = self._prepare(X)
         return rows.wrap(problem.decode(self.centers_)[0], name="state")
 
+    @_takes_rows
     def score(self, X: Data, y: None = None) -> float:
         """Minus the objective of the best path, so that higher is better.
-
-        Parameters
-        ----------
-        X : as in `fit`
-        y : ignored
 
         Returns
         -------
@@ -188,12 +179,9 @@ class JumpModel(BaseEstimator):
         """
         return -float(self._prepare(X)[1].decode(self.centers_)[1])
 
+    @_takes_rows
     def labels(self, X: Data) -> pd.Series | np.ndarray:
         """The states of `predict`, by name.
-
-        Parameters
-        ----------
-        X : as in `fit`
 
         Returns
         -------
@@ -202,12 +190,9 @@ class JumpModel(BaseEstimator):
         rows, problem = self._prepare(X)
         return rows.wrap(np.array(self.regime_names_, dtype=object)[problem.online(self.centers_)], name="regime")
 
+    @_takes_rows
     def predict_proba(self, X: Data) -> pd.DataFrame | np.ndarray:
         """1 for the state of `predict` and 0 for the others, since the model has no probabilities.
-
-        Parameters
-        ----------
-        X : as in `fit`
 
         Returns
         -------
@@ -263,7 +248,6 @@ class JumpModel(BaseEstimator):
         plotly Figure
         """
         from hmmfin.figures import regime_chart
-        from hmmfin.prices import as_prices
 
         rows, problem = self._prepare(_one_sequence(X))
         line = pd.Series(rows.wrap(problem.values[:, 0]), name=self._columns.names[0] or None)
@@ -271,28 +255,10 @@ class JumpModel(BaseEstimator):
         one_hot = np.eye(len(self.centers_))
         views = {name: pd.DataFrame(one_hot[path], line.index, self.regime_names_) for name, path in paths.items()}
         if prices is not None:
-            if not isinstance(line.index, pd.DatetimeIndex):
-                raise DataError("To be drawn over prices, X needs dates: pass a Series or DataFrame.")
-            line = as_prices(prices, check=False)["Close"].loc[line.index[0] : line.index[-1]]
+            line = closes_over(line.index, prices)
         return regime_chart(line, views, log=prices is not None)
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model as JSON, for `load_model`.
-
-        Parameters
-        ----------
-        path : str or path
-        """
-        storage.write(path, "JumpModel", self.to_dict())
-
     def to_dict(self) -> dict[str, Any]:
-        """The fitted model as JSON's types.
-
-        Returns
-        -------
-        dict
-            What `from_dict` takes. A generator as `random_state`, and `selection_`, are not kept.
-        """
         check_is_fitted(self)
         settings = {
             "n_states": int(self.n_states),
@@ -301,8 +267,7 @@ class JumpModel(BaseEstimator):
         }
         return {
             "settings": settings,
-            "columns": [name if isinstance(name, int | str) else str(name) for name in self._columns.names],
-            "named": self._columns.named,
+            "columns": self._columns.to_dict(),
             "centers": self.centers_.tolist(),
             "penalty": self.penalty_,
             "objective": self.objective_,
@@ -312,23 +277,12 @@ class JumpModel(BaseEstimator):
 
     @classmethod
     def from_dict(cls, payload: dict[str, Any]) -> Self:
-        """The inverse of `to_dict`.
-
-        Parameters
-        ----------
-        payload : dict
-
-        Returns
-        -------
-        JumpModel
-            Fitted. Whatever is missing or inconsistent raises `DataError`.
-        """
         with storage.checking():
             model = cls(**payload["settings"])
             model._check_settings()
-            model._columns = Scaling.identity(tuple(payload["columns"]), bool(payload["named"]))
+            model._columns = Scaling.from_dict(payload["columns"])
             model._bars = storage.SeriesMemory.from_dict(payload["series"])
-            shape = None, len(payload["columns"])
+            shape = None, len(model._columns.names)
             model.centers_ = storage.numbers(payload["centers"], "centers", shape, -LARGEST, LARGEST)
             storage.require(len(model.centers_) <= model.n_states, "There are more centers than states")
             model._usage = storage.numbers(payload["usage"], "usage", (len(model.centers_), 2), low=1)

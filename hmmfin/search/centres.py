@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hmmfin.engine.recursions import best_paths
-from hmmfin.search.loop import Scored, generations, minimising
+from hmmfin.search.genetic_loop import Scored, generations, minimising
 
 _MOST_STEPS = 300  # of one descent, which ends by itself since every step lowers the objective
 _WINDOWS = (1, 5, 20, 80)  # rows that are averaged to make a starting centre

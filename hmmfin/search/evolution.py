@@ -9,7 +9,7 @@ from deap import base, tools
 from hmmfin.engine import Population, Rival
 from hmmfin.search import operators
 from hmmfin.search.base import SearchOutcome, SearchTask, record
-from hmmfin.search.loop import generations, tournament
+from hmmfin.search.genetic_loop import generations, tournament
 from hmmfin.search.space import SAME_OPTIMUM, Individual
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import pytest
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
 
-from hmmfin import DataError, LikelihoodClassifier, RegimeHMM
+from hmmfin import DataError, DataWarning, LikelihoodClassifier, RegimeHMM
 
 
 def classifier(emission="gaussian", **options):
@@ -129,3 +129,13 @@ def test_bad_input_is_named(simulate):
         classifier().predict(sequences)
     with pytest.raises(DataError, match="2 features"):
         classifier().fit(sequences, labels).predict([np.ones((9, 2))])
+
+
+@pytest.mark.filterwarnings("error")
+def test_only_rows_far_above_every_class_are_doubted():
+    rng = np.random.default_rng(0)
+    sequences, labels = [rng.normal(mean, 0.01, 40) for mean in (0, 0, 0.3, 0.3)], [0, 0, 1, 1]
+    classifier = LikelihoodClassifier(RegimeHMM(1)).fit(sequences, labels)
+    assert classifier.predict(sequences[2:]).tolist() == [1, 1]
+    with pytest.raises(DataWarning, match="far above"):
+        classifier.predict([100 + sequences[0]])

@@ -9,7 +9,7 @@ from sklearn.utils import check_scalar
 from hmmfin.engine import Population, Problem, Sequences, baum_welch
 from hmmfin.engine.families import Gaussian
 from hmmfin.forecasting.next_close.matching import LikelihoodMatching
-from hmmfin.search.loop import Scored, generations, minimising
+from hmmfin.search.genetic_loop import Scored, generations, minimising
 
 _BAUM_WELCH_PASSES = 10
 _MUTATION_RATE, _MUTATION_SIZE = 0.2, 0.3

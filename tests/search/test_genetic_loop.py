@@ -2,7 +2,7 @@ from itertools import islice
 
 import numpy as np
 
-from hmmfin.search.loop import Scored, generations, minimising, tournament
+from hmmfin.search.genetic_loop import Scored, generations, minimising, tournament
 
 
 def test_the_loop_runs_the_registered_operators_and_keeps_the_fittest():
