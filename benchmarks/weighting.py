@@ -1,4 +1,4 @@
-"""Held-out effect of sequence weights on lopsided baskets of stocks: `python benchmarks/baskets.py`."""
+"""Held-out effect of sequence weights on lopsided baskets of stocks: `python benchmarks/weighting.py`."""
 
 import warnings
 

@@ -15,6 +15,7 @@ from hmmfin.errors import DataError, warn
 from hmmfin.model.docstrings import described
 from hmmfin.model.explain.plots import closes_over
 from hmmfin.model.inputs.encoding import Scaling
+from hmmfin.model.inputs.habits import refuse_lengths, refusing_hmmlearn_keywords
 from hmmfin.model.inputs.rows import LARGEST, Data, Rows
 from hmmfin.model.inputs.settings import Seed, generator
 from hmmfin.search.centres import JumpProblem, best_centres, validate_penalties
@@ -84,7 +85,8 @@ class JumpModel(storage.Saveable, BaseEstimator):
         return tags
 
     @_takes_rows
-    def fit(self, X: Data, y: None = None) -> Self:
+    @refusing_hmmlearn_keywords
+    def fit(self, X: Data, y: object = None) -> Self:
         """Find the centres.
 
         Returns
@@ -93,6 +95,7 @@ class JumpModel(storage.Saveable, BaseEstimator):
         """
         self._check_settings()
         rows, rng = Rows.read(X), generator(self.random_state)
+        refuse_lengths(y, rows)
         values = rows.values
         if (n_rows := int((~np.isnan(values)).sum(axis=0).min())) < self.n_states:
             raise DataError(f"A column of X has {n_rows} sample(s), too few for {self.n_states} states.")
@@ -170,14 +173,17 @@ class JumpModel(storage.Saveable, BaseEstimator):
         return rows.wrap(problem.decode(self.centers_)[0], name="state")
 
     @_takes_rows
-    def score(self, X: Data, y: None = None) -> float:
+    @refusing_hmmlearn_keywords
+    def score(self, X: Data, y: object = None) -> float:
         """Minus the objective of the best path, so that higher is better.
 
         Returns
         -------
         float
         """
-        return -float(self._prepare(X)[1].decode(self.centers_)[1])
+        rows, problem = self._prepare(X)
+        refuse_lengths(y, rows)
+        return -float(problem.decode(self.centers_)[1])
 
     @_takes_rows
     def labels(self, X: Data) -> pd.Series | np.ndarray:
@@ -217,9 +223,8 @@ class JumpModel(storage.Saveable, BaseEstimator):
             `regime`, `start`, `end` and `length`; with `returns`, each run's simple `return` and `drawdown` too.
         """
         labels = pd.Series(self.labels(_one_sequence(X)))
-        if returns is None:
-            return calls.episodes(labels, np.zeros(len(labels))).drop(columns=["return", "drawdown"])
-        return calls.episodes(labels, Rows.read(X).companion(returns, "returns").values[:, 0])
+        moves = None if returns is None else Rows.read(X).companion(returns, "returns").values[:, 0]
+        return calls.episodes(labels, moves)
 
     def summary(self) -> pd.DataFrame:
         """The states of the training rows, in hindsight.

@@ -119,3 +119,8 @@ def test_a_bad_setting_is_named(settings):
 def test_bad_rows_are_refused(X, cause):
     with pytest.raises(hf.DataError, match=cause):
         JumpModel().fit(X)
+
+
+def test_hmmlearns_lengths_are_not_ignored():
+    with pytest.raises(hf.DataError, match="lengths"):
+        JumpModel().fit(regimes()[0], [500, 1000])
