@@ -73,7 +73,7 @@ class Correlations:
 
         start = min((np.array([*start, 1 / 8]) for start in starts), key=loss)
         limits = [(0, _MOST), (0, _MOST), (1 / 200, 1 / 2.05)]
-        first, second, tail = minimize(loss, start, method="SLSQP", bounds=limits, options={"ftol": 1e-7}).x.tolist()
+        first, second, tail = minimize(loss, start, method="SLSQP", bounds=limits, options={"ftol": 1e-6}).x.tolist()
         return cls(target, *blend(first, second)), 1 / tail
 
     def roots(self, shocks: np.ndarray, n_dates: int) -> Roots:

@@ -27,7 +27,6 @@ def default_members(n_assets: int, n_bars: int, regimes: bool) -> list[RegimeHMM
     by_components = [
         (3, member(3)),
         (5, member(5, covariance="diag")),
-        (3, member(3, covariance="spherical")),
         (4, member(2, emission="mixture", n_components=2)),
     ]
     return [model for count, model in by_components if count * (_BARS_A_STATE + n_assets) <= n_bars] or [member(1)]

@@ -40,7 +40,7 @@ class ScaledPool(WarmStart, storage.Saveable, BasketForecaster):
     ----------
     models : list of RegimeHMM, optional
         For one asset, the default is a Student-t model of two states, and one state that mixes three Gaussians: a
-        pool in the place of a choice between regimes and none. For a basket it is up to four small models.
+        pool in the place of a choice between regimes and none. For a basket it is up to three small models.
     warm_start : bool
         Whether a refit with the same settings and assets continues from the last fit's populations.
     regimes : bool
