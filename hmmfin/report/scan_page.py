@@ -35,7 +35,8 @@ def _parts(scan: "Scan") -> dict[str, Any]:
     current = table[table["current"]]
     troubled = current[current["regime"] == scan.danger].sort_values("since", ascending=False, kind="stable")
     changed = current[current["changed"]]
-    answers = {"In trouble": _trouble(scan.danger, troubled, table), "Changed": _changes(changed, current)}
+    noun = "ticker" if len(current) == len(table) else "up-to-date ticker"
+    answers = {"In trouble": _trouble(scan.danger, troubled, table, noun), "Changed": _changes(changed, current, noun)}
     if scan.real_time:
         answers |= {"Forecasts": _forecasts(table), "Strategy": _strategy(table)}
     # Regimes sort by severity, and tickers within one by their probability of danger.
@@ -85,9 +86,8 @@ def _columns(scan: "Scan") -> tables.Headings:
     return columns
 
 
-def _trouble(danger: str, troubled: pd.DataFrame, table: pd.DataFrame) -> Answer:
+def _trouble(danger: str, troubled: pd.DataFrame, table: pd.DataFrame, noun: str) -> Answer:
     current, ended = table[table["current"]], table[~table["current"]]
-    noun = "ticker" if ended.empty else "up-to-date ticker"
     if troubled.empty:
         verdict, sentences = f"No {noun} is in the {danger} regime.", []
     else:
@@ -107,14 +107,14 @@ def _dated(dates: pd.Series, word: str = "") -> str:
     return some([f"{ticker} ({word}{spell_date(date)})" for ticker, date in dates.items()])
 
 
-def _changes(changed: pd.DataFrame, current: pd.DataFrame) -> Answer:
+def _changes(changed: pd.DataFrame, current: pd.DataFrame, noun: str) -> Answer:
     if changed.empty:
         latest = current.loc[current["previous"].notna(), "since"].nlargest(1)
         before = [f"The latest change was {ticker}'s, on {spell_date(since)}." for ticker, since in latest.items()]
-        return Answer("Nothing changed regime at the last close.", "".join(before))
+        return Answer(f"No {noun} changed regime at the last close.", "".join(before))
     moves = changed.groupby(["previous", "regime"], sort=False)
     told = [f"From {old} to {new}: {some([str(ticker) for ticker in rows.index])}." for (old, new), rows in moves]
-    return Answer(f"{counted(len(changed), 'ticker')} changed regime at the last close.", " ".join(told))
+    return Answer(f"{counted(len(changed), noun)} changed regime at the last close.", " ".join(told))
 
 
 def _forecasts(table: pd.DataFrame) -> Answer:
