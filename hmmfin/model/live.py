@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from hmmfin import calls, storage
+from hmmfin import calls
 from hmmfin.engine import Problem, Sequences
 from hmmfin.errors import DataError
 from hmmfin.model.fitted import Fitted
@@ -20,7 +20,7 @@ from hmmfin.model.saving.saved_model import SavedModel
 from hmmfin.model.standpoint import Standpoint, complete_rows
 from hmmfin.predictive import DiscreteForecast, Forecast, check_horizon
 from hmmfin.spelling import spell_date
-from hmmfin.storage import fields
+from hmmfin.storage import Saveable, checking, fields, numbers, require
 
 Row: TypeAlias = Hashable | ArrayLike | Mapping[Hashable, float] | pd.Series | pd.DataFrame
 
@@ -51,7 +51,7 @@ class Update:
 
 
 @dataclass(eq=False, repr=False)
-class Live(storage.Saveable):
+class Live(Saveable):
     """A model's filter at the end of a history. `RegimeHMM.live` makes it, and `load_model` resumes a saved one.
 
     It keeps the state probabilities and as many rows as the model has lags, so an update's cost is constant. A later
@@ -186,14 +186,14 @@ class Live(storage.Saveable):
 
     @classmethod
     def from_dict(cls, payload: dict[str, Any]) -> Self:
-        with storage.checking():
+        with checking():
             settings, fitted, *_ = SavedModel.from_dict(payload["model"])
-            confirm = float(storage.numbers(payload["confirm"], "confirm", (), 0, 1))
-            weights = storage.numbers(payload["log_probabilities"], "log_probabilities", (len(fitted.unfolded.names),))
-            storage.require(abs(np.logaddexp.reduce(weights)) < 1e-6, "The probabilities must sum to 1")
+            confirm = float(numbers(payload["confirm"], "confirm", (), 0, 1))
+            weights = numbers(payload["log_probabilities"], "log_probabilities", (len(fitted.unfolded.names),))
+            require(abs(np.logaddexp.reduce(weights)) < 1e-6, "The probabilities must sum to 1")
             recent = fields.read_gappy(payload["recent"], "recent", _no_rows(fitted).shape)
-            n_rows = int(storage.numbers(payload["n_rows"], "n_rows", (), 1, 1000 * MAX_ROWS))
-            storage.require(payload["regime"] in fitted.names, "regime must be one of the model's")
+            n_rows = int(numbers(payload["n_rows"], "n_rows", (), 1, 1000 * MAX_ROWS))
+            require(payload["regime"] in fitted.names, "regime must be one of the model's")
             date, since = fields.read_label(payload["date"]), fields.read_label(payload["since"])
             call = payload["regime"], since, bool(payload["changed"])
             return cls(settings, fitted, confirm, weights, recent, n_rows, date, *call)

@@ -37,7 +37,10 @@ class Saveable(ABC):
             The file to write or replace.
         """
         kind = next(base.__name__ for base in type(self).__mro__ if base.__name__ in KINDS)
-        write(path, kind, self.to_dict())
+        document = {"format": FORMAT, "version": VERSION, "kind": kind, "model": self.to_dict()}
+        text = json.dumps(document, allow_nan=False) + "\n"
+        require(len(text) <= MAX_BYTES, f"The model needs {len(text):,} bytes, and a file's limit is {MAX_BYTES:,}")
+        write_atomically(path, text)
 
     @abstractmethod
     def to_dict(self) -> dict[str, Any]:
@@ -64,14 +67,6 @@ class Saveable(ABC):
         An instance of this class
             As it was saved.
         """
-
-
-def write(path: str | os.PathLike[str], kind: str, payload: dict[str, Any]) -> None:
-    """Write a model of this kind, whole or not at all."""
-    document = {"format": FORMAT, "version": VERSION, "kind": kind, "model": payload}
-    text = json.dumps(document, allow_nan=False) + "\n"
-    require(len(text) <= MAX_BYTES, f"The model needs {len(text):,} bytes, and a file's limit is {MAX_BYTES:,}")
-    write_atomically(path, text)
 
 
 def load_model(path: str | os.PathLike[str]) -> Any:
@@ -111,12 +106,11 @@ def load_model(path: str | os.PathLike[str]) -> Any:
         document = json.loads(content, parse_constant=_refuse)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise DataError(f"{path} is JSON, but not an hmmfin model file. Use one that save() wrote.")
-    with checking(f"{path} cannot be loaded."):
-        version = document["version"]
-        if type(version) is not int or version < 1:
-            raise DataError(f"Its version is {version!r}, not a whole number from 1.")
-        if version > VERSION:
-            raise DataError(f"Its version, {version}, is newer than this hmmfin's {VERSION}. Upgrade hmmfin.")
+    version = document.get("version")
+    if type(version) is not int or version < 1:
+        raise DataError(f"{path} cannot be loaded. Its version is {version!r}, not a whole number from 1.")
+    if version > VERSION:
+        raise DataError(f"{path} has version {version}, which is newer than this hmmfin's {VERSION}. Upgrade hmmfin.")
     with checking(f"{path} is damaged or inconsistent; fit and save the model again."):
         kind = document["kind"]
         require(kind in KINDS, f"Its kind is {kind!r}, not one of {', '.join(KINDS)}")

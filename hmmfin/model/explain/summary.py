@@ -117,20 +117,17 @@ def _on_the_count(fitted: Fitted, record: SearchRecord | None) -> Iterator[str]:
 
 
 def parameters(fitted: Fitted, facts: TrainingFacts | None, level: float) -> TitledTable:
-    found, axes, rows, labels = _estimates(fitted, facts, level), _axes(fitted), [], []
+    found, axes, regimes, rows = _estimates(fitted, facts, level), _axes(fitted), (*fitted.names, "all"), []
     for name, quantity in _reported(fitted).items():
         if name not in found or (len(fitted.names) == 1 and name in _CHAIN):
             continue
         values = found[name][:, None] if quantity.shared else found[name]
         for state, *cell in np.argwhere(~np.isnan(values[0])).tolist():
-            labels.append((len(fitted.names) if quantity.shared else state, _label(quantity.label, axes, cell)))
-            rows.append([part[state, *cell] for part in values])
-    order = sorted(range(len(rows)), key=lambda row: labels[row][0])
-    regimes = (*fitted.names, "all")
-    index = pd.MultiIndex.from_tuples(
-        [(regimes[labels[row][0]], labels[row][1]) for row in order], names=["regime", "parameter"]
-    )
-    table = TitledTable(np.array(rows)[order], index, ["estimate", "std_error", "low", "high"])
+            owner = len(fitted.names) if quantity.shared else state
+            rows.append((owner, _label(quantity.label, axes, cell), values[:, state, *cell]))
+    owners, labels, estimates = zip(*sorted(rows, key=lambda row: row[0]))
+    index = pd.MultiIndex.from_arrays([[regimes[owner] for owner in owners], labels], names=["regime", "parameter"])
+    table = TitledTable(np.array(estimates), index, ["estimate", "std_error", "low", "high"])
     table.title = f"{_title(fitted, facts, {})} Intervals at {level * 100:g}%."
     table.notes = tuple(_caveats(fitted, facts, table["std_error"].to_numpy()))
     table["boundary"] = table["std_error"] == 0
@@ -205,9 +202,9 @@ def _title(fitted: Fitted, facts: TrainingFacts | None, found: Estimates) -> str
         dof, error, *_ = found["dof"]
         tails = f" ({dof:.3g} degrees of freedom{', at their limit' if error == 0 else ''})"
     rows = f", fitted on {facts.n_rows:,} rows" if facts else ""
-    return (
-        f"{n} regimes, {family}{tails}{rows}." if n > 1 else f"One {family} state{tails}{rows}: no regimes were found."
-    )
+    if n == 1:
+        return f"One {family} state{tails}{rows}: no regimes were found."
+    return f"{n} regimes, {family}{tails}{rows}."
 
 
 def _caveats(fitted: Fitted, facts: TrainingFacts | None, errors: np.ndarray) -> Iterator[str]:

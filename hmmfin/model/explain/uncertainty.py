@@ -18,6 +18,7 @@ from hmmfin.engine.families.base import FEWEST_EVENTS
 from hmmfin.engine.transitions import is_irreducible, stationary, through_start
 from hmmfin.errors import DataError
 from hmmfin.model.fitted import Fitted
+from hmmfin.prices import bars_per_year
 
 MAX_PARAMETERS = 1000
 _MAX_WORK = 3e10  # multiplications: a few seconds
@@ -43,8 +44,6 @@ class TrainingFacts:
 
     @classmethod
     def gather(cls, fitted: Fitted, training: TrainingRows) -> Self:
-        from hmmfin.prices.bars import bars_per_year
-
         yearly = None
         if isinstance(training.dates, pd.DatetimeIndex) and fitted.encoding.of_returns[0]:
             with suppress(DataError):  # too few dates to tell

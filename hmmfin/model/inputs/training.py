@@ -21,11 +21,6 @@ _RETURNS_DRIFT, _RETURNS_MEMORY = 0.4, 0.6  # the most that returns have: in dev
 _DECIMAL_DEVIATION = 0.3  # returns that vary more are in percent
 
 
-def learn_encoding(rows: Rows, exog: Data | None, transition_exog: Data | None, **settings: Any) -> Encoding:
-    """For `hmmfin.classify`, until it calls `encoding_for`."""
-    return encoding_for(ModelSettings(**settings), rows, exog, transition_exog)
-
-
 def encoding_for(
     settings: ModelSettings, rows: Rows, exog: Data | None = None, transition_exog: Data | None = None
 ) -> Encoding:

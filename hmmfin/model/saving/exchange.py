@@ -45,9 +45,8 @@ def from_hmmlearn(other: BaseHMM) -> SavedModel:
             parts = FAMILIES[emission].from_hmmlearn(other)
         except AttributeError as unset:
             raise DataError(f"It has no {str(unset.name).lstrip('_')}. Fit it, or set them, first.") from None
-        settings = ModelSettings(
-            len(start), emission=emission, topology="ergodic" if trans.all() else (trans != 0).tolist()
-        )
+        topology = "ergodic" if trans.all() else (trans != 0).tolist()
+        settings = ModelSettings(len(start), emission=emission, topology=topology)
         encoding = _encoding(other, settings, parts)
         model = Population.single(start=start, trans=trans, **parts)
         family = make_family(settings, encoding, 1e-30 * np.eye(len(encoding.values.names)))
@@ -55,10 +54,9 @@ def from_hmmlearn(other: BaseHMM) -> SavedModel:
             settings.n_components = model.n_components
         names = tuple(f"state {k}" for k in range(len(start)))
         share = stationary(trans) if is_irreducible(trans) else np.full(len(start), np.nan)
+        unchecked = SavedModel(settings, Fitted(encoding, family, model, names, share, trans))
         # Passing through a file's form puts the parameters to the checks that protect the engine.
-        return SavedModel.from_dict(
-            SavedModel(settings, Fitted(encoding, family, model, names, share, trans)).to_dict()
-        )
+        return SavedModel.from_dict(unchecked.to_dict())
 
 
 def _classes() -> dict[type[Family], type[BaseHMM]]:

@@ -71,7 +71,7 @@ class SavedModel(NamedTuple):
             "average_transitions": fitted.transitions.tolist() if encoding.transition_exog else None,
             "share": write_gappy(fitted.share),
             "row_means": None if fitted.row_means is None else fitted.row_means.tolist(),
-            "persistence": fitted.persistence and _write_persistence(fitted.persistence),
+            "persistence": fitted.persistence and _write_arrays(fitted.persistence._asdict()),
             "evidence": self.facts and _write_facts(self.facts),
             "outcome": self.record and _write_record(self.record),
         }
@@ -80,9 +80,8 @@ class SavedModel(NamedTuple):
     def from_dict(cls, payload: Any) -> Self:
         """The inverse of `to_dict`, for any version. Whatever is missing or inconsistent raises `DataError`."""
         with checking():
-            settings = ModelSettings(
-                **{name: _read_setting(name, value) for name, value in payload["settings"].items()}
-            )
+            given = {name: _read_setting(name, value) for name, value in payload["settings"].items()}
+            settings = ModelSettings(**given)
             check_settings(settings, payload["columns"]["exog"], payload["columns"]["transition_exog"])
             fitted = _read_fit(payload, settings)
             facts = None if payload["evidence"] is None else _read_facts(payload["evidence"], fitted)
@@ -162,8 +161,8 @@ def _read_holds(payload: Any, values: Scaling) -> tuple[str, ...]:
     return holds
 
 
-def _write_persistence(persistence: Persistence) -> dict[str, Any]:
-    return {"weight": persistence.weight.tolist(), "spread": persistence.spread.tolist()}
+def _write_arrays(arrays: dict[str, Any] | pd.DataFrame) -> dict[str, Any]:
+    return {name: write_gappy(values) for name, values in arrays.items()}
 
 
 def _read_persistence(entry: Any, encoding: Encoding, n_states: int) -> Persistence | None:
@@ -175,7 +174,7 @@ def _read_persistence(entry: Any, encoding: Encoding, n_states: int) -> Persiste
 
 
 def _write_facts(facts: TrainingFacts) -> dict[str, Any]:
-    errors = facts.errors and {name: write_gappy(one) for name, one in facts.errors.items()}
+    errors = facts.errors and _write_arrays(facts.errors)
     return {"n_rows": facts.n_rows, "bars_per_year": facts.bars_per_year, "standard_errors": errors}
 
 
@@ -190,15 +189,16 @@ def _read_facts(entry: Any, fitted: Fitted) -> TrainingFacts:
 
 
 def _write_record(record: SearchRecord) -> dict[str, Any]:
-    tables = {"selection": record.selection.reset_index(), "history": record.history}
     return {
         "converged": bool(record.converged),
         "n_passes": int(record.n_passes),
         "kgo_clusters": write_label(record.kgo_clusters),
-        "gains": {name: write_gappy(gain) for name, gain in record.gains.items()},
+        "gains": _write_arrays(record.gains),
         "sequence_keys": record.sequence_keys and write_label(tuple(record.sequence_keys)),
         "sequence_weights": record.sequence_shares.tolist(),
-    } | {name: {column: write_gappy(table[column]) for column in table} for name, table in tables.items()}
+        "selection": _write_arrays(record.selection.reset_index()),
+        "history": _write_arrays(record.history),
+    }
 
 
 def _read_record(entry: Any) -> SearchRecord:
