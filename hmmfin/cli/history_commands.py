@@ -55,7 +55,7 @@ def status(as_json: bool, save_model: Path | None, **given: Any) -> None:
         more = {} if losses is None else asked | {"losses": losses.reset_index().to_dict("records")}
         text = json.dumps(today.to_dict() | more)
     else:
-        text = "\n".join([str(today), *(() if losses is None else _losses_in_words(losses, given["notional"]))])
+        text = "\n".join([str(today), *(() if losses is None else _losses_in_words(losses, given["notional"], today))])
     if save_model:
         today.model.save(save_model)
     print_lines(text)
@@ -195,6 +195,8 @@ def forecast(horizon: int, save_model: Path | None, **given: Any) -> None:
         forecaster = RegimeForecaster(arguments.plain_model(given, "auto"), given["features"])
     today = _status(history, given, forecaster=forecaster)
     ahead, is_plain = today.forecast(horizon), isinstance(today.forecaster, RegimeForecaster)
+    if is_plain:
+        note("This forecast is the plain HMM's own. The VaR of hmmfin status is from the default forecaster.")
     table = ahead.to_frame(given["levels"]) if given["levels"] else ahead.to_frame()
     if given["notional"]:
         table = table.join(given["notional"] * simple_loss(table.filter(regex="^(var|es)_")).add_suffix("_money"))
@@ -218,12 +220,13 @@ def _status(history: sources.History, given: dict[str, Any], **models: Any) -> "
     return lazy_status(history.prices, arguments.settings_of(given) | models)
 
 
-def _losses_in_words(losses: "pd.DataFrame", notional: float | None) -> list[str]:
+def _losses_in_words(losses: "pd.DataFrame", notional: float | None, today: "Status") -> list[str]:
     from hmmfin.report import wording
+    from hmmfin.spelling import bar_name
 
     spell = wording.money if notional else wording.small_percent
-    held = f" on {wording.money(notional)}" if notional else ""
+    span = f"next {bar_name(today.prices.index)}" + (f" on {wording.money(notional)}" if notional else "")
     return [
-        f"{'Loss:':<10}next bar{held}, {wording.level(level)} VaR {spell(var)}, expected shortfall {spell(shortfall)}"
+        f"{'Loss:':<10}{span}, {wording.level(level)} VaR {spell(var)}, expected shortfall {spell(shortfall)}"
         for level, var, shortfall in losses.itertuples()
     ]

@@ -13,6 +13,7 @@ from click.testing import CliRunner
 import hmmfin as hf
 from hmmfin.backtesting import STRATEGIES
 from hmmfin.cli import main, options
+from hmmfin.engine.families import FAMILIES
 from hmmfin.prices.samples import SAMPLES
 
 pytestmark = pytest.mark.filterwarnings("always::hmmfin.DataWarning")
@@ -47,6 +48,7 @@ def test_help_imports_nothing_heavy():
 def test_the_choices_are_the_librarys():
     assert tuple(options.SAMPLES) == SAMPLES
     assert [name.replace("-", "_") for name in options.STRATEGIES] == list(STRATEGIES)
+    assert set(options.EMISSIONS) == set(FAMILIES) - {"categorical", "poisson"}
 
 
 def test_report_passes_its_options_on_and_exports_tables(prices):
@@ -247,6 +249,7 @@ def test_a_file_of_another_kind_is_refused_and_nothing_stands_in_for_it(prices):
     model = hf.MarketRegimes().fit(prices)
     model.save("regimes.json")
     model.live(prices).save("live.json")
+    assert "plain HMM's own" in run("forecast spy.csv --states 2").stderr
     assert "not a forecaster" in run("forecast spy.csv --model regimes.json", code=1).stderr
     assert "neither a regime model nor a forecaster" in run("status spy.csv --model live.json", code=1).stderr
 
