@@ -45,6 +45,8 @@ def _in_units(step: pd.Timedelta) -> tuple[float, str]:
     for unit, (fewest, most) in _DAYS_IN.items():
         if fewest <= round(days) <= most:
             return 1, unit
+    if days > 45:
+        return round(days / 30.44), "month"
     if days > 0.9:
         return round(days), "day"
     for unit, size in _SECONDS_IN.items():
@@ -98,6 +100,8 @@ def spell_setting(setting: object) -> str | float | None:
     """A setting as a number or one line of text."""
     if isinstance(setting, pd.Series | pd.DataFrame):
         return f"{', '.join(map(str, pd.DataFrame(setting)))} ({len(setting):,} dated values)"
+    if isinstance(setting, np.generic):
+        return setting.item()
     if isinstance(setting, list):
         return ", ".join(str(spell_setting(item)) for item in setting)
     if setting is None or isinstance(setting, str | int | float):

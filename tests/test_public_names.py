@@ -18,6 +18,7 @@ SEAMS = {
     "regimes",
     "calls",
     "check",
+    "portfolio_of",
     "standing_at",
     "measure",
     "forecast_checked",

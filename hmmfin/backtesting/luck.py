@@ -30,7 +30,7 @@ def deflated_sharpe(rules: np.ndarray) -> float:
     rules = rules[:, rules.std(axis=0) > 1e-12]
     n_bars, n_rules = rules.shape
     if not n_rules:
-        return np.nan
+        return 0.0  # Every rule stayed in cash.
     ratios = rules.mean(axis=0) / rules.std(axis=0, ddof=1)
     best, luckiest = ratios.argmax(), 0.0
     if n_rules > 1:

@@ -112,6 +112,11 @@ class BacktestResult:
         return Status(self._run)
 
     @property
+    def caveats(self) -> list[str]:
+        """What looks wrong in the prices, or in the regime model, and can move the results."""
+        return self._run.caveats
+
+    @property
     def model(self) -> Any:
         """The regime model as last fitted."""
         return self.status.model
@@ -286,6 +291,7 @@ class BacktestResult:
             f"The strategy: {self._run.explanation}",
             f"Sharpe less {self.benchmark}'s: {difference:+.2f} (95% interval {low:+.2f} to {high:+.2f}), {verdict}.",
             "constant_hindsight is a fixed position, sized in hindsight to match the strategy's volatility.",
+            *self.caveats,
         ]
 
     @cached_property

@@ -13,13 +13,14 @@ from hmmfin.backtesting.walk import Walk
 from hmmfin.calls import NO_REGIMES, Calls
 from hmmfin.errors import DataError, held_warnings
 from hmmfin.forecasting import BASELINES, RegimeForecaster
-from hmmfin.prices import Basket, Prices, bars_per_year
+from hmmfin.model import RegimeHMM
+from hmmfin.prices import Basket, Prices, bars_per_year, is_basket
 from hmmfin.prices.outside import known_at, on_one_clock
 from hmmfin.refits import Portfolio, Refits, Schedule
 from hmmfin.regimes import MarketRegimes
 from hmmfin.regimes.market import in_force
 from hmmfin.regimes.real_time import RealTime
-from hmmfin.spelling import spell_setting
+from hmmfin.spelling import spell_date, spell_setting
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,10 @@ class Run:
     @classmethod
     def of(cls, prices: Prices | Basket, terms: Terms, as_fitted: bool = False) -> Self:
         """With `as_fitted`, a model or forecaster that is already fitted answers as it is."""
-        portfolio = source = Portfolio.of(prices, terms.given["weights"])
+        weights = terms.given["weights"]
+        if as_fitted and weights is None and isinstance(terms.model, MarketRegimes) and is_basket(prices):
+            weights = getattr(terms.model, "weights_", None)
+        portfolio = source = Portfolio.of(prices, weights)
         if (other := terms.given["regimes_from"]) is not None:
             source = Portfolio.of(other)
             own, traded = on_one_clock(source.dates, portfolio.dates, "regimes_from")
@@ -52,10 +56,13 @@ class Run:
                     model = RegimeForecaster.around(model.model, source.prices, model.features, model.drivers)
                 else:
                     model.check(source.shown_to(model))
+            seen = getattr(model, "trained_on_", source.dates)[-1]
+            if seen.tz_localize(None) > source.dates[-1].tz_localize(None):
+                doubts.append(f"The model has seen later prices than these: it was fitted up to {spell_date(seen)}.")
             regimes = Refits.fixed(model, source, list(dict.fromkeys(doubts)))
         if as_fitted and _is_fitted(forecaster := terms.given["forecaster"]):
-            if terms.forecaster is not forecaster:
-                forecaster = RegimeForecaster.around(terms.forecaster.model, portfolio.prices)
+            if isinstance(forecaster, RegimeHMM):
+                forecaster = RegimeForecaster.around(forecaster, portfolio.prices)
             forecasts = Refits.fixed(forecaster, portfolio)
         return cls(terms, portfolio, schedule, RealTime(regimes), Walk(forecasts, 1, terms.given["levels"]))
 
@@ -90,6 +97,13 @@ class Run:
     def model(self) -> Any:
         """The regime model in force at the last close, as something that reads prices."""
         return in_force(self.real_time)
+
+    @property
+    def caveats(self) -> list[str]:
+        """What looks wrong in the prices, and what the regime model doubts."""
+        refits, _ = self.real_time.refits, self.model
+        others = [] if refits.portfolio is self.portfolio else refits.portfolio.caveats
+        return [*self.portfolio.caveats, *(f"regimes_from: {caveat}" for caveat in others), *refits.doubts]
 
     @property
     def explanation(self) -> str:
@@ -136,7 +150,14 @@ class Run:
         if self.portfolio.is_basket:
             makers["weights"] = lambda: self.portfolio.weights
         inputs = {name: makers[name]() for name in inputs_of(self.terms.strategy) if name in makers}
-        return targets(self.terms.strategy, regimes, inputs, self.portfolio.weights)
+        wanted = targets(self.terms.strategy, regimes, inputs, self.portfolio.weights)
+        # At a bad tick's own close, a rule that reads the prices saw it as it was reported.
+        for row in self.portfolio.tick_rows if inputs.keys() & {"prices", "closes"} else ():
+            if (date := self.portfolio.dates[row]) in dates:
+                known = self.portfolio.known(0, row)
+                then = inputs | {name: getattr(known, name) for name in inputs.keys() & {"prices", "closes"}}
+                wanted.loc[date] = targets(self.terms.strategy, regimes[:date], then, self.portfolio.weights).iloc[-1]
+        return wanted
 
     def _volatility(self, walk: Walk, dates: pd.DatetimeIndex) -> pd.Series:
         volatility = walk.known("volatility", len(dates)) * np.sqrt(self.early_bars_per_year)

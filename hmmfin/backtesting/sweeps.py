@@ -185,4 +185,5 @@ class Sweep:
             f"Against {self.benchmark.name}, the best {verdict} (p = {self.spa_p:.2f}).",
             f"Its deflated Sharpe ratio, the chance that it beats cash at all, is {self.deflated_sharpe:.0%}.",
             "chosen is what using the best combination so far, at every bar, would have earned.",
+            *self._best.caveats,
         ]

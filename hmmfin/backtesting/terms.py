@@ -1,5 +1,6 @@
 """The settings that `backtest` and `status` share, checked before any price is."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypedDict
@@ -62,6 +63,8 @@ class Terms:
             raise ValueError(f"cost_bps must be from 0 up to 10,000 basis points; got {given['cost_bps']}.")
         if given["bars_per_year"] is not None and not 0 < given["bars_per_year"] < np.inf:
             raise ValueError(f"bars_per_year must be positive; got {given['bars_per_year']}.")
+        # Results are worked out later, and must not follow what the caller does to these meanwhile.
+        given["model"], given["forecaster"] = copy.deepcopy((given["model"], given["forecaster"]))
         model, observes = given["model"], given["features"] is not None or given["drivers"] is not None
         if model is None:
             model = RegimeHMM(2) if observes else MarketRegimes()

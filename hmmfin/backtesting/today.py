@@ -157,8 +157,8 @@ class Status:
     @cached_property
     def caveats(self) -> list[str]:
         """What looks wrong in the prices, or in the models, and can move these answers."""
-        _ = self.model, self._next_bar
-        return list(dict.fromkeys([*self.portfolio.caveats, *self._run.real_time.refits.doubts, *self._doubts]))
+        _ = self._next_bar
+        return list(dict.fromkeys([*self._run.caveats, *self._doubts]))
 
     @property
     def regimes(self) -> pd.DataFrame:
@@ -357,6 +357,10 @@ class Status:
             chances = ""  # Its 100% is a verdict, and no probability.
         if self.changed:
             return f"{self.regime}, changed from {self.previous} at this close{chances}"
+        if (likeliest := self.probabilities.idxmax()) != self.regime:
+            names, rule = list(self.probabilities.index), self._run.model.confirmation
+            needed = rule.easing if names.index(likeliest) < names.index(self.regime) else rule.rising
+            chances += f". It may be ending, but stands until its probability is down to {1 - needed:.0%}"
         at_least = "" if self.previous else "at least "
         return f"{self.regime} since {at_least}{spell_date(self.since)}, unchanged at this close{chances}"
 

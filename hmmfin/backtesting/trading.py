@@ -40,7 +40,9 @@ class Market:
         """From the closes at which signals are given. The first bar traded is the one after the first is filled."""
         closes = closes.iloc[delay:]
         starts, ends = closes.index[:-1], closes.index[1:]
-        known = known_at(rates, starts, "cash").to_numpy(float) if isinstance(rates, pd.Series) else rates
+        known = (
+            known_at(rates, starts, "cash", in_advance=True).to_numpy(float) if isinstance(rates, pd.Series) else rates
+        )
         annual = pd.Series(known, ends, dtype=float)
         if annual.hasnans:
             raise DataError(f"cash has no rate on or before {spell_date(starts[0])}, when trading starts.")

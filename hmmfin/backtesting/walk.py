@@ -1,5 +1,6 @@
 """Out-of-sample forecasts, date by date."""
 
+import copy
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Protocol
@@ -48,7 +49,8 @@ def walk_forward(
     forecaster : optional
         `ScaledPool()` by default. Any forecaster of `hmmfin.forecasting`, any `RegimeHMM`, or your own object with
         `fit(prices)` and `forecast(prices, horizon)`, which returns a `Forecast` or a frozen `scipy.stats`
-        distribution of the log return. A copy is fitted, so yours is left as it was.
+        distribution of the log return. A copy is fitted, so yours is left as it was; if it has a
+        `warm_start` attribute, the copy's is turned on.
     horizon : int
         The number of bars over which the return is summed, up to 1,000.
     weights : dict or Series, optional
@@ -93,6 +95,9 @@ def as_forecaster(forecaster: Any) -> Any:
             "A forecaster is an object with fit(prices) and forecast(prices, horizon), such as ScaledPool(); "
             f"got {forecaster!r}."
         )
+    if hasattr(forecaster, "warm_start") and not isinstance(forecaster, Forecaster):
+        forecaster = copy.deepcopy(forecaster)
+        forecaster.warm_start = True
     return forecaster
 
 

@@ -17,7 +17,7 @@ from hmmfin.forecasting import ScaledPool
 from hmmfin.forecasting.base import Checked, dates_of
 from hmmfin.forecasting.recent import RecentPrices
 from hmmfin.model import RegimeHMM
-from hmmfin.prices import Basket, Prices, bars_per_year, portfolio_prices
+from hmmfin.prices import Basket, Prices, Weights, bars_per_year, is_basket, portfolio_prices
 from hmmfin.refits import Portfolio, Refits, Schedule
 from hmmfin.regimes.correlation import CorrelationRegimes
 from hmmfin.regimes.jump import JumpModel
@@ -92,7 +92,7 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
         self.renewal = renewal
         self.random_state = random_state
 
-    def fit(self, prices: Prices | Basket) -> Self:
+    def fit(self, prices: Prices | Basket, weights: Weights | None = None) -> Self:
         """Fit the model that `status` and `backtest` have in force at the last close, so that all three agree.
 
         On daily bars that is a fit to at most ten years, which end at the latest yearly refit.
@@ -100,14 +100,16 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
         Parameters
         ----------
         prices : DataFrame, Series or dict
-            Bars, or closes alone. A basket stands for its equally weighted portfolio.
+            Bars, or closes alone. A basket stands for its portfolio.
+        weights : dict or Series, optional
+            That portfolio's shares of wealth; equal by default. They hold for any basket that it is given later.
 
         Returns
         -------
         MarketRegimes
             Itself.
         """
-        portfolio = Portfolio.of(prices)
+        portfolio = Portfolio.of(prices, weights)
         real_time = RealTime(Refits(self, portfolio, Schedule.of(portfolio.dates)))
         self.__dict__ = vars(in_force(real_time))
         return self
@@ -118,6 +120,7 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
         self.window_fit_ = self._kind.fit(prices, settings)
         self.trained_on_: tuple[pd.Timestamp, pd.Timestamp] = tuple(dates_of(prices)[[0, -1]])
         self.standing_: Call | None = None
+        self.weights_: dict[str, float] | None = None
         self._training = prices
         for name in ("_summary", "memory"):
             self.__dict__.pop(name, None)
@@ -228,8 +231,10 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
         """
         from hmmfin.backtesting import LiveRegimes
 
-        portfolio = Portfolio.of(prices)
+        portfolio = self.portfolio_of(prices)
         self.check(portfolio.shown_to(self))
+        if not isinstance(forecaster, ScaledPool | None):
+            raise TypeError(f"A live forecaster is a fitted ScaledPool; got {forecaster!r}.")
         if forecaster is None:
             forecaster = Refits(ScaledPool(), portfolio, Schedule.of(portfolio.dates)).last
         return LiveRegimes(self, forecaster, RecentPrices.of(prices))
@@ -288,6 +293,11 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
         same_series = carries_on and self.memory.matches(*_digest(prices))
         return Calls(probabilities, self.confirmation, self.standing_ if same_series else None)
 
+    def portfolio_of(self, prices: Prices | Basket) -> Portfolio:
+        """The prices checked; a basket with the weights of the fit."""
+        check_is_fitted(self)
+        return Portfolio.of(prices, self.weights_ if is_basket(prices) else None)
+
     def check(self, prices: Checked) -> None:
         """Refuse bars of another length than the fit's. A loaded model also warns of another series."""
         check_is_fitted(self)
@@ -311,6 +321,7 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
             "fit": self.window_fit_.to_dict(),
             "trained_on": write_label(self.trained_on_),
             "standing": write_label(self.standing_),
+            "weights": self.weights_,
             "memory": self.memory.to_dict(),
             "summary": write_gappy(self._summary),
         }
@@ -325,6 +336,7 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
             if payload["standing"] is not None:
                 regime, since, as_of, bars, previous = read_label(payload["standing"])
                 model.standing_ = Call(regime, pd.Timestamp(since), pd.Timestamp(as_of), int(bars), previous)
+            model.weights_ = payload["weights"] and {name: float(share) for name, share in payload["weights"].items()}
             model.memory = storage.SeriesMemory.from_dict(payload["memory"])
             regimes = pd.Index(model.regime_names_, name="regime")
             table = read_gappy(payload["summary"], "summary", (len(regimes), len(_SUMMARY)))
@@ -344,7 +356,7 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
         return calls.describe(labels, returns, pd.Index(self.regime_names_), bars_per_year(returns.index))
 
     def _checked(self, prices: Prices | Basket) -> Checked:
-        checked = Portfolio.of(prices).shown_to(self)
+        checked = self.portfolio_of(prices).shown_to(self)
         self.check(checked)
         return checked
 
@@ -370,4 +382,8 @@ def _digest(prices: Checked) -> tuple[pd.Index, np.ndarray]:
 def in_force(real_time: RealTime) -> Any:
     """The last fit. A `MarketRegimes` also knows the call that stood when it took over, so it agrees on `since`."""
     model = real_time.model
-    return model.standing_at(real_time.standing) if isinstance(model, MarketRegimes) and real_time.exists else model
+    if not isinstance(model, MarketRegimes) or real_time.refits.is_fixed:
+        return model
+    model, portfolio = model.standing_at(real_time.standing if real_time.exists else None), real_time.refits.portfolio
+    model.weights_ = portfolio.weights.rename(str).to_dict() if portfolio.is_basket else None
+    return model

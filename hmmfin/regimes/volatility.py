@@ -45,7 +45,7 @@ class VolatilityRegimes:
         highest = _gauges(level).max(axis=1)
         if settings["n_states"] == "auto" and not _cluster(level.sizes, bars.returns):
             return cls(scale, highest)
-        bands = Bands.fit(level.values, boundaries(level.values), settings, spanning=True)
+        bands = Bands.fit(level.values, boundaries(level.values), settings)
         return cls(scale, highest, bands if bands.states.n_states_ > 1 else None)
 
     @property

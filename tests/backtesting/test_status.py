@@ -150,3 +150,38 @@ def test_what_the_models_doubt_is_a_caveat(result, tmp_path):
 def test_a_scenario_is_one_word_away(result):
     calm, turbulent = (result.status.forecast(10, start=name).value_at_risk() for name in ("calm", "turbulent"))
     assert turbulent > 1.5 * calm
+
+
+def test_a_rule_on_prices_sees_a_tick_at_its_own_close():
+    faulty = PRICES.astype(float)
+    faulty.iloc[860] /= 10
+
+    def no_crash(regimes, prices):
+        return prices["Close"] > prices["Close"].rolling(50).mean() / 2
+
+    positions = hf.backtest(faulty, strategy=no_crash).positions
+    assert positions.index[positions == 0].tolist() == [PRICES.index[862]]
+
+
+def test_a_portfolios_weights_reach_its_saved_and_live_model(tmp_path):
+    basket, weights = {"sp500": PRICES, "nasdaq": hf.sample_prices("nasdaq")["2013-10":]}, {"sp500": 1.5, "nasdaq": -1}
+    earlier = {name: prices[:-1] for name, prices in basket.items()}
+    hf.MarketRegimes().fit(earlier, weights).save(tmp_path / "model.json")
+    model, wanted = hf.load_model(tmp_path / "model.json"), hf.status(basket, weights=weights)
+    today = model.live(earlier).update({name: prices[-1:] for name, prices in basket.items()})
+    assert (today.regime, today.since, today.var_99) == (wanted.regime, wanted.since, pytest.approx(wanted.var_99))
+    assert model.predict_proba(basket).iloc[-1].tolist() == pytest.approx(wanted.probabilities.tolist())
+
+
+def test_a_jump_is_named_wherever_it_moves_a_result():
+    split = PRICES.astype(float)
+    split.iloc[-5:] /= 4
+    assert "adjust_splits" in repr(hf.backtest(split))
+    assert hf.status(PRICES, regimes_from=split).caveats[0].startswith("regimes_from: ")
+
+
+def test_a_result_keeps_the_settings_that_it_was_made_with():
+    forecaster = hf.forecasting.EWMA(0.94)
+    result = hf.backtest(PRICES, forecaster=forecaster)
+    forecaster.set_params(decay=0.5)
+    assert result.forecaster.decay == 0.94

@@ -62,6 +62,18 @@ def test_a_users_forecaster_sees_only_its_window_and_its_past(horizon):
     assert found["es_99"].iloc[0] + found["mean"].iloc[0] == pytest.approx(-tail, rel=1e-4)
 
 
+def test_a_users_warm_start_is_turned_on_in_the_copy():
+    class Counter(Recorder):
+        warm_start, trained = False, 0
+
+        def fit(self, prices):
+            self.trained = self.trained + 1 if self.warm_start else 1
+
+    mine = Counter()
+    assert hf.walk_forward(PRICES, mine, **FOLDS)["mean"].astype(int).unique().tolist() == [1, 2]
+    assert not mine.warm_start
+
+
 def test_a_row_is_the_forecast_made_the_day_before():
     found = hf.walk_forward(PRICES, **FOLDS)
     risks = ["var_99", "var_95", "es_99", "es_95", "var_975", "es_975"]
