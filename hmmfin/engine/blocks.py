@@ -97,7 +97,8 @@ def over_blocks(task: Callable[[Arrays], Arrays], tables: Arrays, rows: int, n_s
     count changes no result.
     """
     count, cells = len(next(iter(tables.values()))), rows * n_states
-    width = WIDTH if count > 1 and cells * WIDTH <= _BUFFER_CELLS else 1
+    # Spare lanes cost no time, but on a very long history they would cost much memory.
+    width = WIDTH if count > 1 and cells * WIDTH * (WIDTH - count) <= _BUFFER_CELLS else 1
     if count <= width:
         return _run_block(task, tables, 0, count, width)
 

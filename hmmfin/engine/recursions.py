@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.engine.lanes import LOG_ZERO, exp, lanewise, log, log_add, minimum, scratch, splat, view
+from hmmfin.engine.lanes import LOG_ZERO, exp, lanewise, log, log_add, maximum, minimum, scratch, splat, view
 
 MAX_STATES = 32
 SAFE = 1e-13
@@ -163,31 +163,37 @@ def viterbi(states: int, driven: bool) -> Kernel:
 
     `start`, the transitions `a` and the densities `b`, which it overwrites, are flat arrays of logarithms.
     """
+    room = states or MAX_STATES
 
-    def run(start: Any, a: Any, bounds: Any, b: Any, origin: Any, path: Any, joint: Any) -> None:
-        n = states if states > 0 else origin.shape[1]
+    def run(start: Any, a: Any, bounds: Any, b: Any, path: Any, joint: Any) -> None:
+        n, move, score = states if states > 0 else len(start), view(a, 1), view(b, 1)
+        last, now = scratch(room, 1), scratch(room, 1)
         for s in range(len(bounds) - 1):
             first, stop = bounds[s], bounds[s + 1]
             for j in range(n):
-                b[first * n + j] += start[j]
+                score[first * n + j] = last[j] = score[first * n + j] + start[j]
             for t in range(first + 1, stop):
-                row, step = np.uint64(t * n), np.uint64(t * n * n if driven else 0)  # unsigned indices skip a check
+                step = t * n * n if driven else 0
                 for j in range(n):
-                    best, choice = -np.inf, 0
-                    for i in range(n):
-                        value = b[row - np.uint64(n - i)] + a[step + np.uint64(i * n + j)]
-                        choice = i if value > best else choice
-                        best = value if value > best else best
-                    b[row + np.uint64(j)] += best
-                    origin[t, j] = choice
+                    best = last[0] + move[step + j]
+                    for i in range(1, n):
+                        best = maximum(best, last[i] + move[step + i * n + j])
+                    now[j] = score[t * n + j] + best
+                for j in range(n):
+                    score[t * n + j] = last[j] = now[j]
+
             state = 0
             for j in range(n):
                 state = j if b[(stop - 1) * n + j] > b[(stop - 1) * n + state] else state
-            joint[s] = b[(stop - 1) * n + state]
-            for t in range(stop - 1, first, -1):
+            joint[s], path[stop - 1] = b[(stop - 1) * n + state], state
+            for t in range(stop - 2, first - 1, -1):
+                # Finding each step again is quicker than keeping them all, since a path nearly always stays.
+                row, into = t * n, ((t + 1) * n * n if driven else 0) + state
+                best_total = b[row + state] + a[into + state * n]
+                for i in range(n):
+                    if b[row + i] + a[into + i * n] > best_total:
+                        state, best_total = i, b[row + i] + a[into + i * n]
                 path[t] = state
-                state = origin[t, state]
-            path[first] = state
 
     return run
 
@@ -210,5 +216,5 @@ def best_paths(
     """
     path, totals = np.empty(len(scores), np.int64), np.empty(len(bounds) - 1)
     run = viterbi(compiled_states(len(log_start), 1, reused), log_moves.size > len(log_start) ** 2)
-    run(log_start, log_moves.ravel(), bounds, scores.reshape(-1), np.empty(scores.shape, np.uint8), path, totals)
+    run(log_start, log_moves.ravel(), bounds, scores.reshape(-1), path, totals)
     return path, totals
