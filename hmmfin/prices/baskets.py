@@ -19,7 +19,7 @@ Weights: TypeAlias = Mapping[Any, float] | pd.Series | Sequence[float] | np.ndar
 
 MAX_ASSETS = 50
 _MAX_LEVERAGE = 10
-_MOVES_AN_ANSWER = ("suspect move", "interpolated", "stray high or low", "gap", "ends early")
+_MOVES_AN_ANSWER = ("suspect move", "interpolated", "stray high or low", "gap", "halted", "ends early")
 
 
 def is_basket(prices: object) -> bool:
@@ -69,7 +69,7 @@ def as_basket(basket: Basket | Prices, *, check: bool = True) -> Assets:
 
 
 def caveats(prices: Basket | Prices) -> list[str]:
-    """The findings that can move an answer: jumps like splits, bad ticks, stray highs and lows, and gaps.
+    """The findings that can move an answer: jumps like splits, bad ticks, stray highs and lows, gaps and a halt.
 
     Parameters
     ----------

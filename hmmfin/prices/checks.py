@@ -15,8 +15,8 @@ LEFT_OUT = "rows left out"
 REAL_MOVES = "real_moves"  # The key in a frame's `attrs` for the dates whose jump the user has vouched for.
 _LISTED = 3  # Dates that a message spells out.
 _STALE_SHARE, _STALE_RUN = 0.05, 10
-_SPLIT_SIZED = np.log(1.45)  # A 3-for-2 split, give or take a day's move.
-_SPLIT_RATIOS = np.array([1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100, 1000])
+_SPLIT_SIZED, _SMALL_SPLIT_SIZED = np.log([1.45, 1.2])  # Splits of 3 for 2 and 5 for 4, give or take a day's move.
+_SPLIT_RATIOS = np.array([5 / 4, 4 / 3, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100, 1000])
 
 
 class Finding(NamedTuple):
@@ -114,30 +114,46 @@ def _jumps(prices: pd.DataFrame) -> Iterator[Finding]:
     """Moves of a split's size. A split falls between two bars, so a move that a bar traded through is none."""
     _, high, low, close = bar_fields(prices)
     moves = np.diff(np.log(close), prepend=np.nan)
-    for row in np.flatnonzero(np.abs(moves) > _SPLIT_SIZED):
+    for row in np.flatnonzero(np.abs(moves) > _SMALL_SPLIT_SIZED):
         date, size = prices.index[row], abs(moves[row])
         usual = usual_move_before(close, int(row))
+        if size < min(8 * usual, np.log(5)) or spell_date(date) in prices.attrs.get(REAL_MOVES, ()):
+            continue
         halfway = np.sqrt(close[row - 1] * close[row])
         traded = low[row] <= min(halfway, close[row]) and high[row] >= max(halfway, close[row])
-        if traded or size < min(8 * usual, np.log(5)) or spell_date(date) in prices.attrs.get(REAL_MOVES, ()):
-            continue
+        disowned = high[row] < halfway < close[row] or close[row] < halfway < low[row]
+        # News often moves a price as far as a small split does, but then the bar is wide.
+        ratio, quiet = _split_ratio(size, usual), 0 < high[row] - low[row] < 4 * usual * close[row]
         message = f"On {spell_date(date)} the close goes {_spell_move(close[row - 1], close[row])}"
-        yield Finding("suspect move", message + _split_advice(spell_date(date), moves[row], usual), date, date)
+        if disowned:
+            advice = ", but its own high and low do not. It counts as a real move, so correct it if it is a bad tick."
+            yield Finding("suspect move", message + advice, date, date)
+        elif not traded and (size > _SPLIT_SIZED or (ratio and quiet)):
+            yield Finding("suspect move", message + _split_advice(spell_date(date), moves[row], ratio), date, date)
 
 
-def _split_advice(date: str, move: float, usual: float) -> str:
-    misses = np.abs(np.log(_SPLIT_RATIOS) - abs(move))
+def _split_ratio(size: float, usual: float) -> float | None:
+    """The usual ratio of splits that explains a log move of this size, if one does."""
+    misses = np.abs(np.log(_SPLIT_RATIOS) - size)
     # The day's own move blurs the ratio, but real crashes are too common near 3-for-2 to allow much for it.
-    split_like = misses.min() < min(max(3 * usual, 0.05), abs(move) / 10)
-    size = _SPLIT_RATIOS[misses.argmin()] if split_like else np.exp(abs(move))
+    return _SPLIT_RATIOS[misses.argmin()] if misses.min() < min(max(3 * usual, 0.05), size / 10) else None
+
+
+def _split_advice(date: str, move: float, split_ratio: float | None) -> str:
+    size = split_ratio or np.exp(abs(move))
     ratio = f"{size if move < 0 else 1 / size:.6g}"
     option = f"adjust_splits(prices, {{{date!r}: {ratio}}}) or --split {date.replace(' ', 'T')}={ratio}"
-    cause = "like an unapplied split or a change of units" if split_like else "far beyond its usual moves"
+    cause = "like an unapplied split or a change of units" if split_ratio else "far beyond its usual moves"
     return f", {cause}. It counts as a real move. If it is not, {option} takes it out; a ratio of 1 says it is real."
 
 
 def _stale_closes(prices: pd.DataFrame, mended: np.ndarray) -> Iterator[Finding]:
     unchanged = (np.diff(prices["Close"].to_numpy(), prepend=np.nan) == 0) & ~mended
+    if len(unchanged) > _STALE_RUN and unchanged[-_STALE_RUN:].all():
+        start = true_runs(unchanged, _STALE_RUN)[-1, 0]
+        message = f"The close has not changed since {spell_date(prices.index[start - 1])}, as if trading were halted."
+        yield Finding("halted", message, prices.index[start], prices.index[-1], len(unchanged) - start)
+        unchanged[start:] = False
     count = int(unchanged.sum())
     if count < _STALE_RUN:
         return

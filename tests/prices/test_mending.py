@@ -123,3 +123,35 @@ def test_an_interpolated_gap_is_found_and_hides_no_regime(fill):
     assert set(filled.index.difference(kept.index)) <= set(filled.index[500:621])
     pd.testing.assert_frame_equal(as_prices(filled[:560], check=False), kept[: filled.index[559]], check_freq=False)
     assert RegimeHMM().fit(np.log(kept["Close"]).diff().dropna()).n_states_ >= 2
+
+
+@pytest.fixture
+def quiet_market():
+    return as_prices(sample_prices("sp500")["2016":"2017"])
+
+
+@pytest.mark.parametrize("ratio", [5 / 4, 4 / 3])
+def test_a_small_split_is_a_caveat_that_gives_its_ratio(quiet_market, ratio):
+    quiet_market.iloc[-5:, :4] /= ratio
+    (caveat,) = caveats(quiet_market)
+    assert f"--split 2017-12-22={ratio:.6g} " in caveat
+
+
+def test_a_gap_of_that_size_into_a_wide_bar_is_no_caveat(quiet_market):
+    quiet_market.iloc[-5:, :4] /= 5 / 4
+    quiet_market.loc["2017-12-22", ["High", "Low"]] *= [1.03, 0.98]
+    assert caveats(quiet_market) == []
+
+
+def test_a_last_close_outside_its_own_bar_is_not_called_a_split(quiet_market):
+    quiet_market.loc["2017-12-29", "Close"] /= 10
+    (caveat,) = caveats(quiet_market)
+    assert "its own high and low do not" in caveat
+    assert "split" not in caveat
+
+
+def test_only_a_halt_that_is_under_way_is_a_caveat(quiet_market):
+    closes = quiet_market["Close"].copy()
+    closes["2017-10-03":"2017-11-30"] = closes["2017-10-02"]
+    assert caveats(closes[:"2017-11-30"]) == ["The close has not changed since 2017-10-02, as if trading were halted."]
+    assert caveats(closes) == []

@@ -124,7 +124,7 @@ def parameters(fitted: Fitted, facts: TrainingFacts | None, level: float) -> Tit
         values = found[name][:, None] if quantity.shared else found[name]
         for state, *cell in np.argwhere(~np.isnan(values[0])).tolist():
             owner = len(fitted.names) if quantity.shared else state
-            rows.append((owner, _label(quantity.label, axes, cell), values[:, state, *cell]))
+            rows.append((owner, _label(quantity.label, axes, cell), [part[state, *cell] for part in values]))
     owners, labels, estimates = zip(*sorted(rows, key=lambda row: row[0]))
     index = pd.MultiIndex.from_arrays([[regimes[owner] for owner in owners], labels], names=["regime", "parameter"])
     table = TitledTable(np.array(estimates), index, ["estimate", "std_error", "low", "high"])
