@@ -58,8 +58,11 @@ class LiveRegimes(storage.Saveable):
         return self.status
 
     def to_dict(self) -> dict[str, Any]:
-        parts = {"model": self._model, "forecaster": self._forecaster, "recent": self._recent}
-        return {name: part.to_dict() for name, part in parts.items()}
+        return {
+            "model": self._model.to_dict(),
+            "forecaster": self._forecaster.to_dict(),
+            "recent": self._recent.to_dict(),
+        }
 
     @classmethod
     def from_dict(cls, payload: dict[str, Any]) -> Self:

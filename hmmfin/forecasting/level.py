@@ -8,7 +8,7 @@ import numpy as np
 from hmmfin.forecasting.bars import Bars, decaying_sum
 from hmmfin.forecasting.scale import Scale
 
-# A weighted mean of logs: of the forecaster's scale, and of the average size over these spans of bars.
+# A weighted mean of logs: of the forecaster's scale, and of the average size over these spans of days.
 _SCALE_WEIGHT, _SIZE_WEIGHTS = 0.55, {15: 0.35, 160: 0.1}
 # A fall over three bars of so many usual deviations lifts the level at once: by _LIFT, and at least to _LIFTED_TO.
 _FALL_BARS, _USUAL_SPAN, _STEEP_FALLS = 3, 160, (3.5, 4.5)
@@ -33,7 +33,8 @@ class Level:
         sizes = np.minimum(bars.sizes / states.unit[:-1], _LARGEST_SIZE)
         returns = np.clip(bars.returns / states.unit[:-1], -_LARGEST_SIZE, _LARGEST_SIZE)
 
-        def average(values: np.ndarray, span: int, initial: float) -> np.ndarray:
+        def average(values: np.ndarray, span: float, initial: float) -> np.ndarray:
+            span = in_bars(span, bars.minutes)
             return decaying_sum(values[bars.active] / span, 1 - 1 / span, initial)[bars.active_before[1:]]
 
         steady = _SCALE_WEIGHT * np.log(states.level[1:])
@@ -43,6 +44,18 @@ class Level:
         fall = -recent / average(sizes, _USUAL_SPAN, 1.0)
         lift = np.interp(fall, _STEEP_FALLS, (0, 1)) * np.maximum(_LIFT, _LIFTED_TO - steady)
         return cls(steady + lift, steady, sizes)
+
+
+def days_a_bar(minutes: np.ndarray) -> int:
+    """From the closes' times, trading days: 5 for a week and 21 for a month. Shorter bars count as one."""
+    if len(minutes) < 2:
+        return 1
+    return max(1, round(np.median(np.diff(minutes[:61])) / 1440 * 252 / 365.25))
+
+
+def in_bars(days: float, minutes: np.ndarray) -> float:
+    """A span of days in longer bars. Each is one noisy observation, so the span is a compromise with their count."""
+    return max(days / days_a_bar(minutes) ** 0.5, 2)
 
 
 def boundaries(levels: np.ndarray) -> np.ndarray:

@@ -10,14 +10,15 @@ from scipy.cluster.hierarchy import cut_tree, ward
 
 from hmmfin import calls, storage
 from hmmfin.errors import DataError
-from hmmfin.forecasting.bars import Bars, decaying_sum
+from hmmfin.forecasting.bars import Bars, clock_minutes, decaying_sum
+from hmmfin.forecasting.level import in_bars
 from hmmfin.forecasting.scale import Scale
 from hmmfin.model import RegimeHMM
 from hmmfin.prices.baskets import Assets
 from hmmfin.regimes.bands import Bands
 
 _BOUNDARIES = -0.2, 0.25  # of the correlation, between the three names
-_SPAN = 40  # bars, of the moving correlation
+_SPAN = 40  # days, of the moving correlation
 _MOST_STATES = 6
 _FARTHEST = 4.0  # scales that a return counts for
 
@@ -82,8 +83,10 @@ def _level(scaled: pd.DataFrame, sides: tuple[list[str], list[str]]) -> np.ndarr
     """Fisher's transform of the moving correlation between the two sides' mean scaled returns."""
     one, other = (scaled[side].mean(axis=1).to_numpy() for side in sides)
 
+    span = in_bars(_SPAN, clock_minutes(scaled.index))
+
     def average(products: np.ndarray, initial: float) -> np.ndarray:
-        return decaying_sum(products / _SPAN, 1 - 1 / _SPAN, initial)[1:]
+        return decaying_sum(products / span, 1 - 1 / span, initial)[1:]
 
     correlation = average(one * other, 0.0) / np.sqrt(average(one**2, 1.0) * average(other**2, 1.0))
     return np.arctanh(np.clip(correlation, -0.999, 0.999))

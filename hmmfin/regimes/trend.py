@@ -8,6 +8,7 @@ import pandas as pd
 
 from hmmfin import calls, storage
 from hmmfin.errors import held_warnings
+from hmmfin.forecasting import level
 from hmmfin.forecasting.bars import Bars
 from hmmfin.regimes.jump import JumpModel
 
@@ -32,8 +33,7 @@ class TrendRegimes:
     def fit(cls, prices: pd.DataFrame, settings: dict[str, Any]) -> Self:
         if (n_states := settings["n_states"]) not in ("auto", 2):
             raise ValueError(f"Trend regimes have two states, so n_states must be 'auto' or 2, not {n_states!r}.")
-        calendar_days = np.median(np.diff(Bars.for_training(prices[["Close"]]).minutes)) / 1440
-        days_a_bar = max(1.0, calendar_days * 252 / 365.25)
+        days_a_bar = level.days_a_bar(Bars.for_training(prices[["Close"]]).minutes)
         features = _features(prices, days_a_bar)
         centre, spread = features.mean(0), features.std(0) + 1e-12
         with held_warnings():  # A window with one direction alone is no fault.
@@ -68,9 +68,9 @@ class TrendRegimes:
 
 def _features(prices: pd.DataFrame, days_a_bar: float) -> np.ndarray:
     """For each close but the first: its place from the range's low (0) to its high (1), and the mean recent return."""
-    level = np.log(prices["Close"])
-    recent = level.rolling(max(3, round(_RANGE / days_a_bar)), min_periods=1)
+    logs = np.log(prices["Close"])
+    recent = logs.rolling(max(3, round(_RANGE / days_a_bar)), min_periods=1)
     low, high = recent.min(), recent.max()
-    place = ((level - low) / (high - low)).fillna(0.5)
-    drift = level.diff().fillna(0).ewm(halflife=_HALF_LIFE / days_a_bar, adjust=False).mean()
+    place = ((logs - low) / (high - low)).fillna(0.5)
+    drift = logs.diff().fillna(0).ewm(halflife=_HALF_LIFE / days_a_bar, adjust=False).mean()
     return np.column_stack([place, drift])[1:]
