@@ -11,7 +11,7 @@ from hmmfin.search.space import Individual, Space
 CRITERIA = ("oehs", "oehs-plain", "bic", "icl", "aic", "kgo")
 BY_OEHS = ("oehs", "oehs-plain", "kgo")
 SHORTEST_REGIME = 5.0  # rows that a state must last on average, unless the rows leave no doubt of it
-_ROUGH = 0.3  # nats: the tolerance of a score that cannot change the choice
+_ROUGH = 0.3  # nats: the tolerance of a score whose count has been ruled out
 
 Scores = dict[str, float]
 
@@ -42,7 +42,7 @@ class Criteria:
         }
 
     def needed(self, table: Mapping[int, Scores], n_parameters: int, criterion: str) -> float:
-        """A log-likelihood below which a model of this size loses to one in the table, whatever else it scores."""
+        """The log-likelihood below which a model of this size has a worse penalised score than one in the table."""
         name = "bic" if criterion == "oehs" else criterion
         if name not in ("bic", "icl", "aic"):
             return -np.inf

@@ -152,7 +152,10 @@ class Pipeline:
         if not self._table or len(components) > 1 or self._starts.space.problem is not self.space.problem:
             return Rival()
         size = self.space.n_parameters(self._starts.blank(1, n_states, components[0]))
-        return Rival(self._criteria.needed(self._table, size, self.criterion), _CYCLES_TO_BE_CHOSEN)
+        # Criteria are of the likelihood alone, and the objective also has a prior for each state.
+        prior = np.sum(self.space.problem.log_prior(self._candidates[n_states - 1].best.model)) / (n_states - 1)
+        needed = self._criteria.needed(self._table, size, self.criterion)
+        return Rival(needed + n_states * prior, _CYCLES_TO_BE_CHOSEN)
 
     def _settle(self, survivors: list[Individual], passes: int, threshold: Rival) -> Individual:
         """The best survivor at the search's tolerance on all the rows. One that collapses yields to the next."""
