@@ -8,11 +8,10 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError, warn
-from hmmfin.spelling import spell_date
+from hmmfin.spelling import spell_date, spell_length
 from hmmfin.storage.fields import numbers, require
 
-_SECOND, _DAY = np.timedelta64(1, "s"), 86_400.0
-_UNITS = {"year": 365.25 * _DAY, "month": 30.44 * _DAY, "week": 7 * _DAY, "day": _DAY, "hour": 3600, "minute": 60}
+_SECOND, _DAY = pd.Timedelta(seconds=1), 86_400.0
 _RECENT = 256  # rows that the bar's length and the stretches are taken from
 _FEWEST_STEPS = 5  # that show a bar's length in spite of weekends
 _OTHER_BARS = 2.5  # times longer or shorter
@@ -81,9 +80,10 @@ class SeriesMemory:
         if step < self.bar / (_OTHER_BARS if daily else 5) or (daily and date.date() == previous.date()):
             raise self._other_bars(step)
         if step > 1.5 * max(self.bar, min(self.closure or 0, _LONGEST_CLOSURE)):
+            gap = f"{spell_length(date - previous)} from {spell_date(previous)} to {spell_date(date)}"
             warn(
-                f"There is a gap of {_spell_length(step)} from {spell_date(previous)} to {spell_date(date)}, which was "
-                f"taken for one bar of {_spell_length(self.bar)}. If bars were missed, start again and pass them all."
+                f"There is a gap of {gap}, which was taken for one bar of {spell_length(self.bar * _SECOND)}. "
+                "If bars were missed, start again and pass them all."
             )
 
     def to_dict(self) -> dict[str, Any]:
@@ -114,7 +114,7 @@ class SeriesMemory:
         return 2 * sum(verdicts) <= len(verdicts)
 
     def _other_bars(self, seconds: float) -> DataError:
-        fitted, given = _spell_length(self.bar or 0), _spell_length(seconds)
+        fitted, given = spell_length(self.bar * _SECOND), spell_length(seconds * _SECOND)
         return DataError(
             f"The model was fitted on bars of {fitted}, but these are {given} apart. Resample them, or fit a new model."
         )
@@ -123,14 +123,8 @@ class SeriesMemory:
 def _seconds(index: pd.DatetimeIndex, last: int = 0) -> np.ndarray:
     """Since 1970, on the dates' own clock: of all of them, or of the `last` few."""
     times = index[-last:].tz_localize(None).to_numpy() if index.tz else index.to_numpy()[-last:]
-    return times.view(np.int64) / (_SECOND / np.timedelta64(1, index.unit))
+    return times.view(np.int64) / (np.timedelta64(1, "s") / np.timedelta64(1, index.unit))
 
 
 def _middle(values: np.ndarray) -> float:
     return float(np.sort(values)[len(values) // 2])
-
-
-def _spell_length(seconds: float) -> str:
-    unit, size = next(((unit, size) for unit, size in _UNITS.items() if seconds >= 0.9 * size), ("second", 1))
-    count = round(seconds / size)
-    return f"{count} {unit}{'' if count == 1 else 's'}"
