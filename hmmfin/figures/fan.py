@@ -5,6 +5,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from hmmfin.figures.style import INK, LINES, PERCENT_TICKS, faded, finish
+from hmmfin.spelling import bar_name
 
 
 def fan_chart(quantiles: pd.DataFrame, closes: pd.Series | None, title: str, levels: bool = False) -> go.Figure:
@@ -47,10 +48,14 @@ def fan_chart(quantiles: pd.DataFrame, closes: pd.Series | None, title: str, lev
             **edge,
         )
     figure.add_scatter(x=bands.index, y=bands[0.5], name="Median", mode="lines", line={"color": LINES[0]})
+    dates = getattr(closes, "index", None)
+    bar = bar_name(dates) if isinstance(dates, pd.DatetimeIndex) and len(dates) > 1 else "bar"
     # Room on the right, or the last bar's label would be cut in half.
     first, last = int(figure.data[0].x[0]), len(quantiles)
     span = [first, last + 0.05 * (last - first)]
-    finish(figure, title).update_layout(hovermode="x unified").update_xaxes(title="Bars ahead", range=span)
+    finish(figure, title).update_layout(hovermode="x unified").update_xaxes(
+        title=f"{bar.capitalize()}s ahead", range=span
+    )
     if closes is None:
         return figure.update_yaxes(title="Cumulative return", tickformat=PERCENT_TICKS, hoverformat=".2%")
     return figure.update_yaxes(title="Level" if levels else "Price", hoverformat=",.5r")

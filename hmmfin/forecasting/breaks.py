@@ -10,7 +10,7 @@ import numpy as np
 from hmmfin.engine.compiling import Kernel, kernel
 
 _HAND_OVER, _HAND_BACK = 0.0005, 0.05  # the chain's chances of a move, each bar
-_FAST_RATE = 0.15
+FAST_RATE = 0.15
 _DF = 5.0  # of the densities by which the two are compared
 _MEAN_SIZE = 1.1  # a bar's, in fitted scales
 _LEVERAGE = 0.3  # a fall counts for this much more, and a rise for this much less
@@ -53,8 +53,8 @@ def _filter() -> Kernel:
 
             size = min(sizes[t], max(large, _LARGE_OF_LATE * max(levels[t], fast[t])))
             size *= (1 + _LEVERAGE if move < 0 else 1 - _LEVERAGE) / _MEAN_SIZE
-            fast[t + 1] = fast[t] + _FAST_RATE * (size - fast[t])
-            surprise += _FAST_RATE * (size / levels[t] - surprise)
+            fast[t + 1] = fast[t] + FAST_RATE * (size - fast[t])
+            surprise += FAST_RATE * (size / levels[t] - surprise)
             alarm = (min(surprise, fast[t + 1] / levels[t + 1]) / _ALARM) ** _STEEPNESS
             in_charge[t + 1] = chance * (1 - _HAND_BACK) + (1 - chance) * (_HAND_OVER + alarm) / (1 + alarm)
 

@@ -11,12 +11,14 @@ import numpy as np
 
 from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.forecasting.bars import decaying_sum
+from hmmfin.forecasting.breaks import FAST_RATE
 from hmmfin.predictive.joint_outlook import Roots, matrix_power
 from hmmfin.predictive.mixture import student_logpdf, unit_variance
 from hmmfin.storage import numbers, require
 
 _RIDGE = 1e-6  # keeps the correlations of an asset and its copy invertible
 _FAST_AND_SLOW = np.array([1 / 20, 1 / 125])
+_ALARM = 2.5  # times the variance that chance explains
 _MOST = 0.999  # of the blend that may move
 
 _Blend = Callable[[float, float], tuple[np.ndarray, np.ndarray]]
@@ -76,16 +78,24 @@ class Correlations:
         first, second, tail = minimize(loss, start, method="SLSQP", bounds=limits, options={"ftol": 1e-6}).x.tolist()
         return cls(target, *blend(first, second)), 1 / tail
 
-    def roots(self, shocks: np.ndarray, n_dates: int) -> Roots:
-        """The symmetric roots after each of the last `n_dates` closes, the first of which precedes `shocks`."""
+    def roots(self, shocks: np.ndarray, n_dates: int, guarded: bool = False) -> Roots:
+        """The symmetric roots after each of the last `n_dates` closes, the first of which precedes `shocks`.
+
+        If `guarded`, a relation that the latest bars plainly contradict gives way to them.
+        """
         if len(self.target) == 1:
             return Roots(np.ones((n_dates, 1, 1)), np.ones((1, 1)), 0.0)
-        departures, latest = shocks[:, :, None] * shocks[:, None] - self.target, self.target
-        for share, rate in zip(self.shares, self.rates):
-            latest = latest + share * rate * decaying_sum(departures, 1 - rate, 0 * self.target)[-n_dates:]
+        departures = shocks[:, :, None] * shocks[:, None] - self.target
+
+        def moved(rate: float) -> np.ndarray:
+            return rate * decaying_sum(departures, 1 - rate, 0 * self.target)[-n_dates:]
+
+        latest = _root(self.target + sum(share * moved(rate) for share, rate in zip(self.shares, self.rates)))
+        if guarded:
+            latest = _loosened(latest, _normalised(self.target + moved(FAST_RATE)))
         # Later shocks echo the blend, so only the target's share pulls it back.
         rate = np.average(self.rates, weights=self.shares + 1e-12)
-        return Roots(_root(latest), _root(self.target), 1 - rate * (1 - self.shares.sum()))
+        return Roots(latest, _root(self.target), 1 - rate * (1 - self.shares.sum()))
 
     def to_dict(self) -> dict[str, Any]:
         return {name: values.tolist() for name, values in vars(self).items()}
@@ -100,10 +110,30 @@ class Correlations:
         return cls(target, shares, numbers(entry["rates"], "rates", shares.shape, 0, 1))
 
 
-def _root(products: np.ndarray) -> np.ndarray:
+def _normalised(products: np.ndarray) -> np.ndarray:
     deviations = np.sqrt(np.maximum(products.diagonal(0, -2, -1), 1e-300))
-    correlations = products / deviations[..., None] / deviations[..., None, :]
-    return matrix_power(correlations, 0.5, _RIDGE)
+    return products / deviations[..., None] / deviations[..., None, :]
+
+
+def _root(products: np.ndarray) -> np.ndarray:
+    return matrix_power(_normalised(products), 0.5, _RIDGE)
+
+
+def _loosened(roots: np.ndarray, recent: np.ndarray) -> np.ndarray:
+    """Where a mix of the assets has lately varied far more than `roots` allow, as when a hedge fails, let it."""
+    inverses = np.linalg.inv(roots)
+    surprises = inverses @ recent @ inverses
+    # By chance alone the largest eigenvalue reaches about this edge, which is Marchenko and Pastur's.
+    alarm = _ALARM * (1 + np.sqrt(roots.shape[1] * FAST_RATE / 2)) ** 2
+    rows = np.flatnonzero(np.linalg.norm(surprises, axis=(1, 2)) > alarm)  # The norm bounds the eigenvalues.
+    ratios, directions = np.linalg.eigh(surprises[rows])
+    # A direction's variance begins to give way at the alarm, and has done so wholly at twice that. The excess is
+    # doubled, since restoring the unit diagonal takes up to half of it back.
+    excess = 2 * (ratios - 1) * np.clip(ratios / alarm - 1, 0, 1)
+    widened = np.eye(roots.shape[1]) + directions * excess[:, None] @ directions.swapaxes(1, 2)
+    loosened = roots.copy()
+    loosened[rows] = _root(roots[rows] @ widened @ roots[rows])
+    return loosened
 
 
 @kernel

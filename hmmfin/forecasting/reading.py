@@ -35,7 +35,8 @@ class Reading:
     def of(cls, states: Sequence[ScaleState], correlations: Correlations) -> "Reading":
         returns = np.column_stack([state.bars.returns for state in states])
         volatilities = np.column_stack([state.volatility[:-1] for state in states])
-        return cls(states, correlations.roots(_for_correlations(states), len(returns) + 1), returns, volatilities)
+        roots = correlations.roots(_for_correlations(states), len(returns) + 1, guarded=True)
+        return cls(states, roots, returns, volatilities)
 
     def for_training(self) -> tuple[np.ndarray, np.ndarray]:
         """The scaled returns and the shocks to fit models to, in which unchanged closes make no spike."""

@@ -13,13 +13,14 @@ from hmmfin.errors import DataError, warn
 from hmmfin.forecasting.base import Checked, dates_of
 from hmmfin.prices import TAIL_BARS, Basket, Prices, as_basket, as_prices, is_basket, split_tickers
 from hmmfin.prices.bars import FIELDS
-from hmmfin.prices.boundary import adjust, tidy, usable_prices
+from hmmfin.prices.boundary import tidy, usable_prices
 from hmmfin.prices.checks import warn_of
 from hmmfin.spelling import spell_date
 from hmmfin.storage import SeriesMemory, numbers, require
 from hmmfin.storage.fields import read_label, write_gappy, write_label
 
 MEMORY = 5000  # bars before a close that a forecast reads; every average has forgotten the rest
+_SAME_CLOSE = 1e-3  # vendors adjust backwards, so their latest Adj Close is the Close, but for rounding
 _ABSURD = 20  # times the last close, or that much less
 
 
@@ -35,11 +36,11 @@ class RecentPrices:
         """The end of a history that has already been checked."""
         several = is_basket(prices)
         given = split_tickers(prices) if several else {"": prices}
-        return cls({name: adjust(tidy(one)[0]) for name, one in given.items()}, several)._trimmed()
+        return cls({name: _as_reported(one) for name, one in given.items()}, several)._trimmed()
 
     @property
     def reported(self) -> Checked:
-        """Adjusted, but not mended."""
+        """Neither adjusted nor mended."""
         return self.histories if self.several else self.histories[""]
 
     @cached_property
@@ -94,8 +95,29 @@ def _as_table(bars: Any) -> Any:
     return pd.DataFrame([bars]) if isinstance(bars, pd.Series) and isinstance(bars.name, pd.Timestamp) else bars
 
 
+def _as_reported(prices: Prices) -> pd.DataFrame:
+    history = tidy(prices)[0]
+    return history if "Close" in history else history.rename(columns={"Adj Close": "Close"})
+
+
+def _adjusted_alike(new: pd.DataFrame, history: pd.DataFrame, whose: str) -> pd.DataFrame:
+    """With an `Adj Close` just if the history has one. A lone close may be of either kind, so the two must agree."""
+    if ("Adj Close" in new) == ("Adj Close" in history):
+        return new
+    having = new if "Adj Close" in new else history
+    factors = (having["Adj Close"] / having["Close"]).dropna()
+    factor = 1.0 if factors.empty else factors.iloc[0 if having is new else -1]
+    if abs(factor - 1) > _SAME_CLOSE:
+        side = f"new bars{whose} have" if having is new else f"history{whose} has"
+        raise DataError(
+            f"Only the {side} an Adj Close, and it is {factor:.3f} times the Close. Give both the same columns, or "
+            "the join would make a false return."
+        )
+    return new.drop(columns="Adj Close") if having is new else new.assign(**{"Adj Close": factor * new["Close"]})
+
+
 def _joined(history: pd.DataFrame, bars: Prices, name: Hashable) -> pd.DataFrame:
-    new, whose = adjust(tidy(bars)[0]), f" of {name}" if name != "" else ""
+    new, whose = _as_reported(bars), f" of {name}" if name != "" else ""
     latest, first = history.index[-1], new.index[0]
     if (latest.tz is None) != (first.tz is None):
         raise DataError(f"The new bars{whose} and the history must both have a time zone, or neither.")
@@ -103,6 +125,7 @@ def _joined(history: pd.DataFrame, bars: Prices, name: Hashable) -> pd.DataFrame
         raise DataError(
             f"The new bars{whose} start at {spell_date(first)}, but the model has already taken {spell_date(latest)}."
         )
+    new = _adjusted_alike(new, history, whose)
     joined = pd.concat([history, new.tz_convert(latest.tz) if latest.tz else new])
     joined = joined[[field for field in FIELDS if field in joined]]
 
@@ -139,4 +162,4 @@ def _describe(history: pd.DataFrame) -> dict[str, Any]:
 def _restore(entry: dict[str, Any]) -> pd.DataFrame:
     numbers(entry["times"], "times", (None,))
     dates = pd.DatetimeIndex(np.array(entry["times"], dtype="datetime64[ns]"), tz="UTC").tz_convert(entry["zone"])
-    return adjust(tidy(pd.DataFrame(entry["fields"], dates, dtype=float))[0])
+    return _as_reported(pd.DataFrame(entry["fields"], dates, dtype=float))

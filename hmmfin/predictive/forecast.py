@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from hmmfin.predictive.mixture import Mixture
 from hmmfin.predictive.outlook import Simulator, check_horizon, steps_ahead
 from hmmfin.predictive.risk import RISK_LEVELS, check_levels, level_name, risk_columns
-from hmmfin.spelling import spell_date
+from hmmfin.spelling import simple_loss, spell_date
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -273,7 +273,7 @@ class Forecast:
     def _repr_html_(self) -> str:
         logs = self.to_frame()
         risks = [f"{name}_{level_name(level)}" for level in sorted(RISK_LEVELS) for name in ("var", "es")]
-        simple = pd.concat([np.expm1(logs["mean"]), logs["volatility"], -np.expm1(-logs[risks])], axis=1)
+        simple = pd.concat([np.expm1(logs["mean"]), logs["volatility"], simple_loss(logs[risks])], axis=1)
         table = simple.reset_index().to_html(float_format=percent_format(logs["volatility"]), max_rows=12, index=False)
         legend = "cumulative return; VaR and shortfall are shares of wealth lost"
         return f"<p><b>{escape(self._title)}</b>: {legend}</p>{table}"

@@ -11,6 +11,7 @@ from hmmfin.errors import DataError
 from hmmfin.predictive.forecast import Forecast, count_paths, percent_format, title_of
 from hmmfin.predictive.joint_outlook import JointOutlook
 from hmmfin.prices import Weights, portfolio_prices, portfolio_weights
+from hmmfin.spelling import bar_name
 
 
 class JointForecast:
@@ -44,7 +45,8 @@ class JointForecast:
         self._outlook, self._basket = outlook, basket
         self.assets = pd.Index(list(basket), tupleize_cols=False)
         self.horizon = horizon
-        self.origin = next(iter(basket.values())).index[-1]
+        self._dates = next(iter(basket.values())).index
+        self.origin = self._dates[-1]
 
     @property
     def mean(self) -> pd.Series:
@@ -151,7 +153,7 @@ class JointForecast:
 
     @property
     def _title(self) -> str:
-        return f"{title_of(self.origin)}, over {self.horizon} bar{'s' * (self.horizon > 1)}"
+        return f"{title_of(self.origin)}, over {self.horizon} {bar_name(self._dates)}{'s' * (self.horizon > 1)}"
 
     def __repr__(self) -> str:
         table = self.to_frame().to_string(float_format="{:.3g}".format, max_rows=12, max_cols=12)

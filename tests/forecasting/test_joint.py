@@ -183,3 +183,14 @@ def test_a_short_history_gets_the_members_that_it_can_carry(closes_of, n_bars, n
     basket = dict(closes_of(np.random.default_rng(0).normal(0, 0.01, (n_bars, n_assets))).items())
     portfolio = hf.ScaledPool().fit(basket).forecast(basket).portfolio()
     assert portfolio.volatility == pytest.approx(0.01 / np.sqrt(n_assets), rel=0.5)
+
+
+@pytest.mark.parametrize(("seed", "n_assets", "slack"), [(1, 2, 0.02), (2, 2, 0.02), (3, 2, 0.2), (4, 12, 0.02)])
+def test_a_hedge_that_fails_is_guarded(closes_of, seed, n_assets, slack):
+    returns = np.random.default_rng(seed).normal(0, 0.01, (1190, n_assets))
+    returns[:1150, 1] = returns[:1150, 0] + slack * returns[:1150, 1]
+    basket, weights = as_basket(closes_of(returns)), np.array([1.0, -1] + [0] * (n_assets - 2))
+    pool = hf.ScaledPool().fit({name: prices[:1151] for name, prices in basket.items()})
+    var = pool.outlook(basket, 41, 1).portfolio(weights).distribution().tail_risk(0.99)[0]
+    assert 0.6 < var[10] / (stats.norm.ppf(0.99) * 0.01 * np.sqrt(2)) < 2.5
+    assert (returns[1150:] @ weights < -var[:-1]).sum() <= 4

@@ -115,3 +115,20 @@ def test_a_damaged_live_file_is_refused(pool, damage):
     damage(saved["recent"])
     with pytest.raises(hf.DataError):
         LivePool.from_dict(saved)
+
+
+@pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")
+def test_a_quote_is_never_joined_to_closes_adjusted_otherwise():
+    raw = hf.sample_prices("ibm")[:"2005"][-400:]
+    pool, quotes = hf.ScaledPool().fit(raw[:-1]), raw.drop(columns="Adj Close")
+    wanted = pool.forecast(raw).value_at_risk()
+    resumed = LivePool.from_dict(pool.live(raw[:-1]).to_dict())
+    with pytest.raises(hf.DataError, match="Only the history has an Adj Close"):
+        resumed.update(quotes[-1:])
+    assert resumed.update(raw[-1:]).value_at_risk() == wanted
+    with pytest.raises(hf.DataError, match="Only the new bars have an Adj Close"):
+        pool.live(quotes[:-1]).update(raw[-1:])
+
+    # As a vendor would have given it on the day.
+    current = raw.assign(**{"Adj Close": raw["Adj Close"] * (raw["Close"] / raw["Adj Close"]).iloc[-2]})
+    assert pool.live(current[:-1]).update(quotes[-1:]).value_at_risk() == pytest.approx(wanted, rel=0.01)
