@@ -100,6 +100,11 @@ class Status:
         return refits.portfolio.dates[first], refits.portfolio.dates[split]
 
     @property
+    def refit_every(self) -> int:
+        """The bars between the regime model's refits."""
+        return self._run.real_time.refits.schedule.refit_every
+
+    @property
     def strategy(self) -> str:
         return self._traded.explanation
 

@@ -83,6 +83,8 @@ def _fan(facts: Facts) -> Figure | None:
     fan = figures.fan_chart(facts.far_forecast.quantiles(), closes * facts.quoted.iloc[-1] / closes.iloc[-1], "")
     if facts.is_basket or facts.is_adjusted:
         fan.update_traces(name="Value" if facts.is_basket else "Adjusted, to the last close", selector=0)
+    if facts.is_basket:
+        fan.update_yaxes(title="Portfolio's value")
     return dated_fan(fan, closes.index, facts.bar)
 
 

@@ -98,6 +98,7 @@ def score_table(scores: pd.DataFrame) -> pd.DataFrame:
     columns: Headings = {
         "lead": ("Lead over it", partial(number, spec="+z,.1f")),
         "lead_p": ("Lead p", p_value),
+        "joint_lead": ("Joint lead", partial(number, spec="+z,.1f")),
         "log_score": ("Log score", thousandths),
         "qlike": ("QLIKE", thousandths),
         "calibration_p": ("Calibration p", p_value),
