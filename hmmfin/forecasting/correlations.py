@@ -18,7 +18,6 @@ from hmmfin.storage import numbers, require
 
 _RIDGE = 1e-6  # keeps the correlations of an asset and its copy invertible
 _FAST_AND_SLOW = np.array([1 / 20, 1 / 125])
-_ALARM = 2.5  # times the variance that chance explains
 _MOST = 0.999  # of the blend that may move
 
 _Blend = Callable[[float, float], tuple[np.ndarray, np.ndarray]]
@@ -123,8 +122,9 @@ def _loosened(roots: np.ndarray, recent: np.ndarray) -> np.ndarray:
     """Where a mix of the assets has lately varied far more than `roots` allow, as when a hedge fails, let it."""
     inverses = np.linalg.inv(roots)
     surprises = inverses @ recent @ inverses
-    # By chance alone the largest eigenvalue reaches about this edge, which is Marchenko and Pastur's.
-    alarm = _ALARM * (1 + np.sqrt(roots.shape[1] * FAST_RATE / 2)) ** 2
+    # By chance, the largest eigenvalue of normal shocks reaches Marchenko and Pastur's edge. Fat tails go further.
+    edge = (1 + np.sqrt(roots.shape[1] * FAST_RATE / 2)) ** 2
+    alarm = edge**1.5
     rows = np.flatnonzero(np.linalg.norm(surprises, axis=(1, 2)) > alarm)  # The norm bounds the eigenvalues.
     ratios, directions = np.linalg.eigh(surprises[rows])
     # A direction's variance begins to give way at the alarm, and has done so wholly at twice that. The excess is
