@@ -98,7 +98,8 @@ class Screened:
         for first, stop in true_runs(self._is_tick, 1):
             dates = self.usable.index[first:stop]
             move = _spell_move(self.usable["Close"].iloc[first], self.ticks.loc[dates[0], "Close"])
-            message = f"On {{dates}} the close goes {move} and straight back, like a bad tick."
+            sign = "and straight back" if stop < len(self.usable) else "but its own high and low do not"
+            message = f"On {{dates}} the close goes {move} {sign}, like a bad tick."
             yield from on_dates("suspect move", dates, f"{message} The close before it is used in its place.")
 
 

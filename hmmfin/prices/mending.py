@@ -50,7 +50,10 @@ def _tick_runs(close: np.ndarray, high: np.ndarray, low: np.ndarray) -> list[tup
     distances = np.abs(ahead - level[leaps - 1, None])
     # A close far outside its own high and low needs less proof.
     outside = np.maximum(close[leaps] - high[leaps], low[leaps] - close[leaps]) / close[leaps - 1]
-    disowned = (outside > 4 * usual) & (distances[:, 1] < distances[:, 0] / 2)
+    # The last close needs no more at all, if it is off by a change of units while its range stayed where prices were.
+    range_stayed = np.abs((high[leaps] + low[leaps]) / 2 / close[leaps - 1] - 1) < 0.2
+    plainly_wrong = (leaps == len(close) - 1) & (distances[:, 0] > _SMALLEST_LONG_TICK) & range_stayed
+    disowned = (outside > 4 * usual) & ((distances[:, 1] < distances[:, 0] / 2) | plainly_wrong)
     lengths = disowned.astype(int)
     for length in range(1, _LONGEST_TICK + 1):
         away, left_over = distances[:, :length].min(axis=1), distances[:, length]

@@ -90,7 +90,10 @@ class Portfolio:
             run = _run_to(last, reported.index)
             assets[name] = assets[name].copy()
             assets[name].iloc[run - first] = reported.loc[run, assets[name].columns].to_numpy()
-        prices = portfolio_prices(assets, self.weights) if unrevealed else self.prices.iloc[first : last + 1]
+        prices = self.prices.iloc[first : last + 1]
+        if unrevealed:  # Checked again, since a tick that its own bar disowns is known for one at once.
+            assets = as_basket(assets, check=False)
+            prices = portfolio_prices(assets, self.weights)
         return replace(self, assets=assets, prices=prices, ticks={})
 
 

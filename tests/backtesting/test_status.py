@@ -185,3 +185,13 @@ def test_a_result_keeps_the_settings_that_it_was_made_with():
     result = hf.backtest(PRICES, forecaster=forecaster)
     forecaster.set_params(decay=0.5)
     assert result.forecaster.decay == 0.94
+
+
+@pytest.mark.parametrize("column", ["Open", "High", "Low", "Close"])
+@pytest.mark.parametrize("factor", [0.1, 10])
+def test_a_slipped_decimal_point_in_the_last_bar_moves_no_answer(result, column, factor):
+    faulty = PRICES.drop(columns="Adj Close", errors="ignore").astype(float)
+    faulty.loc[faulty.index[-1], column] *= factor
+    today = hf.status(faulty)
+    assert (today.regime, today.since) == (result.status.regime, result.status.since)
+    assert today.var_99 == pytest.approx(result.status.var_99, rel=0.3)
