@@ -53,7 +53,7 @@ def test_a_tick_gets_the_close_before_it_from_the_bar_that_reveals_it(prices, fi
     pd.testing.assert_frame_equal(mended.drop(dates), prices.drop(dates))
     pd.testing.assert_frame_equal(reported_ticks(spoilt), spoilt.loc[dates])
     # Until then it counts, unless its own bar shows a slipped decimal point.
-    disowned = (list(fields), factor, len(dates)) == (["Close"], 0.1, 1)
+    disowned = (fields, factor, length) == (["Close"], 0.1, 1)
     then = as_prices(spoilt, check=False) if disowned else spoilt
     pd.testing.assert_frame_equal(as_prices(spoilt[: dates[-1]], check=False), then[: dates[-1]])
     pd.testing.assert_frame_equal(as_prices(mended), mended)
