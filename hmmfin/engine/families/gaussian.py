@@ -188,7 +188,7 @@ class Gaussian(Family):
 
     def collapsed(self, models: Population, occupancy: np.ndarray) -> np.ndarray:
         if not self._diagonal:
-            return ~exceeds(models.cov, _HEADROOM * self.floor).all(2)
+            return np.logical_or.reduce(~exceeds(models.cov, _HEADROOM * self.floor), 2)
         lowest = self.floor.diagonal().min() if self.covariance == "spherical" else self.floor.diagonal()
         return np.logical_or.reduce(models.cov.diagonal(0, -2, -1) < _HEADROOM * lowest, (2, 3))
 
