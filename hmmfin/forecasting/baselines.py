@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
-from hmmfin.forecasting.bars import Bars, decaying_sum
 from hmmfin.forecasting.base import BasketForecaster, Forecaster
 from hmmfin.forecasting.correlations import Correlations
+from hmmfin.forecasting.sizes import Bars, decaying_sum
 from hmmfin.model import RegimeHMM
 from hmmfin.model.forecasts import outlook
 from hmmfin.predictive import JointOutlook, Outlook

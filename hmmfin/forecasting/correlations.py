@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.forecasting.bars import decaying_sum
 from hmmfin.forecasting.breaks import FAST_RATE
+from hmmfin.forecasting.sizes import decaying_sum
 from hmmfin.predictive.joint_outlook import Roots, matrix_power
 from hmmfin.predictive.mixture import student_logpdf, unit_variance
 from hmmfin.storage import numbers, require

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from hmmfin.forecasting.bars import Bars, decaying_sum
 from hmmfin.forecasting.scale import Scale
+from hmmfin.forecasting.sizes import Bars, decaying_sum
 
 # A weighted mean of logs: of the forecaster's scale, and of the average size over these spans of days.
 _SCALE_WEIGHT, _SIZE_WEIGHTS = 0.55, {15: 0.35, 160: 0.1}

@@ -11,7 +11,6 @@ from sklearn.utils.validation import check_is_fitted
 
 from hmmfin import storage
 from hmmfin.errors import DataError, held_warnings
-from hmmfin.forecasting.bars import Bars, clock_minutes
 from hmmfin.forecasting.base import BasketForecaster, Checked, as_forecast
 from hmmfin.forecasting.correlations import Correlations
 from hmmfin.forecasting.live_pool import LivePool
@@ -20,6 +19,7 @@ from hmmfin.forecasting.reading import Reading, fit_correlations
 from hmmfin.forecasting.recent import MEMORY, RecentPrices
 from hmmfin.forecasting.scale import Scale
 from hmmfin.forecasting.scenarios import Scenario, find_scenarios, scenario_named
+from hmmfin.forecasting.sizes import Bars, clock_minutes
 from hmmfin.model import RegimeHMM
 from hmmfin.predictive import Forecast, JointForecast, JointOutlook
 from hmmfin.prices import Basket, Prices

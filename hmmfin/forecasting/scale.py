@@ -12,9 +12,9 @@ import numpy as np
 
 from hmmfin.forecasting import averages as moving
 from hmmfin.forecasting.averages import N_FEATURES, N_SIZES, N_TRENDS
-from hmmfin.forecasting.bars import FEWEST_MOVES, Bars, size_of_move
 from hmmfin.forecasting.breaks import guard
 from hmmfin.forecasting.seasons import Seasons
+from hmmfin.forecasting.sizes import FEWEST_MOVES, Bars, size_of_move
 from hmmfin.storage import numbers
 
 _DF = 6.0  # of the quasi-likelihood, so that a crash does not steer the fit

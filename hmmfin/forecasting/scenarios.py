@@ -8,11 +8,11 @@ import numpy as np
 from hmmfin import calls
 from hmmfin.errors import DataError
 from hmmfin.forecasting.averages import N_AVERAGES, N_SIZES
-from hmmfin.forecasting.bars import Bars
 from hmmfin.forecasting.level import Level, boundaries
 from hmmfin.forecasting.members import Members
 from hmmfin.forecasting.reading import Reading
 from hmmfin.forecasting.scale import Scale, ScalePaths
+from hmmfin.forecasting.sizes import Bars
 from hmmfin.predictive import JointOutlook
 from hmmfin.predictive.joint_mixture import growth_by_asset
 from hmmfin.predictive.joint_outlook import matrix_power

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hmmfin.forecasting.bars import Bars, decaying_sum
+from hmmfin.forecasting.sizes import Bars, decaying_sum
 from hmmfin.storage import numbers
 
 MINUTES_A_DAY = 1440

@@ -10,9 +10,9 @@ from scipy.cluster.hierarchy import cut_tree, ward
 
 from hmmfin import calls, storage
 from hmmfin.errors import DataError
-from hmmfin.forecasting.bars import Bars, clock_minutes, decaying_sum
 from hmmfin.forecasting.level import in_bars
 from hmmfin.forecasting.scale import Scale
+from hmmfin.forecasting.sizes import Bars, clock_minutes, decaying_sum
 from hmmfin.model import RegimeHMM
 from hmmfin.prices.baskets import Assets
 from hmmfin.regimes.bands import Bands

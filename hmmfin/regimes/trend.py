@@ -9,7 +9,7 @@ import pandas as pd
 from hmmfin import calls, storage
 from hmmfin.errors import held_warnings
 from hmmfin.forecasting import level
-from hmmfin.forecasting.bars import Bars
+from hmmfin.forecasting.sizes import Bars
 from hmmfin.regimes.jump import JumpModel
 
 # In daily bars. Longer bars get fewer, so that the spans cover the same time.

@@ -12,9 +12,9 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from hmmfin import calls, storage
-from hmmfin.forecasting.bars import Bars, decaying_sum
 from hmmfin.forecasting.level import Level, boundaries
 from hmmfin.forecasting.scale import Scale
+from hmmfin.forecasting.sizes import Bars, decaying_sum
 from hmmfin.model import RegimeHMM
 from hmmfin.regimes.bands import Bands
 

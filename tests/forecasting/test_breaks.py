@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import hmmfin as hf
-from hmmfin.forecasting.bars import Bars
 from hmmfin.forecasting.scale import Scale
+from hmmfin.forecasting.sizes import Bars
 from hmmfin.prices import as_prices
 
 pytestmark = pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")

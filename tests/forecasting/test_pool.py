@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import hmmfin as hf
-from hmmfin.forecasting.bars import Bars
+from hmmfin.forecasting.sizes import Bars
 from hmmfin.prices import as_prices
 
 pytestmark = pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")

@@ -11,8 +11,8 @@ from hmmfin.engine import Population, Problem, Sequences
 from hmmfin.engine.families import Family
 from hmmfin.errors import DataError, held_warnings
 from hmmfin.features import fractional_ohlc
-from hmmfin.forecasting.bars import Bars
 from hmmfin.forecasting.base import Forecaster
+from hmmfin.forecasting.sizes import Bars
 from hmmfin.model import RegimeHMM
 from hmmfin.predictive import Outlook
 from hmmfin.predictive.mixture import unit_variance
