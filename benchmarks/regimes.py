@@ -1,4 +1,4 @@
-"""The real-time calls beside their baselines: python benchmarks/regimes.py {volatility,trend} [--held-out]"""
+"""The real-time calls beside their baselines: python benchmarks/regimes.py [KIND] [--held-out]"""
 
 import argparse
 
@@ -46,13 +46,22 @@ def trend():
     show("Means", table.groupby("call").mean(numeric_only=True).round(3).reset_index())
 
 
+def correlation():
+    found = hf.backtest(dict(markets({"spy": None, "tlt": None})), **FOLDS).correlation_regimes
+    table = found.asset_summary.xs("spy", level="asset")[["correlation_with_tlt"]].join(found.regime_summary["share"])
+    table["days_of_2022"] = found.labels["2022"].value_counts().reindex(table.index, fill_value=0)
+    show("SPY and TLT, after each real-time call", table.round(2).reset_index())
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", nargs="?", default="volatility", choices=["volatility", "trend"])
+    parser.add_argument("kind", nargs="?", default="volatility", choices=["volatility", "trend", "correlation"])
     parser.add_argument("--held-out", action="store_true", help="the four series that played no part in the choice")
     arguments = parser.parse_args()
     if arguments.kind == "trend":
         trend()
+    elif arguments.kind == "correlation":
+        correlation()
     else:
         volatility(HELD_OUT if arguments.held_out else CHOSEN_ON)
         crises()
