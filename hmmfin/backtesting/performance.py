@@ -1,5 +1,6 @@
 """Measures of simple returns, a column for each rule."""
 
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -70,25 +71,28 @@ def sharpe_interval(excess: pd.Series, rival: pd.Series, bars_per_year: float) -
     >>> interval.low < 0 < interval.high
     True
     """
-    from arch.bootstrap import CircularBlockBootstrap
-
     pair = np.column_stack([excess, rival])
     # The ratios need only sums, so a long history is resampled in chunks.
     starts = np.arange(0, len(pair), -(-len(pair) // _MOST_CHUNKS))
     sums = np.add.reduceat(np.column_stack([np.ones(len(pair)), pair, pair**2]), starts)
+    totals = np.vstack([sums.sum(axis=0), _times_drawn(len(sums)) @ sums])  # the history's, then each resample's
+    count = totals[:, :1]
+    mean, square = np.hsplit(totals[:, 1:] / count, 2)
+    variance = (square - mean**2) * count / np.maximum(count - 1, 1)
+    # A rule that stayed in cash has no edge.
+    ratios = mean / np.sqrt(np.where(variance > 1e-24, variance, np.inf))
+    differences = (ratios[:, 0] - ratios[:, 1]) * np.sqrt(bars_per_year)
+    return SharpeInterval(float(differences[0]), *np.quantile(differences[1:], [0.025, 0.975]).tolist())
 
-    def difference(chunks: np.ndarray) -> float:
-        count, *totals = chunks.sum(axis=0)
-        mean, square = np.reshape(totals, (2, 2)) / count
-        variance = (square - mean**2) * count / max(count - 1, 1)
-        # A rule that stayed in cash has no edge.
-        ratios = mean / np.sqrt(np.where(variance > 1e-24, variance, np.inf))
-        return float((ratios[0] - ratios[1]) * np.sqrt(bars_per_year))
+
+@lru_cache(maxsize=2)
+def _times_drawn(n_chunks: int) -> np.ndarray:
+    """How often each resample (rows) holds each chunk. The tickers of a scan mostly share their length, and so this."""
+    from arch.bootstrap import CircularBlockBootstrap
 
     # Blocks this long keep spells of volatility, and of being out of the market, in one piece.
-    bootstrap = CircularBlockBootstrap(int(np.sqrt(len(sums))), sums, seed=0)
-    low, high = np.quantile(bootstrap.apply(difference, reps=1000), [0.025, 0.975])
-    return SharpeInterval(difference(sums), float(low), float(high))
+    bootstrap = CircularBlockBootstrap(int(np.sqrt(n_chunks)), np.arange(n_chunks), seed=0)
+    return np.array([np.bincount(drawn, minlength=n_chunks) for (drawn,), _ in bootstrap.bootstrap(1000)], dtype=float)
 
 
 def _ratio(top: pd.Series, bottom: pd.Series) -> pd.Series:
