@@ -96,8 +96,11 @@ def pair_products(columns: Iterable[np.ndarray], pairs: np.ndarray) -> np.ndarra
     """Features that are the products of the given pairs (2, features) among 1 and the columns."""
     factors: list[Any] = [1.0, *columns]
     features = blank_features(pairs.shape[1], len(factors[1]))
-    for feature, left, right in zip(features[:, :-TILE], *pairs.tolist()):
-        np.multiply(factors[left], factors[right], out=feature)
+    for number, (left, right) in enumerate(pairs.T.tolist()):
+        if left == 0:
+            features[number, :-TILE] = factors[right]
+        else:
+            np.multiply(factors[left], factors[right], out=features[number, :-TILE])
     return features
 
 
@@ -107,9 +110,12 @@ def _compiled_size(size: int, width: int) -> int:
 
 @kernel
 def _project(size: int, width: int) -> Kernel:
+    abreast = TILE if width == 1 else 1  # rows in a vector: a lone model leaves the lanes to them
+    lanes = abreast * width
+
     def run(features: Any, runs: Any, coefficients: Any, result: Any) -> None:
-        n, outputs, stride = size if size > 0 else features.shape[0], result.shape[1], features.shape[1]
-        x, theta, out, total = view(features, 1), view(coefficients, width), view(result, width), scratch(TILE, width)
+        n, outputs = size if size > 0 else features.shape[0], result.shape[1]
+        theta, out, total = view(coefficients, width), view(result, width), scratch(TILE, width)
         for stretch in range(len(runs)):
             # A tile may run past its stretch: the next stretch overwrites those rows.
             for t in range(runs[stretch, 0], runs[stretch, 1], TILE):
@@ -118,8 +124,9 @@ def _project(size: int, width: int) -> Kernel:
                     for r in range(TILE):
                         total[r] = 0.0
                     for k in range(n):
-                        for r in range(TILE):
-                            total[r] += theta[cell + k] * x[k * stride + t + r]
+                        x = view(features[k, np.uint64(t) :], abreast)
+                        for r in range(TILE // abreast):
+                            view(total, lanes)[r] += theta[cell + k] * x[r]
                     for r in range(TILE):
                         out[(t + r) * outputs + j] = total[r]
 
@@ -166,20 +173,24 @@ def shift_out(width: int, in_logs: bool) -> Kernel:
     """Take its largest from each of the first `groups` runs of `size` logits, and put that in `shifts`.
 
     Unless `in_logs`, they then become their exponentials. `logits` is a workspace's buffer, whose spare room takes the
-    overrun of working many at a time.
+    overrun of working many at a time, and it has room for `TILE` more runs.
     """
 
     def run(logits: Any, groups: int, size: int, shifts: Any) -> None:
-        value, many = view(logits, width), view(logits, MANY)
+        value, many, shift = view(logits, width), view(logits, MANY), scratch(TILE, width)
         for head in range(0, groups, MANY):
             stop = min(head + MANY, groups)
-            for group in range(head, stop):
-                shift = value[group * size]
-                for cell in range(group * size + 1, (group + 1) * size):
-                    shift = maximum(shift, value[cell])
+            for group in range(head, stop, TILE):
+                for k in range(TILE):
+                    shift[k] = -np.inf
                 for cell in range(group * size, (group + 1) * size):
-                    value[cell] = value[cell] - shift
-                view(shifts, width)[group] = shift
+                    for k in range(TILE):
+                        shift[k] = maximum(shift[k], value[cell + k * size])
+                for cell in range(group * size, (group + 1) * size):
+                    for k in range(TILE):
+                        value[cell + k * size] = value[cell + k * size] - shift[k]
+                for k in range(TILE):
+                    view(shifts, width)[group + k] = shift[k]
             if not in_logs:
                 # Exponentials are quickest in a loop of their own, many at a time at any width.
                 for cell in range(head // MANY * size * width, (stop * size * width + MANY - 1) // MANY):

@@ -69,7 +69,7 @@ class Problem:
 
     def smoothed(self, model: Population) -> np.ndarray:
         """(rows, states): each row's state probabilities given its whole sequence."""
-        return np.minimum(self.chain.fold(self._run(model, "smoothed")["alpha"][0]), 1.0)
+        return self.chain.fold(self._run(model, "smoothed")["alpha"][0]).clip(0.0, 1.0)
 
     def log_densities(self, model: Population) -> np.ndarray:
         """(rows, hidden states): each row's log density under each; 0 for a missing row."""

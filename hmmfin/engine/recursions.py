@@ -188,12 +188,14 @@ def viterbi(states: int, driven: bool) -> Kernel:
             joint[s], path[stop - 1] = b[(stop - 1) * n + state], state
             for t in range(stop - 2, first - 1, -1):
                 # Finding each step again is quicker than keeping them all, since a path nearly always stays.
+                # Unsigned indices skip a check.
                 row, into = t * n, ((t + 1) * n * n if driven else 0) + state
-                best_total = b[row + state] + a[into + state * n]
+                best_total = b[np.uint64(row + state)] + a[np.uint64(into + state * n)]
                 for i in range(n):
-                    if b[row + i] + a[into + i * n] > best_total:
-                        state, best_total = i, b[row + i] + a[into + i * n]
-                path[t] = state
+                    total = b[np.uint64(row + i)] + a[np.uint64(into + i * n)]
+                    if total > best_total:
+                        state, best_total = i, total
+                path[np.uint64(t)] = state
 
     return run
 

@@ -1,5 +1,6 @@
 """Observed sequences, end to end, and how much each one counts."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -33,6 +34,12 @@ class Sequences:
     @property
     def weighted(self) -> bool:
         return self.weights is not None or self.groups is not None
+
+    @cached_property
+    def complete(self) -> bool:
+        """Whether no value or regressor is missing."""
+        parts = [self.values] if self.regressors is None else [self.values, self.regressors]
+        return not any(math.isnan(np.minimum.reduce(part, None, initial=0.0)) for part in parts)
 
     @cached_property
     def positions(self) -> np.ndarray:

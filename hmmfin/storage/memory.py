@@ -12,6 +12,7 @@ from hmmfin.spelling import spell_date, spell_length
 from hmmfin.storage.fields import numbers, require
 
 _SECOND, _DAY = pd.Timedelta(seconds=1), 86_400.0
+_PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _RECENT = 256  # rows that the bar's length and the stretches are taken from
 _FEWEST_STEPS = 5  # that show a bar's length in spite of weekends
 _OTHER_BARS = 2.5  # times longer or shorter
@@ -60,7 +61,8 @@ class SeriesMemory:
         """Refuse bars of another length. If the model is from a file, warn of other values on its own dates."""
         if self.bar is None or not isinstance(index, pd.DatetimeIndex) or len(index) <= _FEWEST_STEPS:
             return
-        bar = _middle(np.diff(_seconds(index, _RECENT)))
+        times = _seconds(index, _RECENT)
+        bar = _middle(times[1:] - times[:-1])
         if not self.bar / _OTHER_BARS < bar < self.bar * _OTHER_BARS:
             raise self._other_bars(bar)
         if self.saved and values is not None and not self.matches(index, values):
@@ -122,8 +124,8 @@ class SeriesMemory:
 
 def _seconds(index: pd.DatetimeIndex, last: int = 0) -> np.ndarray:
     """Since 1970, on the dates' own clock: of all of them, or of the `last` few."""
-    times = index[-last:].tz_localize(None).to_numpy() if index.tz else index.to_numpy()[-last:]
-    return times.view(np.int64) / (np.timedelta64(1, "s") / np.timedelta64(1, index.unit))
+    times = index[-last:].tz_localize(None).values if index.tz else index.values[-last:]  # to_numpy is far slower
+    return times.view(np.int64) / _PER_SECOND[index.unit]
 
 
 def _middle(values: np.ndarray) -> float:

@@ -79,7 +79,7 @@ class Gaussian(Family):
     def encode(self, data: Sequences) -> Design:
         size, regressors = 1 + self.n_regressors, () if data.regressors is None else data.regressors.T
         columns = [*regressors, *data.values.T]
-        if not any(np.isnan(column).any() for column in columns):
+        if data.complete:
             return Design.of(pair_products(columns, self._pairs))
         missing = np.isnan(columns)
         absent = missing[size - 1 :].all(0) | missing[: size - 1].any(0)

@@ -49,15 +49,20 @@ def _log_densities(width: int) -> Kernel:
     def run(features: Any, runs: Any, levels: Any, powers: Any, distances: Any, logs: Any, density: Any) -> None:
         n, present = density.shape[1], view(features, 1)
         level, kept, out = view(levels, width), view(logs, width), view(density, width)
-        # The logarithms go many at a time at any width; buffers have spare room for the last few.
-        for cell in range(-(-distances.size // MANY)):
-            view(logs, MANY)[cell] = log(1.0 + view(distances, MANY)[cell])
+        done = 0
         for stretch in range(len(runs)):
             pattern = runs[stretch, 2]
             power = view(powers, width)[pattern]
-            for t in range(runs[stretch, 0], runs[stretch, 1]):
+            for head in range(runs[stretch, 0], runs[stretch, 1], MANY):
+                stop = min(head + MANY, runs[stretch, 1])
+                # The logarithms go many at a time at any width; buffers have spare room for the last few.
+                while done * MANY < stop * n * width:
+                    view(logs, MANY)[done] = log(1.0 + view(distances, MANY)[done])
+                    done += 1
                 for j in range(n):
-                    out[t * n + j] = (level[pattern * n + j] - power * kept[t * n + j]) * present[t]
+                    peak = level[pattern * n + j]
+                    for t in range(head, stop):
+                        out[t * n + j] = (peak - power * kept[t * n + j]) * present[t]
 
     return run
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from hmmfin.engine import Sequences
 from hmmfin.errors import DataError, warn
-from hmmfin.model.inputs.rows import LARGEST, MAX_COLUMNS, Data, Rows
+from hmmfin.model.inputs.rows import LARGEST, MAX_COLUMNS, Data, Rows, largest_size
 from hmmfin.storage.fields import numbers, read_names, require, write_label
 
 MAX_SYMBOLS = 1000
@@ -104,6 +104,15 @@ class Encoding:
         """By column: whether it holds returns."""
         return np.array([kind in RETURNS for kind in self.holds])
 
+    @cached_property
+    def _has_point_mass(self) -> bool:
+        return bool(self.zero_share.any())
+
+    @cached_property
+    def _value_offsets(self) -> np.ndarray:
+        """By column: what each value that the engine sees adds to `log_offsets`."""
+        return np.log1p(-self.zero_share) - np.log(self.values.scale)
+
     def regressor_units(self) -> tuple[np.ndarray, np.ndarray]:
         """Each regressor's centre and scale."""
         scalings = [self.values] * self.ar_order + ([self.exog] if self.exog else [])
@@ -125,7 +134,7 @@ class Encoding:
         elif self.holds[0] == "counts" and (wrong := ((raw < 0) | (raw % 1 > 0)).any(1)).any():
             raise DataError(f"Counts are whole numbers from 0, but X holds others at {rows.describe(wrong)}.")
         values = self.values.apply(raw)
-        if max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None)) > _FARTHEST:
+        if largest_size(values) > _FARTHEST:
             far = np.abs(values) > _FARTHEST
             raise DataError(
                 f"X is absurdly far from the training data at {rows.describe(far.any(1))}. Check its units."
@@ -133,7 +142,7 @@ class Encoding:
         if values[0, 0] > _ANOTHER_UNIT and len(values) >= 20 and values[:, 0].min() > _ANOTHER_UNIT:
             self._doubt_units()
         regressors = [_lagged(values, rows.bounds, lag) for lag in range(1, self.ar_order + 1)]
-        if self.zero_share.any():
+        if self._has_point_mass:
             values[(raw == 0) & (self.zero_share > 0)] = np.nan
         if (given := self.inputs(rows, exog, "exog")) is not None:
             regressors.append(given)
@@ -175,12 +184,12 @@ class Encoding:
     def log_offsets(self, rows: Rows, data: Sequences) -> np.ndarray:
         """What turns each sequence's log-likelihood in the engine into that of the user's data."""
 
-        def count(marked: np.ndarray) -> np.ndarray | int:
-            return np.add.reduceat(marked, rows.bounds[:-1], dtype=int) if marked.any() else 0
+        def count(marked: np.ndarray) -> np.ndarray:
+            return np.add.reduceat(marked, rows.bounds[:-1], dtype=int)
 
-        seen = (rows.bounds[1:] - rows.bounds[:-1])[:, None] - count(np.isnan(data.values))
-        terms = seen * (np.log1p(-self.zero_share) - np.log(self.values.scale))
-        if self.zero_share.any():
+        seen = (rows.bounds[1:] - rows.bounds[:-1])[:, None] if data.complete else count(~np.isnan(data.values))
+        terms = seen * self._value_offsets
+        if self._has_point_mass:
             terms += count(self.values.select(rows, "X") == 0) * np.log(np.where(self.zero_share, self.zero_share, 1))
         return terms.sum(1)
 

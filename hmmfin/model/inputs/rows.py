@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -53,7 +53,8 @@ class Rows:
             size = f"{bounds[-1]:,} rows and {arrays[0].shape[1]:,} columns"
             raise DataError(f"{name} has {size}; the limits are {MAX_ROWS:,} and {MAX_COLUMNS}. Pass fewer.")
         rows = cls(np.concatenate(arrays) if several else arrays[0], bounds, columns, sources, keys, several)
-        if rows.values.dtype == float and (huge := np.abs(rows.values) > LARGEST).any():
+        if rows.values.dtype == float and largest_size(rows.values) > LARGEST:
+            huge = np.abs(rows.values) > LARGEST
             infinite, where = np.isinf(rows.values[huge]).all(), rows.describe(huge.any(1))
             fault = "infinite" if infinite else f"too large to compute with (over {LARGEST:g})"
             raise DataError(f"{name} is {fault} at {where}. Remove those values or set them to NaN.")
@@ -77,7 +78,7 @@ class Rows:
         return self.indices[0] if len(self.sources) == 1 else None
 
     def split(self, values: np.ndarray) -> list[np.ndarray]:
-        return [values[first:stop] for first, stop in zip(self.bounds, self.bounds[1:])]
+        return [values[first:stop] for first, stop in pairwise(self.bounds.tolist())]
 
     def wrap(self, values: np.ndarray, columns: Sequence[Hashable] | None = None, name: str | None = None) -> Any:
         """Results for each row, in the form of the input: pandas with its index, or arrays."""
@@ -131,6 +132,11 @@ class Rows:
                 raise DataError(f"{name} has {len(theirs):,} rows, but X has {len(mine):,}. Give it one for each.")
             aligned.append(theirs)
         return Rows.read(self.gather(aligned), name)
+
+
+def largest_size(values: np.ndarray) -> float:
+    """The largest absolute value that is not NaN, without a copy of the values."""
+    return max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None))
 
 
 def _in_order(table: Any, columns: tuple[Hashable, ...], name: str) -> Any:
