@@ -51,15 +51,13 @@ def advance_paths(
     weights: np.ndarray,
     response: np.ndarray,
     by_date: np.ndarray,
-) -> np.ndarray:
-    """Move each path's averages (last two axes: dates, paths) on by one bar, in place, and return its next level.
+) -> None:
+    """Move each path's averages and level (last two axes: dates, paths) on by one bar, in place.
 
     The last three arguments have a row for each date. A bar's size is `response` times its level and its absolute
     return. The columns of `by_date` are the unit of the returns, an addition to the log level, and the level's ceiling.
     """
-    following = np.empty(returns.shape)
-    _advance(WIDTH)(averages, levels, returns, weights, response, by_date, following)
-    return following
+    _advance(WIDTH)(averages, levels, returns, weights, response, by_date)
 
 
 # The kernels share these steps. `cells` holds the averages as vectors, `stride` of them to a row.
@@ -127,7 +125,6 @@ def _advance(width: int) -> Kernel:
         weights: np.ndarray,
         response: np.ndarray,
         by_date: np.ndarray,
-        following: np.ndarray,
     ) -> None:
         cells, features = view(averages, width), scratch(N_FEATURES, width)
         stride, count = returns.size // width, returns.shape[1] // width
@@ -138,6 +135,6 @@ def _advance(width: int) -> Kernel:
                 size = response[date, 0] * view(levels, width)[column] + response[date, 1] * maximum(move, 0.0 - move)
                 _update(cells, stride, column, column, size, move)
                 _fill(features, cells, stride, column)
-                view(following, width)[column] = minimum(exp(lift + _dot(weights[date], features)), ceiling)
+                view(levels, width)[column] = minimum(exp(lift + _dot(weights[date], features)), ceiling)
 
     return run

@@ -165,12 +165,13 @@ class ScalePaths:
 
     def after(self, states: np.ndarray, returns: np.ndarray) -> "ScalePaths":
         averages, level, lift = self.averages, self.level, _LIFT_KEPT * self.lift
-        if level.shape != returns.shape:  # The paths get averages of their own, which later steps overwrite.
-            averages, level = (array.repeat(returns.shape[1], axis=-1) for array in (averages, level))
+        if level.shape != returns.shape:  # The paths get arrays of their own, which later steps overwrite.
+            own = np.vstack([averages, level[None]]).repeat(returns.shape[1], axis=-1)
+            averages, level = own[:-1], own[-1]
         by_date = np.hstack([self.units[0], lift, self.ceiling])
         weights = np.where(self.ranged, self.scale.coefficients, self.scale.plain_coefficients)
         response = np.where(self.ranged, self.scale.size_response, size_of_move(np.array([0.0, 1.0])))
-        level = moving.advance_paths(averages, level, np.ascontiguousarray(returns), weights, response, by_date)
+        moving.advance_paths(averages, level, np.ascontiguousarray(returns), weights, response, by_date)
         return replace(self, units=self.units[1:], level=level, averages=averages, lift=lift)
 
 

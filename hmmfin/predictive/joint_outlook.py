@@ -119,7 +119,7 @@ class JointOutlook:
             centres, volatilities = _placed(feedbacks, draw.states)
             means = centres + volatilities * (locations @ roots.swapaxes(1, 2))[dates, draw.states]
             returns = means + volatilities * (self._shocks(draw, rng) @ roots.swapaxes(1, 2))
-            yield JointDraw(draw.states, roots, volatilities, means, returns)
+            yield JointDraw(draw.states.copy(), roots, volatilities, means, returns)
             if step + 1 < horizon:
                 feedbacks = [one.after(draw.states, returns[..., asset]) for asset, one in enumerate(feedbacks)]
 

@@ -142,40 +142,39 @@ class Outlook:
         The newest bar is not drawn but kept as a density on each path, so the distribution is smooth and has tails.
         """
         for step, (bar, totals) in enumerate(self._walk(horizon, n_paths, seed)):
-            yield (self._cumulative(bar, totals) if step else self.distribution()), totals
+            yield (self._cumulative(bar, totals) if step else self.distribution()), totals.copy()
 
     def draws(self, horizon: int, n_paths: int, seed: int) -> Iterator[Draw]:
         """The chain's own part of each bar, before any feedback. `n_paths` is a power of two.
 
-        All dates share the same quasi-random numbers, so no date's answer depends on another's.
+        All dates share the same quasi-random numbers, so no date's answer depends on another's. Each bar overwrites
+        the last, since fresh memory would cost as much as the arithmetic.
         """
         ranks = _ranks(horizon, n_paths, seed)
         noise = np.array([_stratified_noise(float(df), n_paths) for df in self.df])
         densities = [np.broadcast_to(part, self.probabilities.shape).copy() for part in (self.locations, self.scales)]
         shape = len(self.probabilities), n_paths
-        states, table = np.zeros(shape, dtype=np.uint16), np.zeros(noise.shape, dtype=np.uint16)
+        bar, table = Draw(np.zeros(shape, np.uint16), *np.empty((3, *shape))), np.zeros(noise.shape, np.uint16)
         for step, (noise_ranks, state_ranks) in enumerate(ranks):
             chances = np.array(self._move_into(step) if step else self.probabilities[:, None], order="C")
-            bar = Draw(np.empty_like(states), *np.empty((3, *shape)))
-            _draw()(chances, state_ranks, states, table, *densities, noise.take(noise_ranks, axis=1), *bar)
+            _draw()(chances, state_ranks, table, *densities, noise.take(noise_ranks, axis=1), *bar)
             yield bar
-            states = bar.states
 
     def _walk(self, horizon: int, n_paths: int, seed: int) -> Iterator[tuple[Draw, np.ndarray]]:
-        """Each bar after the feedback, and the sum of the returns up to it."""
-        totals, feedback = np.zeros(()), self.feedback
+        """Each bar after the feedback, and the sum of the returns up to it. The next bar overwrites both."""
+        totals, feedback = np.zeros((len(self.probabilities), n_paths)), self.feedback
         for step, bar in enumerate(self.draws(horizon, n_paths, seed), 1):
             if feedback:
-                bar = Draw(bar.states, *feedback.adjust(bar.states, bar.locations, bar.scales), bar.noise)
+                bar.locations[:], bar.scales[:] = feedback.adjust(bar.states, bar.locations, bar.scales)
             returns = bar.scales * bar.noise
             returns += bar.locations
-            totals = totals + returns
+            totals += returns
             yield bar, totals
             if feedback and step < horizon:
                 feedback = feedback.after(bar.states, returns)
 
     def _cumulative(self, bar: Draw, totals: np.ndarray) -> Mixture:
-        return PathMixture(totals - bar.scales * bar.noise, bar.scales, bar.states, self.df)
+        return PathMixture(totals - bar.scales * bar.noise, bar.scales.copy(), bar.states.copy(), self.df)
 
     def _move_into(self, step: int) -> np.ndarray:
         return self.transitions[:, min(step, self.transitions.shape[1]) - 1]
@@ -183,12 +182,11 @@ class Outlook:
 
 @kernel
 def _draw() -> Kernel:
-    """Move each path on from its `previous` state by `chances` (dates or 1, from, to), and look up its density."""
+    """Move each path's state on by `chances` (dates or 1, from, to), and look up its density."""
 
     def run(
         chances: np.ndarray,
         ranks: np.ndarray,
-        previous: np.ndarray,
         table: np.ndarray,
         state_locations: np.ndarray,
         state_scales: np.ndarray,
@@ -210,7 +208,7 @@ def _draw() -> Kernel:
                         table[old, rank] = new
                     first = last
             for path in range(n_paths):
-                state = table[previous[date, path], ranks[path]]
+                state = table[states[date, path], ranks[path]]
                 states[date, path], noise[date, path] = state, state_noise[state, path]
                 locations[date, path], scales[date, path] = state_locations[date, state], state_scales[date, state]
 
