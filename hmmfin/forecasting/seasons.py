@@ -125,9 +125,9 @@ def _reopenings(moves: np.ndarray, closures: np.ndarray) -> np.ndarray:
         own = moves[(closures == kind) & (moves > 0)]
         return np.minimum(own, 6 * np.median(own)) ** 2 if len(own) else own
 
-    ordinary, variances = squares(0), [1.0]
-    if not len(ordinary) or not closures.any():
+    if not closures.any() or not moves[closures == 0].any():
         return np.full(len(_CLOSURES), 2.0)
+    ordinary, variances = squares(0), [1.0]
     for kind in range(1, len(_CLOSURES) + 1):
         own = squares(kind) / ordinary.mean()
         variances.append((own.sum() + 2 * 1.5 * variances[-1]) / max(len(own), 2))

@@ -1,13 +1,14 @@
 """Prices as the arrays that volatility scales read."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
 from hmmfin.prices import sound_bars
-from hmmfin.prices.bars import trailing_sum
+from hmmfin.prices.bars import bar_fields, trailing_sum
 
 FEWEST_MOVES = 35
 _NEARBY = 61  # bars over which a tick's share of the price, and a vendor's habits, stay about the same
@@ -83,12 +84,12 @@ class Bars:
         width = np.where(moved, tick, np.maximum(tick, usual / 2))
         return np.where(moved | explained, self.returns + width * (offset - 0.5), np.nan)
 
-    @property
+    @cached_property
     def active(self) -> np.ndarray:
         """The bars on which anything traded. A halt is no evidence of calm, so averages skip the rest."""
         return self.sizes > 0
 
-    @property
+    @cached_property
     def active_before(self) -> np.ndarray:
         """For every close, the number of active bars up to it."""
         return np.concatenate([[0], np.cumsum(self.active)])
@@ -101,14 +102,11 @@ def size_of_move(returns: np.ndarray) -> np.ndarray:
 
 def _sizes_of_ranges(prices: pd.DataFrame) -> np.ndarray:
     """What the range and opening gap of each bar after the first imply; NaN if the bar is not sound."""
-    sound = sound_bars(prices).to_numpy()[1:]
-    high, low = (np.where(sound, prices[name].to_numpy()[1:], np.nan) for name in ("High", "Low"))
-    last = prices["Close"].to_numpy()[:-1]
+    *fields, close = bar_fields(prices)
+    open_, high, low = np.where(sound_bars(prices).to_numpy(), fields, np.nan)[:, 1:]
+    last = close[:-1]
     # Without an open, the gap is as much as the range leaves uncovered.
-    open_ = np.clip(last, low, high)
-    if "Open" in prices:
-        given = prices["Open"].to_numpy()[1:]
-        open_ = np.where(sound & ~np.isnan(given), given, open_)
+    open_ = np.where(np.isnan(open_), np.clip(last, low, high), open_)
     return np.sqrt((np.log(high / low) / _MEAN_RANGE) ** 2 + _GAP_WEIGHT * np.log(open_ / last) ** 2)
 
 
