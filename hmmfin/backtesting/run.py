@@ -102,7 +102,7 @@ class Run:
     def caveats(self) -> list[str]:
         """What looks wrong in the prices, and what the regime model doubts."""
         refits, _ = self.real_time.refits, self.model
-        others = [] if refits.portfolio is self.portfolio else refits.portfolio.caveats
+        others = [] if self.terms.given["regimes_from"] is None else refits.portfolio.caveats
         return [*self.portfolio.caveats, *(f"regimes_from: {caveat}" for caveat in others), *refits.doubts]
 
     @property

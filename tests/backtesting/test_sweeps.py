@@ -77,3 +77,11 @@ def test_the_deflated_ratio_of_one_rule_is_the_usual_test_and_falls_with_more():
 def test_a_bad_grid_is_refused_before_any_fit(grid, message):
     with pytest.raises(ValueError, match=message):
         hf.sweep(pd.Series(), grid, **FOLDS)
+
+
+def test_a_caveat_is_told_once():
+    split = PRICES.astype(float)
+    split.iloc[-5:] /= 4
+    with pytest.warns(hf.DataWarning, match="adjust_splits"):
+        found = hf.sweep(split, {"cost_bps": [50, 0]}, **FOLDS)
+    assert repr(found).count("adjust_splits") == 1
