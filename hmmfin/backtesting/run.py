@@ -40,26 +40,14 @@ class Run:
         weights = terms.given["weights"]
         if as_fitted and weights is None and isinstance(terms.model, MarketRegimes) and is_basket(prices):
             weights = getattr(terms.model, "weights_", None)
-        portfolio = source = Portfolio.of(prices, weights)
-        if (other := terms.given["regimes_from"]) is not None:
-            source = Portfolio.of(other)
-            own, traded = on_one_clock(source.dates, portfolio.dates, "regimes_from")
-            if (n_known := int(np.count_nonzero(own <= traded[-1]))) < 2:
-                raise DataError("regimes_from has no prices before the last of those traded.")
-            source = source.up_to(n_known - 1)
-        model, schedule = terms.regime_model, terms.schedule(portfolio.dates)
-        regimes = Refits(model, source, terms.schedule(source.dates))
-        forecasts = Refits(terms.forecaster, portfolio, schedule)
+        portfolio, other = Portfolio.of(prices, weights), terms.given["regimes_from"]
+        source = portfolio if other is None else _ending_with(Portfolio.of(other), portfolio)
         if as_fitted and _is_fitted(terms.model):
-            with held_warnings() as doubts:
-                if isinstance(model, RegimeForecaster):
-                    model = RegimeForecaster.around(model.model, source.prices, model.features, model.drivers)
-                else:
-                    model.check(source.shown_to(model))
-            seen = getattr(model, "trained_on_", source.dates)[-1]
-            if seen.tz_localize(None) > source.dates[-1].tz_localize(None):
-                doubts.append(f"The model has seen later prices than these: it was fitted up to {spell_date(seen)}.")
-            regimes = Refits.fixed(model, source, list(dict.fromkeys(doubts)))
+            regimes = _as_it_is(terms.regime_model, source)
+        else:
+            regimes = Refits(terms.regime_model, source, terms.schedule(source.dates))
+        schedule = terms.schedule(portfolio.dates)
+        forecasts = Refits(terms.forecaster, portfolio, schedule)
         if as_fitted and _is_fitted(forecaster := terms.given["forecaster"]):
             if isinstance(forecaster, RegimeHMM):
                 forecaster = RegimeForecaster.around(forecaster, portfolio.prices)
@@ -172,6 +160,26 @@ class Run:
         assets = self.portfolio.weights.index
         matrices = walk.known("covariance", len(dates)) * self.early_bars_per_year
         return pd.DataFrame(matrices.reshape(-1, len(assets)), pd.MultiIndex.from_product([dates, assets]), assets)
+
+
+def _ending_with(source: Portfolio, traded: Portfolio) -> Portfolio:
+    own, others = on_one_clock(source.dates, traded.dates, "regimes_from")
+    if (n_known := int(np.count_nonzero(own <= others[-1]))) < 2:
+        raise DataError("regimes_from has no prices before the last of those traded.")
+    return source.up_to(n_known - 1)
+
+
+def _as_it_is(model: MarketRegimes | RegimeForecaster, source: Portfolio) -> Refits:
+    """A fitted regime model, with its doubts about these prices."""
+    with held_warnings() as doubts:
+        if isinstance(model, RegimeForecaster):
+            model = RegimeForecaster.around(model.model, source.prices, model.features, model.drivers)
+        else:
+            model.check(source.shown_to(model))
+    seen = getattr(model, "trained_on_", source.dates)[-1]
+    if seen.tz_localize(None) > source.dates[-1].tz_localize(None):
+        doubts.append(f"The model has seen later prices than these: it was fitted up to {spell_date(seen)}.")
+    return Refits.fixed(model, source, list(dict.fromkeys(doubts)))
 
 
 def _is_fitted(estimator: object) -> bool:
