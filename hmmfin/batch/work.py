@@ -8,9 +8,10 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from hmmfin.backtesting import BacktestResult, Status, backtest, status, walk_forward
+from hmmfin.backtesting import BacktestResult, Status, backtest, status
 from hmmfin.backtesting.scores import lead_p_value
 from hmmfin.backtesting.terms import Settings
+from hmmfin.backtesting.walk import Walk
 from hmmfin.calls import NO_REGIMES, describe
 from hmmfin.engine import threads
 from hmmfin.errors import DataError, held_warnings
@@ -19,6 +20,7 @@ from hmmfin.forecasting import EWMA
 from hmmfin.predictive.frozen import as_distribution
 from hmmfin.prices import Prices
 from hmmfin.prices.boundary import usable_prices
+from hmmfin.refits import Refits, Schedule
 
 _FAR = 10
 
@@ -74,7 +76,7 @@ def run_backtest(prices: Prices, name: str, scan_link: str | None = None, **opti
     ours, held = (result.performance.loc[rule] for rule in ("strategy", "buy_and_hold"))
     figures = {
         f"var_99_{_FAR}_bars": _far_value_at_risk(result.status),
-        **_forecast_record(result, prices),
+        **_forecast_record(result),
         **ours[["annual_return", "sharpe", "max_drawdown", "turnover"]],
         **held[["annual_return", "sharpe", "max_drawdown"]].add_prefix("buy_and_hold_"),
         "sharpe_gain_low": result.sharpe_interval.low,
@@ -93,6 +95,7 @@ def _standing(today: Status) -> dict[str, Any]:
     """The columns that both scans have. Dates are on the ticker's own clock."""
     dates = {"since": today.since, "as_of": today.as_of, "start": today.prices.index[0]}
     next_bar, states = as_distribution(today.forecast()), getattr(today.model, "states_", today.model)
+    value_at_risk, shortfall = next_bar.tail_risks((0.99, 0.975))
     return {
         "regime": today.regime,
         "probability": float(today.probabilities[today.regime]),
@@ -105,16 +108,17 @@ def _standing(today: Status) -> dict[str, Any]:
         "n_states": int(getattr(today.model, "n_states_", len(today.probabilities))),
         "converged": bool(getattr(states, "converged_", True)),
         "next_volatility": float(np.ravel(next_bar.std())[0] * np.sqrt(today.bars_per_year)),
-        "var_99": today.var_99,
-        "es_99": float(np.ravel(next_bar.tail_risk(0.99))[1]),
-        "es_975": today.es_975,
+        "var_99": float(value_at_risk[0, 0]),
+        "es_99": float(shortfall[0, 0]),
+        "es_975": float(shortfall[1, 0]),
     }
 
 
-def _forecast_record(result: BacktestResult, prices: Prices) -> dict[str, float]:
+def _forecast_record(result: BacktestResult) -> dict[str, float]:
     """The few of `scores` that a row has. The whole table would take a fit of every baseline."""
     schedule: dict[str, Any] = {key: result.settings[key] for key in ("min_train", "window", "refit_every")}
-    own, rival = (one["log_score"].to_numpy() for one in (result.forecasts, walk_forward(prices, EWMA(), **schedule)))
+    ewma = Walk(Refits(EWMA(), result.status.portfolio, Schedule(**schedule)), levels=[0.99])
+    own, rival = (one.forecasts["log_score"].to_numpy() for one in (result, ewma))
     tests = result.risk_tests.reindex([0.99]).iloc[0]
     return {
         "log_score": own.mean(),
