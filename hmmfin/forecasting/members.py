@@ -72,7 +72,16 @@ class Members:
 
     def chain(self, shocks: np.ndarray, n_dates: int) -> Outlook:
         """The view of the chain after each of the last `n_dates` rows of shocks."""
-        return Outlook.pool([outlook(model.fitted_, shocks, n_dates) for model in self.models])
+        return Outlook.pool([_chain(model, shocks, n_dates) for model in self.models])
+
+
+def _chain(model: RegimeHMM, shocks: np.ndarray, n_dates: int) -> Outlook:
+    if model.n_states_ > 1:
+        return outlook(model.fitted_, shocks, n_dates)
+    shares, _, _, df = _components(model)  # One regime has nothing to filter.
+    probabilities, moves = np.tile(shares, (n_dates, 1)), np.tile(shares, (1, 1, len(df), 1))
+    unused = np.zeros(len(df))
+    return Outlook(probabilities, moves, unused, unused, df, None, model.fitted_.names * len(df))
 
 
 def _components(model: RegimeHMM) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

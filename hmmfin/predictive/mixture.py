@@ -129,6 +129,8 @@ class Mixture:
         odds = np.sqrt((1 - chance) / chance)
         low, high = mean - std * odds, mean + std / odds
         x = mean + std * 0.55 * special.logit(chance)  # exact for a logistic distribution
+        if self.scales.shape[1] == 1:  # A lone component's is known, so one step finds the depth.
+            x = (self.locations + self.scales * special.stdtrit(self._df_of(slice(None)), chances)).T.ravel()
         depth, open_ = np.empty(len(x)), np.arange(len(x))
         for _ in range(200):
             at, wanted = x[open_], chance[open_]

@@ -36,7 +36,7 @@ class Portfolio:
     @classmethod
     def of(cls, given: Basket | Prices, weights: Weights | None = None) -> Self:
         """Check the prices once, with one warning for all that is doubtful."""
-        assets = as_basket(given)
+        assets = {name: one.copy() for name, one in as_basket(given).items()}  # A copy is one block, quick to slice.
         shares = portfolio_weights(weights, assets)
         prices = portfolio_prices(assets, shares)
         ticks = {}
