@@ -33,7 +33,7 @@ def public_calls():
     for owner in [*(getattr(hf, name) for name in NAMES), *RESULTS]:
         for name, method in inspect.getmembers(owner, inspect.isroutine) if inspect.isclass(owner) else ():
             own = (getattr(method, "__module__", None) or "").startswith("hmmfin")
-            if own and not name.startswith("_") and name not in SEAMS:
+            if own and callable(method) and not name.startswith("_") and name not in SEAMS:
                 yield f"{owner.__name__}.{name}", method
 
 

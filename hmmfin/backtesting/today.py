@@ -162,8 +162,13 @@ class Status:
     @cached_property
     def caveats(self) -> list[str]:
         """What looks wrong in the prices, or in the models, and can move these answers."""
+        return list(dict.fromkeys([*self._run.caveats, *self.risk_caveats]))
+
+    @cached_property
+    def risk_caveats(self) -> list[str]:
+        """Those of the caveats that bear on the forecast."""
         _ = self._next_bar
-        return list(dict.fromkeys([*self._run.caveats, *self._doubts]))
+        return [*self.portfolio.caveats, *self._doubts]
 
     @property
     def regimes(self) -> pd.DataFrame:

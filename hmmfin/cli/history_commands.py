@@ -203,7 +203,7 @@ def forecast(horizon: int, save_model: Path | None, **given: Any) -> None:
     table = (table.join(ahead.regimes) if is_plain else table).assign(as_of=today.as_of)
     if save_model:
         (today.forecaster.model_ if is_plain else today.forecaster).save(save_model)
-    print_table(table.assign(caveats=" ".join(today.caveats)) if today.caveats else table)
+    print_table(table.assign(caveats=" ".join(today.risk_caveats)) if today.risk_caveats else table)
 
 
 def _history(given: dict[str, Any], output: Path | None) -> sources.History:
