@@ -1,6 +1,6 @@
 """Data and an emission family, ready for inference on any population of models."""
 
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from hmmfin.engine import recursions
 from hmmfin.engine.blocks import Arrays, Workspace, over_blocks
 from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.engine.design import shift_out
+from hmmfin.engine.design import TILE, Design, shift_out
 from hmmfin.engine.expansion import Expanded
 from hmmfin.engine.families import Family
 from hmmfin.engine.lanes import LOG_ZERO, view
@@ -17,6 +17,7 @@ from hmmfin.engine.sequences import Sequences
 from hmmfin.engine.transitions import Chain, Driven
 
 _BY_SEQUENCE = {"first", "flows"}  # the other statistics come by pattern
+_STRETCH = 2**15  # rows whose features are still in the cache when they are used
 _ones = lru_cache(maxsize=4)(np.ones)
 
 
@@ -31,9 +32,12 @@ class Problem:
 
     def __init__(self, family: Family, data: Sequences, memo: dict[Population, Any] | None = None) -> None:
         self.family, self.data, self.memo = family, data, memo or {}
-        self.design = family.encode(data)
         self.chain = chain_for(family, data.inputs)
         self.work = Workspace()
+
+    @cached_property
+    def design(self) -> Design:
+        return self.family.encode(self.data)
 
     def log_likelihood(self, models: Population) -> np.ndarray:
         """(models, sequences), from the forward pass alone."""
@@ -69,7 +73,8 @@ class Problem:
 
     def smoothed(self, model: Population) -> np.ndarray:
         """(rows, states): each row's state probabilities given its whole sequence."""
-        return self.chain.fold(self._run(model, "smoothed")["alpha"][0]).clip(0.0, 1.0)
+        weights = self.chain.fold(self._run(model, "smoothed")["alpha"][0])
+        return weights.clip(0.0, 1.0, out=weights)
 
     def log_densities(self, model: Population) -> np.ndarray:
         """(rows, hidden states): each row's log density under each; 0 for a missing row."""
@@ -122,12 +127,33 @@ class Problem:
         return np.add.reduce(rows, (1, 3))
 
     def _run(self, models: Population, wanted: str, **other_tables: np.ndarray) -> Arrays:
-        if models in self.memo and self.design.observed is None:
-            tables, *structure = self.memo[models] = self.memo[models] or self._prepared(models)
+        rows, density = len(self.data.values), None
+        needs_features = wanted in ("statistics", "by sequence")
+        if rows > 2 * _STRETCH and models in self.memo and not needs_features and not self.chain.n_inputs:
+            (tables, *structure), density = self._stretch(0)._tables(models), self._long_density(models)
         else:
-            tables, *structure = self._prepared(models)
-        task, n_hidden = partial(self._block, wanted, *structure), tables["log_start"].shape[1]
-        return over_blocks(task, tables | other_tables, self.design.n_rows, n_hidden)
+            tables, *structure = self._tables(models)
+        task, n_hidden = partial(self._block, wanted, density, *structure), tables["log_start"].shape[1]
+        return over_blocks(task, tables | other_tables, rows, n_hidden)
+
+    def _stretch(self, head: int) -> "Problem":
+        rows, data = slice(head, head + _STRETCH), self.data
+        regressors = None if data.regressors is None else data.regressors[rows]
+        return Problem(self.family, Sequences.single(data.values[rows], regressors=regressors), self.memo)
+
+    def _long_density(self, model: Population) -> np.ndarray:
+        """One model's log densities, found by stretches so that the features of all the rows never exist at once."""
+        rows, n_hidden = len(self.data.values), len(self.chain.regimes(model.n_states))
+        density = self.work.buffer("long density", rows + TILE, n_hidden, 1)
+        for head in range(0, rows, _STRETCH):
+            density[:rows, :, 0][head : head + _STRETCH] = self._stretch(head)._run(model, "density")["density"][0]
+        return density
+
+    def _tables(self, models: Population) -> tuple[Arrays, np.ndarray, bool]:
+        if models not in self.memo or self.design.observed is not None:
+            return self._prepared(models)
+        self.memo[models] = self.memo[models] or self._prepared(models)
+        return self.memo[models]
 
     def _prepared(self, models: Population) -> tuple[Arrays, np.ndarray, bool]:
         hidden = self.chain.unfold(models)
@@ -139,10 +165,13 @@ class Problem:
             return tables, hidden.trans.max(0) > 0, True
         return tables, _ones(hidden.trans.shape[1:], bool), False
 
-    def _block(self, wanted: str, allowed: np.ndarray, in_logs: bool, block: Arrays) -> Arrays:
-        """One block of lanes, taken as far as is wanted."""
-        (n, width), rows, bounds, work = block["log_start"].shape, self.design.n_rows, self.data.bounds, self.work
-        density = self.family.log_density(block, self.design, work)
+    def _block(
+        self, wanted: str, density: np.ndarray | None, allowed: np.ndarray, in_logs: bool, block: Arrays
+    ) -> Arrays:
+        """One block of lanes, taken as far as is wanted; from its `density`, if that is known."""
+        (n, width), rows, bounds, work = block["log_start"].shape, len(self.data.values), self.data.bounds, self.work
+        if density is None:
+            density = self.family.log_density(block, self.design, work)
         if "seen" in block:
             _hide(width)(self.data.positions, block["seen"], density)
         moves, driven = self.chain.moves(block["moves"], n, work), self.chain.n_inputs > 0
@@ -151,7 +180,10 @@ class Problem:
 
         variant = recursions.compiled_states(n, width, bool(self.memo)), width, in_logs, driven
         forward_only, chainless = wanted in ("loglik", "filtered"), n == 1 and not driven
-        alpha = density if forward_only else work.buffer("alpha", *density.shape)
+        if wanted == "smoothed":
+            alpha = np.empty(density.shape)  # the caller keeps it
+        else:
+            alpha = density if forward_only else work.buffer("alpha", *density.shape)
         loglik = np.empty((len(bounds) - 1, width))
         if chainless:
             recursions.one_state(width)(bounds, density, alpha, loglik)

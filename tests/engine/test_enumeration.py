@@ -111,3 +111,17 @@ def test_an_impossible_sequence_scores_minus_infinity(random_case):
     model.symbols[0] = [0.5, 0.5, 0]
     data = Sequences(np.array([[0.0], [2], [1], [0]]), np.array([0, 2, 4]))
     assert_allclose(Problem(family, data).log_likelihood(model), [[-np.inf, np.log(0.25)]])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_long_history_gets_the_same_answers_by_stretches(random_case, kind, monkeypatch):
+    monkeypatch.setattr("hmmfin.engine.problem._STRETCH", 16)
+    rng, regressors = np.random.default_rng(0), int(kind in KINDS[:3])
+    family, model, values = random_case(kind, 0, 3, rows=81, regressors=regressors)
+    values[20:40][rng.random(values[20:40].shape) < 0.4] = np.nan
+    data = Sequences(values, np.array([0, 25, 81]), rng.normal(size=(81, 1)) if regressors else None)
+    whole, by_stretches = Problem(family, data), Problem(family, data, {model: None})
+    for name in ("log_likelihood", "filtered", "smoothed", "log_densities"):
+        assert_allclose(getattr(by_stretches, name)(model), getattr(whole, name)(model), rtol=1e-12, atol=1e-14)
+    assert_allclose(np.concatenate(by_stretches.viterbi(model)), np.concatenate(whole.viterbi(model)), rtol=1e-12)
+    assert "design" not in vars(by_stretches)
