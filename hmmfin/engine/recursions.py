@@ -49,6 +49,8 @@ def forward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
             move[cell] = from_probability(a[cell])
         for s in range(len(bounds) - 1):
             first, total = bounds[s], splat(0.0, width)
+            for j in range(n):
+                now[j] = one
             for head in range(first, bounds[s + 1], _CHUNK):
                 stop = min(head + _CHUNK, bounds[s + 1])
                 for t in range(head, stop):
@@ -57,17 +59,15 @@ def forward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
                     if driven:
                         for cell in range(n * n):
                             move[cell] = from_probability(a[row * n + cell])
-                    for j in range(n):
-                        now[j] = b[row + j]
                     if t > first:
                         for j in range(n):
                             arriving = splat(zero, width)
                             for i in range(n):
                                 if not in_logs or allowed[i, j]:
                                     arriving = plus(arriving, times(last[i], move[i * n + j]))
-                            now[j] = times(now[j], arriving)
+                            now[j] = arriving
                     for j in range(n):
-                        weight[row + j] = last[j] = now[j]
+                        weight[row + j] = last[j] = times(b[row + j], now[j])
                 mass = last[0]
                 for j in range(1, n):
                     mass = plus(mass, last[j])
@@ -178,9 +178,9 @@ def viterbi(states: int, driven: bool) -> Kernel:
                     best = last[0] + move[step + j]
                     for i in range(1, n):
                         best = maximum(best, last[i] + move[step + i * n + j])
-                    now[j] = score[t * n + j] + best
+                    now[j] = best
                 for j in range(n):
-                    score[t * n + j] = last[j] = now[j]
+                    score[t * n + j] = last[j] = score[t * n + j] + now[j]
 
             state = 0
             for j in range(n):
