@@ -133,10 +133,10 @@ def _run_block(task: Callable[[Arrays], Arrays], tables: Arrays, first: int, cou
     """The task's results for `count` models, as views. The table's last model fills any spare lanes."""
     if width == 1:
         block = {name: table[first, ..., None].copy() for name, table in tables.items()}
-    else:
-        lanes = np.arange(first, first + width)
-        block = {
-            name: table.transpose(_MODELS_LAST[table.ndim]).take(lanes, -1, mode="clip")
-            for name, table in tables.items()
-        }
+        return {name: result[None, ..., 0] for name, result in task(block).items()}
+    lanes = np.arange(first, first + width)
+    block = {
+        name: table.take(lanes, 0, mode="clip").transpose(_MODELS_LAST[table.ndim]).copy()
+        for name, table in tables.items()
+    }
     return {name: result.transpose(_MODELS_FIRST[result.ndim])[:count] for name, result in task(block).items()}

@@ -161,9 +161,11 @@ def _sum_by_label() -> Kernel:
     def run(features: Any, runs: Any, labels: Any, sums: Any) -> None:
         for model in range(len(labels)):
             for stretch in range(len(runs)):
-                for t in range(runs[stretch, 0], runs[stretch, 1]):
+                totals = sums[model, runs[stretch, 2]]
+                for t in range(np.uint64(runs[stretch, 0]), np.uint64(runs[stretch, 1])):  # unsigned skips a check
+                    label = np.uint64(labels[model, t])
                     for k in range(len(features)):
-                        sums[model, runs[stretch, 2], labels[model, t], k] += features[k, t]
+                        totals[label, k] += features[k, t]
 
     return run
 

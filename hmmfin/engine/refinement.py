@@ -47,6 +47,9 @@ class FamilyHMM(BaseHMM):
     def _init(self, X: np.ndarray, lengths: Any = None) -> None:
         self.n_features = 1
 
+    def _check(self) -> None:
+        """The engine's models are always normalised."""
+
     def _estep_begin(self) -> None:
         self._lattice, self._shift = self.problem.log_densities(self.model), 0.0
         if self.implementation == "scaling":  # unshifted, an outlier's densities would all underflow
@@ -84,10 +87,8 @@ class FamilyHMM(BaseHMM):
         sums = family.statistics(self._posterior, design, self.problem.work)
         sums = {name: value[None, ..., 0] for name, value in sums.items()}
         parts = family.maximise(model, sums, design)
-        self.params = "s"  # its normalising of the transitions is deprecated by NumPy 2.5, and has no floor
-        super()._do_mstep(stats)
-        self.params = "st"
-        parts["start"] = normalised(self.startprob_, model.start)
+        # hmmlearn's own normalising is deprecated by NumPy 2.5, and has no floor.
+        parts["start"] = normalised(stats["start"], model.start)
         parts["trans"] = normalised(stats["trans"], model.trans)
         self.ascent.advance(np.array([self._objective]), model.successors(parts), self.problem.occupancy(model, sums))
         self._move_to(self.ascent.points or self.ascent.result.models)

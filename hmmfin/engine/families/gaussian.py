@@ -95,7 +95,7 @@ class Gaussian(Family):
     def blank(self, count: int, n_states: int, n_components: int) -> Arrays:
         shape = count, n_states, n_components
         mean = np.zeros((*shape, 1 + self.n_regressors, len(self.floor)))
-        return {"mean": mean, "cov": np.tile(self._identity, (*shape, 1, 1))}
+        return {"mean": mean, "cov": np.full((*shape, *self.floor.shape), self._identity)}
 
     def tables(self, models: Population, design: Design) -> Arrays:
         forms, log_scales = quadratic_forms(models.mean, models.cov, design.observed, self._pairs)
