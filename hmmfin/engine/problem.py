@@ -186,7 +186,8 @@ class Problem:
             alpha = density if forward_only else work.buffer("alpha", *density.shape)
         loglik = np.empty((len(bounds) - 1, width))
         if chainless:
-            recursions.one_state(width)(bounds, density, alpha, loglik)
+            np.add.reduceat(density[:rows, 0], bounds[:-1], out=loglik)
+            alpha.fill(1.0)
         else:
             # Joined to the first densities, the start cannot leave only unreachable states to shift by.
             density[bounds[:-1] if len(bounds) > 2 else 0] += block["log_start"]

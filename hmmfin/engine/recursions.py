@@ -143,21 +143,6 @@ def backward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
 
 
 @kernel
-def one_state(width: int) -> Kernel:
-    """What `forward` comes to when there is nowhere to move: a sum."""
-
-    def run(bounds: Any, density: Any, alpha: Any, loglik: Any) -> None:
-        for s in range(len(bounds) - 1):
-            total = splat(0.0, width)
-            for t in range(bounds[s], bounds[s + 1]):
-                total += view(density, width)[t]
-                view(alpha, width)[t] = 1.0
-            view(loglik, width)[s] = total
-
-    return run
-
-
-@kernel
 def viterbi(states: int, driven: bool) -> Kernel:
     """Fill `path` with one model's likeliest states and `joint` with each sequence's log P(observations, path).
 

@@ -87,8 +87,10 @@ class FamilyHMM(BaseHMM):
         sums = family.statistics(self._posterior, design, self.problem.work)
         sums = {name: value[None, ..., 0] for name, value in sums.items()}
         parts = family.maximise(model, sums, design)
-        # hmmlearn's own normalising is deprecated by NumPy 2.5, and has no floor.
-        parts["start"] = normalised(stats["start"], model.start)
+        self.params = "s"  # its normalising of the transitions is deprecated by NumPy 2.5, and has no floor
+        super()._do_mstep(stats)
+        self.params = "st"
+        parts["start"] = normalised(self.startprob_, model.start)
         parts["trans"] = normalised(stats["trans"], model.trans)
         self.ascent.advance(np.array([self._objective]), model.successors(parts), self.problem.occupancy(model, sums))
         self._move_to(self.ascent.points or self.ascent.result.models)
