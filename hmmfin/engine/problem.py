@@ -130,10 +130,11 @@ class Problem:
         rows, density = len(self.data.values), None
         needs_features = wanted in ("statistics", "by sequence")
         if rows > 2 * _STRETCH and models in self.memo and not needs_features and not self.chain.n_inputs:
-            (tables, *structure), density = self._stretch(0)._tables(models), self._long_density(models)
+            tables, allowed, in_logs = self._stretch(0)._tables(models)
+            density = self._long_density(models)
         else:
-            tables, *structure = self._tables(models)
-        task, n_hidden = partial(self._block, wanted, density, *structure), tables["log_start"].shape[1]
+            tables, allowed, in_logs = self._tables(models)
+        task, n_hidden = partial(self._block, wanted, density, allowed, in_logs), tables["log_start"].shape[1]
         return over_blocks(task, tables | other_tables, rows, n_hidden)
 
     def _stretch(self, head: int) -> "Problem":
