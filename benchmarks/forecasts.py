@@ -1,13 +1,15 @@
 """Forecast accuracy against GJR-GARCH-t.
 
-python benchmarks/forecasts.py {day,closes,ten-day,tails,next-close} [--held-out]
+python benchmarks/forecasts.py {day,closes,ten-day,tails,tripling,next-close} [--held-out]
 """
 
 import argparse
 import warnings
 
+import numpy as np
 import pandas as pd
 from common import reference, show
+from scipy import stats
 
 import hmmfin as hf
 from hmmfin.backtesting import score_forecasts
@@ -64,6 +66,20 @@ def tails():
     show("The 99% VaR", rows)
 
 
+def tripling():
+    """Student-t returns of constant volatility, which then triples for ten days."""
+    warnings.simplefilter("ignore", hf.DataWarning)
+    scales, rows = np.repeat([0.005, 0.015], [1151, 10]), []
+    for seed in range(300):
+        returns = scales * np.random.default_rng(seed).standard_t(5, len(scales))
+        closes = pd.Series(100 * np.exp(returns.cumsum()), pd.bdate_range("2010", periods=len(scales)))
+        pools = {"saved": hf.ScaledPool().fit(closes[:-10]), "refitted": hf.ScaledPool().fit(closes)}
+        rows.append({name: pool.forecast(closes).value_at_risk() for name, pool in pools.items()})
+    shares = pd.DataFrame(rows) / stats.t.ppf(0.99, 5, scale=scales[-1])
+    table = [{"pool": name, "median": one.median(), "under 0.6": (one < 0.6).mean()} for name, one in shares.items()]
+    show("The 99% VaR over the true one", table)
+
+
 def next_close():
     contenders = {
         "no_change": NoChange(),
@@ -81,7 +97,8 @@ def next_close():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("table", nargs="?", default="day", choices=["day", "closes", "ten-day", "tails", "next-close"])
+    tables = ["day", "closes", "ten-day", "tails", "tripling", "next-close"]
+    parser.add_argument("table", nargs="?", default="day", choices=tables)
     parser.add_argument("--held-out", action="store_true", help="the four series that played no part in the choice")
     arguments = parser.parse_args()
     series = HELD_OUT if arguments.held_out else CHOSEN_ON
@@ -94,5 +111,7 @@ if __name__ == "__main__":
         compare("Ten days", series, {}, horizon=10)
     elif arguments.table == "tails":
         tails()
+    elif arguments.table == "tripling":
+        tripling()
     else:
         next_close()
