@@ -1,6 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from arch.bootstrap import CircularBlockBootstrap
 
 from hmmfin.backtesting import drawdowns, measure_performance, sharpe_interval
 
@@ -35,3 +36,14 @@ def test_the_sharpe_interval_has_the_width_that_theory_gives():
     assert difference == pytest.approx(sharpe[0] - sharpe[1])
     assert 0 < low < difference < high
     assert high - low == pytest.approx(2 * 1.96 * np.sqrt(2 / 20), rel=0.25)
+
+
+def test_the_sharpe_interval_is_that_of_resampling_the_returns_themselves():
+    def difference(pair):
+        ratios = pair.mean(axis=0) / pair.std(axis=0, ddof=1)
+        return (ratios[0] - ratios[1]) * np.sqrt(252)
+
+    noise = np.random.default_rng(2).normal(5e-4, 0.01, (410, 2))
+    resampled = CircularBlockBootstrap(20, noise, seed=0).apply(difference, reps=1000)
+    interval = sharpe_interval(pd.Series(noise[:, 0]), pd.Series(noise[:, 1]), 252)
+    assert interval == pytest.approx((difference(noise), *np.quantile(resampled, [0.025, 0.975])))

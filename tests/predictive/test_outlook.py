@@ -84,3 +84,10 @@ def test_percentages_are_simple_losses():
     figure = forecast.plot()
     assert figure.data[1].y[-1] == pytest.approx(-loss)
     assert figure.layout.xaxis.range[1] > 1
+
+
+def test_later_bars_leave_the_simulated_ones_as_they_were():
+    chain = replace(CHAIN, df=np.array([30.0, 4.0]))
+    at_once = [(step.quantile(0.01), totals.std()) for step, totals in chain.simulate(4, 256)]
+    afterwards = [(step.quantile(0.01), totals.std()) for step, totals in list(chain.simulate(4, 256))]
+    assert at_once == afterwards
