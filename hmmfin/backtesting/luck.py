@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import special
 
+from hmmfin.backtesting.performance import chunk_sums
+
 _MOST_CHUNKS = 250
 
 
@@ -15,8 +17,7 @@ def superiority_p(rules: np.ndarray, benchmark: np.ndarray) -> float:
 
     deviations = rules.std(axis=0)
     gains = rules * benchmark.std() / np.where(deviations > 1e-12, deviations, np.inf) - benchmark[:, None]
-    # Means need only sums, so a long history is resampled in chunks.
-    gains = np.add.reduceat(gains, np.arange(0, len(gains), -(-len(gains) // _MOST_CHUNKS)))
+    gains = chunk_sums(gains, _MOST_CHUNKS)
     gains = gains[:, gains.std(axis=0) > 1e-9 * benchmark.std()]  # A rule that is the benchmark cannot beat it.
     if not gains.size:
         return 1.0

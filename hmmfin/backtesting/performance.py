@@ -72,9 +72,7 @@ def sharpe_interval(excess: pd.Series, rival: pd.Series, bars_per_year: float) -
     True
     """
     pair = np.column_stack([excess, rival])
-    # The ratios need only sums, so a long history is resampled in chunks.
-    starts = np.arange(0, len(pair), -(-len(pair) // _MOST_CHUNKS))
-    sums = np.add.reduceat(np.column_stack([np.ones(len(pair)), pair, pair**2]), starts)
+    sums = chunk_sums(np.column_stack([np.ones(len(pair)), pair, pair**2]), _MOST_CHUNKS)
     totals = np.vstack([sums.sum(axis=0), _times_drawn(len(sums)) @ sums])  # the history's, then each resample's
     count = totals[:, :1]
     mean, square = np.hsplit(totals[:, 1:] / count, 2)
@@ -83,6 +81,11 @@ def sharpe_interval(excess: pd.Series, rival: pd.Series, bars_per_year: float) -
     ratios = mean / np.sqrt(np.where(variance > 1e-24, variance, np.inf))
     differences = (ratios[:, 0] - ratios[:, 1]) * np.sqrt(bars_per_year)
     return SharpeInterval(float(differences[0]), *np.quantile(differences[1:], [0.025, 0.975]).tolist())
+
+
+def chunk_sums(rows: np.ndarray, most: int) -> np.ndarray:
+    """Sums over at most so many runs of rows. Moments need only sums, so a long history is resampled in chunks."""
+    return np.add.reduceat(rows, np.arange(0, len(rows), -(-len(rows) // most)))
 
 
 @lru_cache(maxsize=2)

@@ -23,7 +23,6 @@ from hmmfin.backtesting.trading import Book, Market, above_average
 from hmmfin.calls import Calls
 from hmmfin.errors import DataError, held_warnings
 from hmmfin.forecasting import BASELINES
-from hmmfin.prices import bars_per_year
 from hmmfin.regimes import MarketRegimes
 from hmmfin.spelling import bar_name, spell_date
 from hmmfin.spreadsheets import as_csv
@@ -91,7 +90,7 @@ class BacktestResult:
             raise DataError("regimes_from is too short: its first training window ends too late to trade on its calls.")
         self._run, self.prices = run, portfolio.prices
         self.regimes, self.labels = run.calls.probabilities, run.calls.labels
-        self.bars_per_year = given["bars_per_year"] or bars_per_year(portfolio.dates)
+        self.bars_per_year = run.bars_per_year
         self.settings = run.settings | {"bars_per_year": self.bars_per_year}
         self.strategy = run.terms.strategy
         self.benchmark = "benchmark" if portfolio.is_basket else "buy_and_hold"

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-_FEWEST_TO_TEST, _BASEL_BARS = 10, 250
+FEWEST_TO_TEST, _BASEL_BARS = 10, 250
 
 
 def levels_of(forecasts: pd.DataFrame) -> dict[str, float]:
@@ -44,7 +44,7 @@ def backtest_risk(forecasts: pd.DataFrame, horizon: int | None = None) -> pd.Dat
     from arch.univariate.backtest import christoffersen_independence, kupiec_pof
 
     apart, rows = forecasts.iloc[:: horizon or forecasts.attrs.get("horizon", 1)], {}
-    observed, testable = apart["observed"].to_numpy(), len(apart) >= _FEWEST_TO_TEST
+    observed, testable = apart["observed"].to_numpy(), len(apart) >= FEWEST_TO_TEST
     for ending, level in levels_of(forecasts).items():
         tail, value_at_risk = round(1 - level, 12), apart[f"var_{ending}"].to_numpy()
         breached = observed < -value_at_risk

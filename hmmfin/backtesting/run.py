@@ -72,6 +72,11 @@ class Run:
         return self.on_traded_dates(self.real_time.calls)
 
     @cached_property
+    def bars_per_year(self) -> float:
+        """Counted on the whole history, for annual figures."""
+        return self.terms.given["bars_per_year"] or bars_per_year(self.portfolio.dates)
+
+    @cached_property
     def early_bars_per_year(self) -> float:
         """Counted on the first training window, for whatever drives a position."""
         return self.terms.given["bars_per_year"] or bars_per_year(self.portfolio.dates[: self.schedule.min_train + 1])

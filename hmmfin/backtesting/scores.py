@@ -5,10 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from hmmfin.backtesting.risk_tests import backtest_risk, levels_of
+from hmmfin.backtesting.risk_tests import FEWEST_TO_TEST, backtest_risk, levels_of
 from hmmfin.errors import DataError
-
-_FEWEST_TO_TEST = 10
 
 
 def score_forecasts(forecasts: pd.DataFrame | Mapping[str, pd.DataFrame], horizon: int | None = None) -> pd.DataFrame:
@@ -61,7 +59,7 @@ def lead_p_value(scores: np.ndarray, rival: np.ndarray, horizon: int = 1) -> flo
     # Overlapping forecasts are correlated for horizon - 1 bars. Bartlett's weights need several times that many lags.
     lags = max(4 * (horizon - 1), int(np.ceil(len(scores) ** (1 / 3))))
     difference = scores - rival
-    if len(scores) < max(_FEWEST_TO_TEST, 2 * lags) or not np.isfinite(difference).all() or not np.ptp(difference):
+    if len(scores) < max(FEWEST_TO_TEST, 2 * lags) or not np.isfinite(difference).all() or not np.ptp(difference):
         return np.nan
     test = diebold_mariano_test(
         scores, scores, rival, lags=lags, criterion=lambda _, score: -score, harvey_adj=True, horizon=horizon
@@ -91,7 +89,7 @@ def _tails(frame: pd.DataFrame, horizon: int) -> dict[str, float]:
         row[f"breaches_{ending}"] = (margin < 0).mean()
         row |= {f"{test}_{ending}": tests.loc[level, test] for test in ("kupiec_p", "christoffersen_p")}
     ranks = frame["pit"].iloc[::horizon]
-    testable = len(ranks) >= _FEWEST_TO_TEST
+    testable = len(ranks) >= FEWEST_TO_TEST
     return row | {"calibration_p": kstest(ranks, "uniform", method="asymp").pvalue if testable else np.nan}
 
 
@@ -100,7 +98,7 @@ def _point(frame: pd.DataFrame, horizon: int) -> dict[str, float]:
 
     observed, mean = frame["observed"], frame["mean"]
     apart = frame.iloc[::horizon].loc[lambda rows: rows["observed"] != 0]
-    testable = len(apart) >= _FEWEST_TO_TEST and (apart[["observed", "mean"]] > 0).nunique().min() == 2
+    testable = len(apart) >= FEWEST_TO_TEST and (apart[["observed", "mean"]] > 0).nunique().min() == 2
     return {
         "direction": ((mean > 0) == (observed > 0))[observed != 0].mean() if mean.any() else np.nan,
         "always_up": (observed > 0)[observed != 0].mean(),

@@ -16,7 +16,8 @@ from hmmfin.calls import Call, Calls
 from hmmfin.errors import DataError, held_warnings, warn
 from hmmfin.features.closes import returns_of
 from hmmfin.predictive.frozen import as_distribution
-from hmmfin.prices import as_basket, bars_per_year
+from hmmfin.predictive.risk import check_notional
+from hmmfin.prices import as_basket
 from hmmfin.refits import Portfolio
 from hmmfin.regimes import JumpModel
 from hmmfin.spelling import bar_name, simple_loss, spell_date, spell_setting
@@ -154,10 +155,10 @@ class Status:
         """The prices used, adjusted; for a basket, the portfolio's."""
         return self.portfolio.prices
 
-    @cached_property
+    @property
     def bars_per_year(self) -> float:
         """As given, or counted from the dates."""
-        return self._run.terms.given["bars_per_year"] or bars_per_year(self.portfolio.dates)
+        return self._run.bars_per_year
 
     @cached_property
     def caveats(self) -> list[str]:
@@ -276,8 +277,7 @@ class Status:
         DataFrame
             `value_at_risk` and `expected_shortfall`, with a row for each level.
         """
-        if not 0 < notional < np.inf:
-            raise ValueError(f"notional is the amount held, a positive number; got {notional}.")
+        check_notional(notional)
         distribution = self._next_bar if horizon == 1 else as_distribution(self.forecast(horizon))
         losses = [simple_loss(np.ravel(distribution.tail_risk(level))) for level in levels]
         return notional * pd.DataFrame(losses, pd.Index(levels, name="level"), ["value_at_risk", "expected_shortfall"])

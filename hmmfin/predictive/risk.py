@@ -27,6 +27,12 @@ def check_levels(levels: float | Iterable[float]) -> tuple[float, ...]:
     return tuple(dict.fromkeys(map(float, given)))
 
 
+def check_notional(notional: float) -> None:
+    """Refuse an amount on which no loss can be stated."""
+    if not 0 < notional < np.inf:
+        raise ValueError(f"notional is the amount held, a positive number; got {notional}.")
+
+
 def level_name(level: float) -> str:
     """How a column's name ends.
 

@@ -11,6 +11,7 @@ from hmmfin.atomic import write_atomically
 from hmmfin.backtesting import BacktestResult, Status, backtest, status
 from hmmfin.backtesting.terms import Settings
 from hmmfin.errors import DataError, held_warnings, warn
+from hmmfin.predictive.risk import check_notional
 from hmmfin.prices import Basket, Prices
 from hmmfin.report import answers, sections
 from hmmfin.report.answers import Answer
@@ -125,7 +126,8 @@ class Report:
 
 def report_on(result: BacktestResult, name: str | None = None, notional: float | None = None) -> Report:
     """The report on a finished backtest."""
-    _check_notional(notional)
+    if notional is not None:
+        check_notional(notional)
     _ = result.scores  # The forecasts are made when first read, and may be refused then.
     return Report(Facts(result.status, result, notional), name)
 
@@ -134,7 +136,8 @@ def build_report(
     prices: Prices | Basket, name: str | None = None, notional: float | None = None, **options: Unpack[Settings]
 ) -> Report:
     """The report with a backtest, or else with the status alone and a warning."""
-    _check_notional(notional)
+    if notional is not None:
+        check_notional(notional)
     try:
         return report_on(backtest(prices, **options), name, notional)
     except DataError as error:
@@ -209,8 +212,3 @@ def write_backtest(
     ['report.html']
     """
     write_atomically(path, report_on(result, name, notional).html())
-
-
-def _check_notional(notional: float | None) -> None:
-    if notional is not None and not 0 < notional < float("inf"):
-        raise ValueError(f"notional is the amount held, a positive number; got {notional}.")
