@@ -144,11 +144,11 @@ class Status:
 
     @property
     def var_99(self) -> float:
-        return float(self._next_bar.tail_risk(0.99)[0][0])
+        return float(self.next_bar.tail_risk(0.99)[0][0])
 
     @property
     def es_975(self) -> float:
-        return float(self._next_bar.tail_risk(0.975)[1][0])
+        return float(self.next_bar.tail_risk(0.975)[1][0])
 
     @property
     def prices(self) -> pd.DataFrame:
@@ -168,7 +168,7 @@ class Status:
     @cached_property
     def risk_caveats(self) -> list[str]:
         """Those of the caveats that bear on the forecast."""
-        _ = self._next_bar
+        _ = self.next_bar
         return [*self.portfolio.caveats, *self._doubts]
 
     @property
@@ -278,7 +278,7 @@ class Status:
             `value_at_risk` and `expected_shortfall`, with a row for each level.
         """
         check_notional(notional)
-        distribution = self._next_bar if horizon == 1 else as_distribution(self.forecast(horizon))
+        distribution = self.next_bar if horizon == 1 else as_distribution(self.forecast(horizon))
         losses = [simple_loss(np.ravel(distribution.tail_risk(level))) for level in levels]
         return notional * pd.DataFrame(losses, pd.Index(levels, name="level"), ["value_at_risk", "expected_shortfall"])
 
@@ -327,7 +327,8 @@ class Status:
         return self.regimes.columns[self.regimes.columns.isin(self.labels)]
 
     @cached_property
-    def _next_bar(self) -> Any:
+    def next_bar(self) -> Any:
+        """The distribution of the next bar's log return, which every one-bar figure is read from."""
         return as_distribution(self.forecast())
 
     def _forecast(self, horizon: int, start: str | None) -> Any:

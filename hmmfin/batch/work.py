@@ -94,7 +94,7 @@ def run_backtest(prices: Prices, name: str, scan_link: str | None = None, **opti
 def _standing(today: Status) -> dict[str, Any]:
     """The columns that both scans have. Dates are on the ticker's own clock."""
     dates = {"since": today.since, "as_of": today.as_of, "start": today.prices.index[0]}
-    next_bar, states = as_distribution(today.forecast()), getattr(today.model, "states_", today.model)
+    next_bar, states = today.next_bar, getattr(today.model, "states_", today.model)
     value_at_risk, shortfall = next_bar.tail_risks((0.99, 0.975))
     return {
         "regime": today.regime,

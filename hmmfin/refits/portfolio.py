@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -61,7 +62,7 @@ class Portfolio:
         columns = np.column_stack([prices["Close"] for prices in self.assets.values()])
         return pd.DataFrame(columns, self.dates, self.weights.index)
 
-    @property
+    @cached_property
     def caveats(self) -> list[str]:
         """The findings that can move an answer."""
         return caveats(self.given)

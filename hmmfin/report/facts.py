@@ -10,7 +10,6 @@ import pandas as pd
 from hmmfin.backtesting import BacktestResult, Status
 from hmmfin.errors import held_warnings
 from hmmfin.predictive import Forecast
-from hmmfin.predictive.frozen import as_distribution
 from hmmfin.prices import as_basket, check_prices, quoted_closes, split_tickers
 from hmmfin.spelling import bar_name
 
@@ -67,7 +66,7 @@ class Facts:
     @cached_property
     def volatility(self) -> float:
         """The next bar's, at an annual rate."""
-        return np.ravel(as_distribution(self.status.forecast()).std())[0] * np.sqrt(self.status.bars_per_year)
+        return np.ravel(self.status.next_bar.std())[0] * np.sqrt(self.status.bars_per_year)
 
     @cached_property
     def has_probabilities(self) -> bool:
