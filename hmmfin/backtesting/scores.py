@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
+from scipy import special
 
 from hmmfin.backtesting.risk_tests import FEWEST_TO_TEST, backtest_risk, levels_of
 from hmmfin.errors import DataError
@@ -28,7 +29,7 @@ def score_forecasts(forecasts: pd.DataFrame | Mapping[str, pd.DataFrame], horizo
         - `qlike`, `quantile_loss_99`, `quantile_loss_95` (lower is better).
         - `breaches_99`, the share of losses beyond the VaR, with `kupiec_p_99` for their number and
           `christoffersen_p_99` for their independence; the same at each level. `calibration_p` tests that `pit` is
-          uniform. These tests use forecasts that do not overlap.
+          uniform, allowing for unchanged closes. These tests use forecasts that do not overlap.
         - `direction`, the share of moves whose sign was right, beside `always_up`, with Pesaran and Timmermann's
           `direction_p`; `mape`, the percentage error of the forecast close, beside `no_change_mape`.
 
@@ -80,17 +81,26 @@ def _density(frame: pd.DataFrame, first: pd.DataFrame, horizon: int) -> dict[str
 
 
 def _tails(frame: pd.DataFrame, horizon: int) -> dict[str, float]:
-    from scipy.stats import kstest
-
     tests, row = backtest_risk(frame, horizon), {}
     for ending, level in levels_of(frame).items():
         margin = frame["observed"] + frame[f"var_{ending}"]
         row[f"quantile_loss_{ending}"] = (margin * (1 - level - (margin < 0))).mean()
         row[f"breaches_{ending}"] = (margin < 0).mean()
         row |= {f"{test}_{ending}": tests.loc[level, test] for test in ("kupiec_p", "christoffersen_p")}
-    ranks = frame["pit"].iloc[::horizon]
-    testable = len(ranks) >= FEWEST_TO_TEST
-    return row | {"calibration_p": kstest(ranks, "uniform", method="asymp").pvalue if testable else np.nan}
+    apart = frame.iloc[::horizon]
+    return row | {"calibration_p": _calibration_p(apart) if len(apart) >= FEWEST_TO_TEST else np.nan}
+
+
+def _calibration_p(frame: pd.DataFrame) -> float:
+    """Kolmogorov and Smirnov's test, less the distance that unchanged closes explain.
+
+    Whether stale or rounded, they all rank near the middle. So a share s of them can shift the share of ranks
+    below u by s * min(u, 1 - u), however right the forecasts are.
+    """
+    ranks, steps = np.sort(frame["pit"]), np.linspace(0, 1, len(frame) + 1)
+    distances = np.maximum(steps[1:] - ranks, ranks - steps[:-1])
+    explained = (frame["observed"] == 0).mean() * np.minimum(ranks, 1 - ranks)
+    return float(special.kolmogorov(np.sqrt(len(ranks)) * (distances - explained).max()))
 
 
 def _point(frame: pd.DataFrame, horizon: int) -> dict[str, float]:

@@ -37,6 +37,25 @@ def test_the_true_forecast_passes_and_beats_one_that_ignores_clusters():
     assert table.loc["flat", "lead"] == pytest.approx(-1000 * table["log_score"].diff().iloc[1])
 
 
+def test_without_unchanged_closes_calibration_is_the_plain_test():
+    forecasts = normal_forecasts(np.random.default_rng(0).normal(size=500), 0, 1.1)
+    plain = stats.kstest(forecasts["pit"], "uniform", method="asymp").pvalue
+    assert score_forecasts(forecasts)["calibration_p"].item() == pytest.approx(plain)
+
+
+@pytest.mark.parametrize("cause", ["stale", "rounded"])
+def test_unchanged_closes_neither_fail_the_true_forecast_nor_pass_a_wrong_one(cause):
+    rng = np.random.default_rng(0)
+    volatility = 0.01 * np.exp(0.3 * np.sin(np.arange(3000) / 50))
+    moves = rng.normal(0, volatility)
+    stale, rounded = moves * (rng.random(3000) > 0.1), np.diff(np.round(moves.cumsum() * 400), prepend=0) / 400
+    observed = stale if cause == "stale" else rounded
+    forecasts = {factor: normal_forecasts(observed, 0, factor * volatility) for factor in (1, 0.7, 1.3)}
+    true, *wrong = score_forecasts(forecasts)["calibration_p"]
+    assert true > 0.05
+    assert max(wrong) < 0.001
+
+
 def test_overlap_does_not_make_chance_look_significant():
     rng = np.random.default_rng(0)
     sums = [np.convolve(rng.normal(size=1000), np.ones(10), "valid") for _ in range(200)]
