@@ -76,6 +76,11 @@ def spell_date(label: Hashable) -> str:
     return str(label.tz_localize(None)).removesuffix(":00").removesuffix(" 00:00")
 
 
+def iso_date(date: pd.Timestamp) -> str:
+    """A date for JSON, with its time of day and offset only if it has a time of day."""
+    return date.date().isoformat() if date == date.normalize() else date.isoformat()
+
+
 def simple_loss(log_loss: Loss) -> Loss:
     """The share of wealth that a log loss takes. Only this may be shown with a % sign, or in money.
 
