@@ -8,6 +8,7 @@ from contextvars import ContextVar
 
 # Unlike the filters of `warnings`, this belongs to one thread, so nothing of the user's changes.
 _held: ContextVar[list[str] | None] = ContextVar("held", default=None)
+_told: set[int] = set()
 
 
 class DataError(ValueError):
@@ -27,6 +28,22 @@ def warn(message: str, category: type[Warning] = DataWarning) -> None:
     while frame is not None and frame.f_globals.get("__name__", "").partition(".")[0] == "hmmfin":
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)
+
+
+def is_repeat(finding: str) -> bool:
+    """Whether a finding that is about to be warned of has been before, and the user has no filter that decides.
+
+    Python's own memory is for one line of code, and is wiped whenever pandas or scikit-learn touch the filters.
+    """
+    filtered = any(
+        issubclass(DataWarning, category) and not module and (not text or text.match(finding))
+        for _, text, category, module, _ in warnings.filters
+    )
+    if filtered or _held.get() is not None:
+        return False
+    repeat = hash(finding) in _told
+    _told.add(hash(finding))
+    return repeat
 
 
 @contextmanager

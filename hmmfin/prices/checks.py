@@ -8,7 +8,7 @@ import pandas as pd
 
 from hmmfin import errors
 from hmmfin.prices.bars import DAY, LONGEST_HOLIDAY, bar_fields, inconsistent_bars, informative_opens, stray_extremes
-from hmmfin.prices.mending import interpolated_rows, true_runs, usual_move_before, without_ticks
+from hmmfin.prices.mending import interpolated_rows, true_runs, usual_moves, without_ticks
 from hmmfin.spelling import spell_date
 
 LEFT_OUT = "rows left out"
@@ -16,6 +16,8 @@ REAL_MOVES = "real_moves"  # The key in a frame's `attrs` for the dates whose ju
 _LISTED = 3  # Dates that a message spells out.
 _STALE_SHARE, _STALE_RUN = 0.05, 10
 _SPLIT_SIZED, _SMALL_SPLIT_SIZED = np.log([1.45, 1.2])  # Splits of 3 for 2 and 5 for 4, give or take a day's move.
+_SMALLEST_LEAP, _NEVER_USUAL = np.log([1.07, 5])
+_TICK_ADVICE = " It counts as a real move, so correct it if it is a bad tick."
 _SPLIT_RATIOS = np.array([5 / 4, 4 / 3, 1.5, 2, 2.5, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, 25, 30, 40, 50, 100, 1000])
 
 
@@ -53,9 +55,9 @@ def sentences(findings: Iterable[Finding]) -> list[str]:
 
 
 def warn_of(findings: Iterable[Finding]) -> None:
-    """Raise one DataWarning for all findings."""
+    """Raise one DataWarning for all findings that are news."""
     # Copied opens are usual in index data and leave returns as they are, so they are for the report alone.
-    if lines := sentences(finding for finding in findings if finding.kind != "copied opens"):
+    if lines := sentences(one for one in findings if one.kind != "copied opens" and not errors.is_repeat(one.message)):
         errors.warn(" ".join(lines))
 
 
@@ -82,7 +84,7 @@ class Screened:
     def findings(self) -> list[Finding]:
         """Everything doubtful."""
         usable = self.usable
-        found = [*self._unused_closes(), *self._bad_ticks(), *_jumps(usable), *_stale_closes(usable, self._is_tick)]
+        found = [*self._unused_closes(), *self._bad_ticks(), *_leaps(usable), *_stale_closes(usable, self._is_tick)]
         return [*found, *_gaps(usable.index), *_bad_bars(usable)]
 
     def _unused_closes(self) -> Iterator[Finding]:
@@ -111,26 +113,35 @@ def _spell_move(before: float, after: float) -> str:
     return f"from {before:.6g} to {after:.6g} ({after / before - 1:+.0%})"
 
 
-def _jumps(prices: pd.DataFrame) -> Iterator[Finding]:
-    """Moves of a split's size. A split falls between two bars, so a move that a bar traded through is none."""
+def _leaps(prices: pd.DataFrame) -> Iterator[Finding]:
+    """Closes that may be bad ticks or missed splits, but may as well be real, and so are left as they are."""
     _, high, low, close = bar_fields(prices)
-    moves = np.diff(np.log(close), prepend=np.nan)
-    for row in np.flatnonzero(np.abs(moves) > _SMALL_SPLIT_SIZED):
-        date, size = prices.index[row], abs(moves[row])
-        usual = usual_move_before(close, int(row))
-        if size < min(8 * usual, np.log(5)) or spell_date(date) in prices.attrs.get(REAL_MOVES, ()):
-            continue
+    moves = np.diff(np.log(close), prepend=np.nan, append=np.nan)
+    usual_sizes, way_back = usual_moves(close), None
+    for row in np.flatnonzero(np.abs(moves[:-1]) > np.clip(4 * usual_sizes, _SMALLEST_LEAP, _NEVER_USUAL)):
+        date, size, usual = prices.index[row], abs(moves[row]), usual_sizes[row]
         halfway = np.sqrt(close[row - 1] * close[row])
-        traded = low[row] <= min(halfway, close[row]) and high[row] >= max(halfway, close[row])
         disowned = high[row] < halfway < close[row] or close[row] < halfway < low[row]
+        comes_back = size > 4 * usual + 2 * abs(moves[row] + moves[row + 1])
+        # A split falls between two bars, so a move that a bar traded through is none.
+        traded = low[row] <= min(halfway, close[row]) and high[row] >= max(halfway, close[row])
         # News often moves a price as far as a small split does, but then the bar is wide.
         ratio, quiet = _split_ratio(size, usual), 0 < high[row] - low[row] < 4 * usual * close[row]
-        message = f"On {spell_date(date)} the close goes {_spell_move(close[row - 1], close[row])}"
-        if disowned:
-            advice = ", but its own high and low do not. It counts as a real move, so correct it if it is a bad tick."
-            yield Finding("suspect move", message + advice, date, date)
-        elif not traded and (size > _SPLIT_SIZED or (ratio and quiet)):
-            yield Finding("suspect move", message + _split_advice(spell_date(date), moves[row], ratio), date, date)
+        split_sized = size > _SPLIT_SIZED or (size > _SMALL_SPLIT_SIZED and ratio and quiet)
+        if row == way_back:
+            continue
+        if disowned or comes_back:
+            way_back = row + 1 if comes_back else None
+            doubt = (", but its own high and low do not." if disowned else " and straight back.") + _TICK_ADVICE
+        elif not traded and split_sized and size > min(8 * usual, _NEVER_USUAL):
+            doubt = _split_advice(spell_date(date), moves[row], ratio)
+        elif not traded and row == len(close) - 1 and size > 6 * usual:
+            doubt = ", and no later bar confirms it yet." + _TICK_ADVICE
+        else:
+            continue
+        if spell_date(date) not in prices.attrs.get(REAL_MOVES, ()):
+            message = f"On {spell_date(date)} the close goes {_spell_move(close[row - 1], close[row])}{doubt}"
+            yield Finding("suspect move", message, date, date)
 
 
 def _split_ratio(size: float, usual: float) -> float | None:
@@ -141,11 +152,15 @@ def _split_ratio(size: float, usual: float) -> float | None:
 
 
 def _split_advice(date: str, move: float, split_ratio: float | None) -> str:
-    size = split_ratio or np.exp(abs(move))
-    ratio = f"{size if move < 0 else 1 / size:.6g}"
-    option = f"adjust_splits(prices, {{{date!r}: {ratio}}}) or --split {date.replace(' ', 'T')}={ratio}"
-    cause = "like an unapplied split or a change of units" if split_ratio else "far beyond its usual moves"
-    return f", {cause}. It counts as a real move. If it is not, {option} takes it out; a ratio of 1 says it is real."
+    """A ratio is named only if splits have it, since any other would just erase the move."""
+    option = f"--split {date.replace(' ', 'T')}"
+    likeness, example = "No usual split has this size", ""
+    if split_ratio:
+        likeness, example = "A missed split would look the same", f": {option}={split_ratio ** -np.sign(move):.6g}"
+    return (
+        f". It counts as a real move, which adjust_splits(prices, {{{date!r}: 1}}) or {option}=1 confirms. {likeness}. "
+        f"Only if the record shows a split or a change of units, give its ratio in place of 1{example}."
+    )
 
 
 def _stale_closes(prices: pd.DataFrame, mended: np.ndarray) -> Iterator[Finding]:

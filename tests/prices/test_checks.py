@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -115,6 +117,20 @@ def test_a_fault_is_dated_warned_of_once_and_not_repaired(prices, spoil, kind):
 def test_stale_prices_are_reported_with_their_share(prices):
     with pytest.warns(DataWarning, match="11% of closes are unchanged"):
         as_prices(freeze(prices, prices.index[1::10]))
+
+
+@pytest.mark.parametrize(("action", "shown"), [(None, [1, 1]), ("always", [1, 1, 2])])
+def test_a_finding_is_shown_once_unless_a_filter_says_otherwise(prices, monkeypatch, action, shown):
+    monkeypatch.setattr("hmmfin.errors._told", set())
+    split = scale(prices, slice("2005-03-01", None), 1 / 2)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.resetwarnings()
+        if action:
+            warnings.simplefilter(action, DataWarning)
+        as_prices(split)
+        log_returns(split["2005":])
+        as_prices(scale(split, slice("2006-03-01", None), 1 / 2))
+    assert [str(warning.message).count("the close goes") for warning in caught] == shown
 
 
 def test_a_real_crash_is_kept():

@@ -83,7 +83,8 @@ def test_a_split_is_kept_and_named_until_it_is_settled(prices, ratio):
     split.loc[DAY:] *= [1 / ratio] * 4 + [ratio]
     pd.testing.assert_frame_equal(as_prices(split, check=False), split)
     (caveat,) = caveats(split)
-    assert f"--split {DAY}={ratio:g}" in caveat
+    assert f"--split {DAY}=1 confirms" in caveat
+    assert caveat.partition("Only if the record shows a split")[2].endswith(f"--split {DAY}={ratio:g}.")
     np.testing.assert_allclose(log_returns(adjust_splits(split, {DAY: ratio})), log_returns(prices), atol=1e-12)
     np.testing.assert_allclose(adjust_splits(split, {DAY: ratio})["Volume"], prices["Volume"] * ratio)
     real = adjust_splits(split, {DAY: 1})
@@ -104,7 +105,9 @@ def test_a_crash_that_was_traded_through_is_no_split(prices):
     prices.loc[DAY:, ["Low", "Close"]] *= 0.62
     prices.loc["2005-03-02":, ["Open", "High"]] *= 0.62
     assert caveats(prices) == []
-    assert "like an unapplied split" not in caveats(prices["Close"])[0]
+    (on_closes,) = caveats(prices["Close"])
+    assert "No usual split has this size" in on_closes
+    assert "1.6" not in on_closes  # The ratio that would erase the loss.
 
 
 def test_quoted_closes_are_the_unadjusted_ones():
@@ -137,7 +140,7 @@ def quiet_market():
 def test_a_small_split_is_a_caveat_that_gives_its_ratio(quiet_market, ratio):
     quiet_market.iloc[-5:, :4] /= ratio
     (caveat,) = caveats(quiet_market)
-    assert f"--split 2017-12-22={ratio:.6g} " in caveat
+    assert f"--split 2017-12-22={ratio:.6g}." in caveat
 
 
 def test_a_gap_of_that_size_into_a_wide_bar_is_no_caveat(quiet_market):
@@ -151,6 +154,26 @@ def test_a_last_close_outside_its_own_bar_is_not_called_a_split(quiet_market):
     (caveat,) = caveats(quiet_market)
     assert "its own high and low do not" in caveat
     assert "split" not in caveat
+
+
+@pytest.mark.parametrize("factor", [0.8, 0.9, 1.1, 1.2])
+@pytest.mark.parametrize("shape", ["closes", "the close of a bar", "a whole bar"])
+@pytest.mark.parametrize("later_bars", [0, 1, 5])
+def test_a_glitch_of_a_tenth_is_one_caveat_from_its_own_bar_on(prices, factor, shape, later_bars):
+    given = prices[["Close"]].copy() if shape == "closes" else prices
+    given.loc[DAY, "Close" if shape == "the close of a bar" else slice(None)] *= factor
+    (caveat,) = caveats(given[: given.index.get_loc(DAY) + 1 + later_bars])
+    assert caveat.startswith(f"On {DAY} the close goes")
+
+
+def test_a_leap_that_may_be_real_is_kept_and_is_no_caveat_once_the_next_bar_confirms_it():
+    closes = sample_prices("ibm")["Adj Close"][:"2005-04-18"]["2004":]
+    assert "no later bar confirms it yet" in caveats(closes[:"2005-04-15"])[0]
+    assert caveats(closes) == []
+    closes["2005-04-18"] = closes["2005-04-14"] * 0.985
+    assert "straight back. It counts as a real move" in caveats(closes)[0]
+    np.testing.assert_array_equal(as_prices(closes, check=False)["Close"], closes)
+    assert caveats(adjust_splits(closes, {"2005-04-15": 1})) == []
 
 
 def test_only_a_halt_that_is_under_way_is_a_caveat(quiet_market):
