@@ -17,7 +17,7 @@ _MEAN_RANGE, _MEAN_MOVE = np.sqrt(8 / np.pi), np.sqrt(2 / np.pi)
 # Overnight moves are mostly news that is over by the open, so they say less about tomorrow.
 _GAP_WEIGHT = 0.3
 # A range counts for no more than the larger of these multiples: of recent moves, and of the bar's own.
-_TIMES_RECENT, _TIMES_OWN, _RECENT = 1.8, 1.5, 20
+_TIMES_RECENT, _TIMES_OWN, _RECENT = 1.8, 1.2, 20
 # Over `_NEARBY` bars, ranges that traded are 0.6 to 1.3 times as large as the moves imply.
 _AGREEMENT = 0.5, 1.5
 
@@ -47,7 +47,7 @@ class Bars:
         plain = cls.of_returns(np.log(close[1:] / close[:-1]), clock_minutes(prices.index))
         if "High" not in prices or "Low" not in prices:
             return plain
-        ranges = _credible(_sizes_of_ranges(prices), plain.sizes)
+        ranges = _credible(*_sizes_of_ranges(prices), plain.sizes)
         credible = ~np.isnan(ranges)
         ranged = 2 * trailing_sum(credible, _RECENT) > trailing_sum(credible | plain.active, _RECENT)
         return cls(
@@ -100,20 +100,22 @@ def size_of_move(returns: np.ndarray) -> np.ndarray:
     return np.abs(returns) / _MEAN_MOVE
 
 
-def _sizes_of_ranges(prices: pd.DataFrame) -> np.ndarray:
-    """What the range and opening gap of each bar after the first imply; NaN if the bar is not sound."""
+def _sizes_of_ranges(prices: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+    """What each bar after the first implies, with its high and low and without them; NaN if it is not sound."""
     *fields, close = bar_fields(prices)
     open_, high, low = np.where(sound_bars(prices).to_numpy(), fields, np.nan)[:, 1:]
     last = close[:-1]
     # Without an open, the gap is as much as the range leaves uncovered.
     open_ = np.where(np.isnan(open_), np.clip(last, low, high), open_)
-    return np.sqrt((np.log(high / low) / _MEAN_RANGE) ** 2 + _GAP_WEIGHT * np.log(open_ / last) ** 2)
+    gap = _GAP_WEIGHT * np.log(open_ / last) ** 2
+    body = np.sqrt(np.log(close[1:] / open_) ** 2 + gap)
+    return np.sqrt((np.log(high / low) / _MEAN_RANGE) ** 2 + gap), size_of_move(body)
 
 
-def _credible(ranges: np.ndarray, moves: np.ndarray) -> np.ndarray:
+def _credible(ranges: np.ndarray, bodies: np.ndarray, moves: np.ndarray) -> np.ndarray:
     """The sizes of ranges as far as the closes bear them out, and NaN elsewhere."""
     recent = trailing_sum(moves, _RECENT) / np.minimum(np.arange(1, len(moves) + 1), _RECENT)
-    ranges = np.minimum(ranges, np.maximum(_TIMES_RECENT * recent, _TIMES_OWN * moves))
+    ranges = np.minimum(ranges, np.maximum(_TIMES_RECENT * recent, _TIMES_OWN * np.minimum(moves, bodies)))
     sound = ~np.isnan(ranges)
     # A few bars' worth of agreement is granted, so that the first ones are not judged by luck.
     spanned, moved = (trailing_sum(np.where(sound, sizes, 0), _NEARBY) + 5 * recent for sizes in (ranges, moves))

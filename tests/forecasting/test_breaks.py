@@ -80,6 +80,14 @@ def test_one_wrong_high_or_low_moves_the_var_little(field, factor):
     assert pool.forecast(wrong).value_at_risk() < 1.5 * pool.forecast(prices).value_at_risk()
 
 
+@pytest.mark.parametrize(("name", "date"), [("ibm", "2005-04-15"), ("aapl", "2012-04-25")])
+def test_a_wrong_low_on_the_bar_of_a_large_move_adds_under_half_to_the_var(name, date):
+    prices = as_prices(hf.sample_prices(name)[:date][-900:])
+    pool, wrong = hf.ScaledPool().fit(prices[:-1]), prices.copy()
+    wrong.loc[date, "Low"] *= 0.8
+    assert pool.forecast(wrong).value_at_risk() < 1.5 * pool.forecast(prices).value_at_risk()
+
+
 def test_a_real_wide_bar_still_counts():
     prices = as_prices(hf.sample_prices("sp500"))[:"2010-05-06"]
     pool, narrow = hf.ScaledPool().fit(prices[-2521:-1]), prices.copy()
