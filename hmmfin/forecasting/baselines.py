@@ -73,7 +73,8 @@ class _GarchForecaster(BasketForecaster):
 
 
 def _training_returns(assets: dict[str, pd.DataFrame]) -> np.ndarray:
-    return np.column_stack([Bars.for_training(prices[["Close"]], name).returns for name, prices in assets.items()])
+    bars = [Bars.for_training(prices, name, read_ranges=False) for name, prices in assets.items()]
+    return np.column_stack([one.returns for one in bars])
 
 
 class EWMA(_GarchForecaster):

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
-from hmmfin.prices import sound_bars
-from hmmfin.prices.bars import bar_fields, trailing_sum
+from hmmfin.prices.bars import are_sound, bar_fields, trailing_sum
 
 FEWEST_MOVES = 35
 _NEARBY = 61  # bars over which a tick's share of the price, and a vendor's habits, stay about the same
@@ -20,6 +19,7 @@ _GAP_WEIGHT = 0.3
 _TIMES_RECENT, _TIMES_OWN, _RECENT = 1.8, 1.2, 20
 # Over `_NEARBY` bars, ranges that traded are 0.6 to 1.3 times as large as the moves imply.
 _AGREEMENT = 0.5, 1.5
+_TICKS_A_MINUTE = {"s": 60, "ms": 60 * 10**3, "us": 60 * 10**6, "ns": 60 * 10**9}
 
 
 @dataclass(frozen=True)
@@ -41,23 +41,23 @@ class Bars:
         return cls(returns, size_of_move(returns), minutes, np.zeros(len(minutes), dtype=bool))
 
     @classmethod
-    def of(cls, prices: pd.DataFrame) -> "Bars":
+    def of(cls, prices: pd.DataFrame, read_ranges: bool = True) -> "Bars":
         """From a frame as `as_prices` returns it."""
-        close = prices["Close"].to_numpy()
+        *_, close = fields = bar_fields(prices)
         plain = cls.of_returns(np.log(close[1:] / close[:-1]), clock_minutes(prices.index))
-        if "High" not in prices or "Low" not in prices:
+        if not read_ranges or "High" not in prices or "Low" not in prices:
             return plain
-        ranges = _credible(*_sizes_of_ranges(prices), plain.sizes)
+        ranges = _credible(*_sizes_of_ranges(fields), plain.sizes)
         credible = ~np.isnan(ranges)
-        ranged = 2 * trailing_sum(credible, _RECENT) > trailing_sum(credible | plain.active, _RECENT)
+        ranged = trailing_sum(np.where(credible, 1, -1 * plain.active), _RECENT) > 0  # A halted bar has no vote.
         return cls(
             plain.returns, np.where(credible & ranged, ranges, plain.sizes), plain.minutes, np.append(False, ranged)
         )
 
     @classmethod
-    def for_training(cls, prices: pd.DataFrame, name: str = "") -> "Bars":
+    def for_training(cls, prices: pd.DataFrame, name: str = "", read_ranges: bool = True) -> "Bars":
         """The same, refusing prices that move too seldom to learn from."""
-        bars = cls.of(prices)
+        bars = cls.of(prices, read_ranges)
         if (moves := np.count_nonzero(bars.returns)) < FEWEST_MOVES:
             raise DataError(
                 f"A volatility forecast needs at least {FEWEST_MOVES} changes of price; these {len(prices)} rows "
@@ -92,7 +92,7 @@ class Bars:
     @cached_property
     def active_before(self) -> np.ndarray:
         """For every close, the number of active bars up to it."""
-        return np.concatenate([[0], np.cumsum(self.active)])
+        return np.concatenate([[0], self.active.cumsum()])
 
 
 def size_of_move(returns: np.ndarray) -> np.ndarray:
@@ -100,15 +100,13 @@ def size_of_move(returns: np.ndarray) -> np.ndarray:
     return np.abs(returns) / _MEAN_MOVE
 
 
-def _sizes_of_ranges(prices: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def _sizes_of_ranges(fields: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """What each bar after the first implies, with its high and low and without them; NaN if it is not sound."""
-    *fields, close = bar_fields(prices)
-    open_, high, low = np.where(sound_bars(prices).to_numpy(), fields, np.nan)[:, 1:]
-    last = close[:-1]
+    (open_, high, low, close), last = np.where(are_sound(fields), fields, np.nan)[:, 1:], fields[-1, :-1]
     # Without an open, the gap is as much as the range leaves uncovered.
-    open_ = np.where(np.isnan(open_), np.clip(last, low, high), open_)
+    open_ = np.where(np.isnan(open_), np.minimum(np.maximum(last, low), high), open_)
     gap = _GAP_WEIGHT * np.log(open_ / last) ** 2
-    body = np.sqrt(np.log(close[1:] / open_) ** 2 + gap)
+    body = np.sqrt(np.log(close / open_) ** 2 + gap)
     return np.sqrt((np.log(high / low) / _MEAN_RANGE) ** 2 + gap), size_of_move(body)
 
 
@@ -126,7 +124,7 @@ def _credible(ranges: np.ndarray, bodies: np.ndarray, moves: np.ndarray) -> np.n
 def clock_minutes(dates: pd.DatetimeIndex) -> np.ndarray:
     """Minutes since 1970, on the dates' own clock."""
     local = dates if dates.tz is None else dates.tz_localize(None)
-    return local.to_numpy().astype("datetime64[m]").astype(np.int64)
+    return local.asi8 // _TICKS_A_MINUTE[local.unit]
 
 
 def decaying_sum(shocks: np.ndarray, decay: float, initial: float | np.ndarray) -> np.ndarray:

@@ -82,39 +82,44 @@ def sound_bars(prices: pd.DataFrame) -> pd.Series:
     >>> sound_bars(pd.DataFrame({"High": [11, 10, 9], "Low": [9, 10, 8], "Close": [10, 10, 10]})).tolist()
     [True, False, False]
     """
-    _, high, low, _ = bar_fields(prices)
-    return pd.Series((high > low) & ~inconsistent_bars(prices) & ~stray_extremes(prices), prices.index)
+    return pd.Series(are_sound(bar_fields(prices)), prices.index)
 
 
-def inconsistent_bars(prices: pd.DataFrame) -> np.ndarray:
+def are_sound(fields: np.ndarray) -> np.ndarray:
+    """`sound_bars`, of what `bar_fields` returns."""
+    _, high, low, _ = fields
+    return (high > low) & ~(inconsistent_bars(fields) | stray_extremes(fields))
+
+
+def inconsistent_bars(fields: np.ndarray) -> np.ndarray:
     """Mark the bars that cannot have traded so."""
-    open_, high, low, close = bar_fields(prices)
+    open_, high, low, close = fields
     slack = ROUNDING * np.abs(close)
     outside = (np.fmax(open_, close) > high + slack) | (np.fmin(open_, close) < low - slack)
     return outside | ((np.fmin(open_, low) <= 0) & (close > 0))
 
 
-def stray_extremes(prices: pd.DataFrame) -> np.ndarray:
+def stray_extremes(fields: np.ndarray) -> np.ndarray:
     """Mark the bars whose high or low lies far from everything else, as after a wrong digit.
 
     A real panic moves the open or the close too, or follows wide bars. So a wick is stray only if it is over 5 times
     the rest of its bar, counted from the last close, and over 4 times the usual range.
     """
-    open_, high, low, close = (np.log(np.where(field > 0, field, np.nan)) for field in bar_fields(prices))
-    previous = np.append(np.nan, close)[:-1]
+    open_, high, low, close = np.log(np.where(fields > 0, fields, np.nan))
+    previous = np.concatenate([[np.nan], close])[:-1]
     top, bottom = np.fmax(np.fmax(open_, close), previous), np.fmin(np.fmin(open_, close), previous)
     above, below, body = np.maximum(high - top, 0), np.maximum(bottom - low, 0), top - bottom
     wick, other_wick = np.maximum(above, below), np.minimum(above, below)
-    rows = np.flatnonzero(wick > np.maximum(5 * body, _SMALLEST_WICK))
-    usual = _usual_range(body + np.nan_to_num(above + below), rows)
-    stray = np.zeros(len(close), dtype=bool)
+    stray = wick > np.maximum(5 * body, _SMALLEST_WICK)
+    (rows,) = stray.nonzero()
+    usual = _usual_range(body + np.fmax(above + below, 0), rows)
     stray[rows] = wick[rows] > np.maximum(4 * usual, 5 * (body[rows] + np.minimum(other_wick[rows], usual)))
     return stray
 
 
 def _usual_range(ranges: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The upper tercile of the ranges before each row. It is near their mean, but a few bad bars do not move it."""
-    moved = np.append(np.full(_RECENT, np.nan), np.where(ranges > 0, ranges, np.nan))
+    moved = np.concatenate([[np.nan] * _RECENT, np.where(ranges > 0, ranges, np.nan)])
     recent = np.sort(moved[rows[:, None] + np.arange(_RECENT)], axis=1)
     count = np.isfinite(recent).sum(axis=1)
     # With next to no history, only what would be wild in any market stands out.
@@ -141,21 +146,24 @@ def informative_opens(prices: pd.DataFrame) -> pd.Series:
     >>> bool(opens["2003"].any()), bool(opens["2017"].all())
     (False, True)
     """
-    open_, _, _, close = bar_fields(prices)
+    open_, _, _, close = fields = bar_fields(prices)
     previous = np.append(np.nan, close)[:-1]
     copied = np.fmin(np.abs(open_ - previous), np.abs(open_ - close)) <= ROUNDING * np.abs(close)
     usually_copied = 2 * trailing_sum(copied, _RECENT) > np.minimum(np.arange(len(close)) + 1, _RECENT)
-    return pd.Series(~(usually_copied | np.isnan(open_) | inconsistent_bars(prices)), prices.index)
+    return pd.Series(~(usually_copied | np.isnan(open_) | inconsistent_bars(fields)), prices.index)
 
 
-def bar_fields(prices: pd.DataFrame) -> list[np.ndarray]:
-    """The open, high, low and close, NaN where a column is absent."""
-    absent = np.full(len(prices), np.nan)
-    return [prices[name].to_numpy(float) if name in prices else absent for name in FIELDS[:4]]
+def bar_fields(prices: pd.DataFrame) -> np.ndarray:
+    """Rows of the open, high, low and close, NaN where a column is absent."""
+    columns = dict(zip(prices.columns, prices.to_numpy(float).T))  # A Series for each would take longer than its use.
+    fields = np.empty((4, len(prices)))
+    for row, name in enumerate(FIELDS[:4]):
+        fields[row] = columns.get(name, np.nan)
+    return fields
 
 
 def trailing_sum(values: np.ndarray, window: int) -> np.ndarray:
     """The sum of each value and those before it, `window` in all or as many as there are."""
-    totals = np.cumsum(values)
-    totals[window:] -= totals[:-window].copy()
+    totals = values.cumsum()
+    totals[window:] = totals[window:] - totals[:-window]
     return totals

@@ -196,12 +196,12 @@ def _gaps(dates: pd.DatetimeIndex) -> Iterator[Finding]:
 
 
 def _bad_bars(prices: pd.DataFrame) -> Iterator[Finding]:
-    dates, (open_, high, low, _) = prices.index, bar_fields(prices)
-    inconsistent = inconsistent_bars(prices)
+    open_, high, low, _ = fields = bar_fields(prices)
+    dates, inconsistent = prices.index, inconsistent_bars(fields)
     message = "Open, high, low and close are inconsistent on {dates}; only the close is used there."
     yield from on_dates("inconsistent bars", dates[inconsistent], message)
     message = "The high or low is far from all other prices on {dates}, like a typing error; the close is used there."
-    yield from on_dates("stray high or low", dates[stray_extremes(prices) & ~inconsistent], message)
+    yield from on_dates("stray high or low", dates[stray_extremes(fields) & ~inconsistent], message)
     if (flat := high == low).sum() >= 5:  # An odd bar with a single trade is no fault.
         message = "Bars are flat (high equals low) on {dates}; closes are used there."
         yield from on_dates("flat bars", dates[flat], message)
