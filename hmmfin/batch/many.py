@@ -15,7 +15,7 @@ from hmmfin.batch import work
 from hmmfin.batch.scan import Scan, link
 from hmmfin.batch.store import Opaque, Store, code_version, fingerprint
 from hmmfin.batch.workers import spread
-from hmmfin.errors import DataError, warn
+from hmmfin.errors import DataError, is_repeat, warn
 from hmmfin.prices import Basket, read_many, split_tickers
 from hmmfin.progress import progress
 
@@ -145,7 +145,8 @@ def _scan(
     if scan.findings:
         ticker, (first, *_) = next(iter(scan.findings.items()))
         count = f"{len(scan.findings):,} of {len(prices):,} tickers have doubtful prices, listed under findings"
-        warn(f"{count}. {ticker}: {first}")
+        if not is_repeat(message := f"{count}. {ticker}: {first}"):
+            warn(message)
     return scan
 
 

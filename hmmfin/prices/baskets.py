@@ -12,7 +12,7 @@ from hmmfin.prices.bars import sound_bars
 from hmmfin.prices.boundary import Basket, Prices, histories_of, split_tickers, usable_prices
 from hmmfin.prices.calendars import spell_clock, trading_days, usual_step
 from hmmfin.prices.checks import Finding, listing, on_dates, sentences, warn_of
-from hmmfin.spelling import spell_date
+from hmmfin.spelling import spell_date, spell_length
 
 Assets: TypeAlias = dict[Hashable, pd.DataFrame]
 Weights: TypeAlias = Mapping[Any, float] | pd.Series | Sequence[float] | np.ndarray
@@ -121,8 +121,8 @@ def _on_one_calendar(assets: Assets) -> Assets:
     # Three days of a short daily history may be a weekend.
     if steps.max() > (3.5 if daily else 1.5) * steps.min():
         raise DataError(
-            f"The bars of {steps.idxmax()} are {steps.max()} apart, and those of {steps.idxmin()} {steps.min()}. "
-            "Resample the assets to one length of bar."
+            f"The bars of {steps.idxmax()} are {spell_length(steps.max())} apart, and those of {steps.idxmin()} "
+            f"{spell_length(steps.min())}. Resample the assets to one length of bar."
         )
     zones = {str(index.tz): name for name, index in indices.items()}
     if daily:

@@ -132,7 +132,8 @@ def usable_prices(prices: object, check: bool = True) -> tuple[pd.DataFrame, lis
     if (close <= 0).any():
         raise DataError(
             f"The close is zero or negative on {listing(adjusted.index[close <= 0])}, so it has no log return. "
-            "Correct or remove those rows. Returns and interest rates go to RegimeHMM.fit as they are."
+            "Correct or remove those rows. Returns and interest rates go to RegimeHMM.fit as they are, and to the "
+            "commands with --values."
         )
     screened = Screened(adjusted)
     return screened.usable, [*notes, *screened.findings()] if check else []

@@ -69,7 +69,7 @@ def test_intraday_bars_match_by_the_instant(prices):
         (lambda prices: {}, "1 to 50"),
         (lambda prices: dict.fromkeys(range(51), prices), "1 to 50"),
         (lambda prices: {"A": prices[:"2004"], "B": prices["2005":]}, "no date in common"),
-        (lambda prices: {"A": prices, "B": prices.resample("MS").last()}, "one length of bar"),
+        (lambda prices: {"A": prices, "B": prices.resample("MS").last()}, "B are 1 month apart, and those of A 1 day"),
         (lambda prices: {"A": prices, "B": -prices}, "B: The close is zero or negative"),
     ],
 )
