@@ -76,9 +76,9 @@ def spell_date(label: Hashable) -> str:
     return str(label.tz_localize(None)).removesuffix(":00").removesuffix(" 00:00")
 
 
-def iso_date(date: pd.Timestamp) -> str:
-    """A date for JSON, with its time of day and offset only if it has a time of day."""
-    return date.date().isoformat() if date == date.normalize() else date.isoformat()
+def iso_date(date: pd.Timestamp, dates: pd.DatetimeIndex) -> str:
+    """One of a history's dates, for JSON: with its time and offset if any of them has a time of day."""
+    return date.date().isoformat() if dates.is_normalized else date.isoformat()
 
 
 def simple_loss(log_loss: Loss) -> Loss:

@@ -20,7 +20,7 @@ from hmmfin.predictive.risk import check_notional
 from hmmfin.prices import as_basket
 from hmmfin.refits import Portfolio
 from hmmfin.regimes import JumpModel
-from hmmfin.spelling import bar_name, simple_loss, spell_date, spell_setting
+from hmmfin.spelling import bar_name, iso_date, simple_loss, spell_date, spell_setting
 
 
 class Status:
@@ -291,20 +291,20 @@ class Status:
             `regime`, `probabilities`, `since`, `changed`, `previous`, `as_of`, `age_days`, `position`, `var_99`,
             `es_975`, `model`, `trained_on`, `forecaster` and `caveats`. Dates are ISO text.
         """
-        position = self.position
+        position, dates = self.position, self.portfolio.dates
         return {
             "regime": self.regime,
             "probabilities": self.probabilities.to_dict(),
-            "since": _iso(self.since),
+            "since": iso_date(self.since, dates),
             "changed": self.changed,
             "previous": self.previous,
-            "as_of": _iso(self.as_of),
+            "as_of": iso_date(self.as_of, dates),
             "age_days": self.age.days,
             "position": position.rename(str).to_dict() if isinstance(position, pd.Series) else position,
             "var_99": self.var_99,
             "es_975": self.es_975,
             "model": spell_setting(self.model),
-            "trained_on": self.trained_on and [_iso(date) for date in self.trained_on],
+            "trained_on": self.trained_on and [iso_date(date, dates) for date in self.trained_on],
             "forecaster": spell_setting(self.forecaster),
             "caveats": self.caveats,
         }
@@ -374,7 +374,3 @@ class Status:
             chances += f". It may be ending, but stands until its probability is down to {1 - needed:.0%}"
         at_least = "" if self.previous else "at least "
         return f"{self.regime} since {at_least}{spell_date(self.since)}, unchanged at this close{chances}"
-
-
-def _iso(date: pd.Timestamp) -> str:
-    return date.date().isoformat() if date == date.normalize() else date.isoformat()

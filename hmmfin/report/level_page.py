@@ -14,7 +14,7 @@ from hmmfin.report.answers import Answer
 from hmmfin.report.facts import HORIZON
 from hmmfin.report.page import render
 from hmmfin.report.wording import counted, figure
-from hmmfin.spelling import bar_name, spell_date, spell_setting
+from hmmfin.spelling import bar_name, iso_date, spell_date, spell_setting
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +53,10 @@ class LevelReport:
         return {
             "regime": call.regime,
             "probabilities": self.calls.probabilities.iloc[-1].to_dict(),
-            "since": spell_date(call.since),
+            "since": iso_date(call.since, self.series.index),
             "changed": call.changed,
             "previous": call.previous,
-            "as_of": spell_date(call.as_of),
+            "as_of": iso_date(call.as_of, self.series.index),
             **dict.fromkeys(("position", "var_99", "es_975")),
             "level": float(self.series.iloc[-1]),
             "forecast": self.forecast.to_frame().iloc[0].to_dict(),

@@ -294,3 +294,12 @@ def test_scan_reads_a_wide_file_resumes_and_keeps_names_inert(prices):
     assert "(0 resumed)" in first.stderr
     assert "(2 resumed)" in second.stderr
     assert "beat EWMA by more than chance" in Path("scan.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("last", ["2024-03-01T15:00:00+00:00", "2024-03-01T00:00:00+00:00"])
+@pytest.mark.parametrize("values", ["prices", "levels"])
+def test_json_gives_an_intraday_date_its_time_and_offset(prices, values, last):
+    prices[-300:].set_axis(pd.date_range(end=last, periods=300, freq="h", name="Date")).to_csv("hours.csv")
+    today = json.loads(run(f"status hours.csv --json --states 2 --values {values}").stdout)
+    assert today["as_of"] == last
+    assert today["since"] == pd.Timestamp(today["since"], tz="UTC").isoformat()
