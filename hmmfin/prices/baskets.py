@@ -102,7 +102,7 @@ def _aligned(basket: Basket | Prices, check: bool) -> tuple[Assets, list[Finding
             assets[name], own = usable_prices(prices, check)
         except DataError as error:
             raise DataError(f"{name}: {error}") from None
-        findings += [finding._replace(message=f"{name}: {finding.message}") for finding in own]
+        findings += [finding.of_asset(name) for finding in own]
     assets = _on_one_calendar(assets)
     common = reduce(pd.Index.intersection, (prices.index for prices in assets.values()))
     if common.empty:

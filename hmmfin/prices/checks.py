@@ -1,6 +1,6 @@
 """The one check of prices: what looks wrong, in words, and the prices without what no market made."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +27,11 @@ class Finding(NamedTuple):
     first: pd.Timestamp = pd.NaT
     last: pd.Timestamp = pd.NaT
     bars: int = 1
+
+    def of_asset(self, name: Hashable) -> "Finding":
+        """The same in a basket, where the options that it offers must name the asset too."""
+        message = self.message.replace("--split ", f"--split {name}@").replace("(prices,", f"(prices[{name!r}],")
+        return self._replace(message=f"{name}: {message}")
 
 
 def listing(dates: pd.Index) -> str:

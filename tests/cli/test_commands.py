@@ -303,3 +303,11 @@ def test_json_gives_an_intraday_date_its_time_and_offset(prices, values, last):
     today = json.loads(run(f"status hours.csv --json --states 2 --values {values}").stdout)
     assert today["as_of"] == last
     assert today["since"] == pd.Timestamp(today["since"], tz="UTC").isoformat()
+
+
+def test_the_split_option_that_a_basket_offers_settles_its_caveat(prices):
+    prices["Close"].mask(prices.index >= "2018-12-24", prices["Close"] / 4).to_csv("jump.csv")
+    (caveat,) = json.loads(run("status spy.csv jump.csv --json").stdout)["caveats"]
+    assert "adjust_splits(prices['jump'], " in caveat
+    offered = re.search(r"--split \S+=4", caveat)[0]
+    assert json.loads(run(f"status spy.csv jump.csv --json {offered}").stdout)["caveats"] == []
