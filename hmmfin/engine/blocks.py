@@ -1,4 +1,4 @@
-"""Dealing a population into blocks of lanes, and the blocks among threads."""
+"""Dealing a population into blocks, and the blocks among threads; and the memory that each thread works in."""
 
 import functools
 import math
@@ -12,14 +12,16 @@ from contextvars import ContextVar
 import numba
 import numpy as np
 
-from hmmfin.engine.lanes import MANY, WIDTH
+from hmmfin.engine.lanes import MANY, PAIRS
 
 Arrays = dict[str, np.ndarray]
 
 _threads = ContextVar("threads", default=numba.config.NUMBA_NUM_THREADS)
-_WORTH_A_THREAD = 8_000  # rows x states x blocks for each thread; below it, waking one costs more than it saves
-_BUFFER_CELLS = 2**25  # rows x states x lanes over all threads; past it, fewer run at once
+_BLOCK_CELLS = 2**16  # rows x states x models: about as much as stays in a core's own cache
+_WORTH_A_THREAD = 60_000  # such cells for each thread; below it, waking one costs more than it saves
+_BUFFER_CELLS = 2**25  # such cells over all threads; past it, fewer models run at once
 _LASTING_CELLS = 2**20  # a larger buffer is freed with its problem
+_CACHE_LINE = 8  # doubles
 _NOTHING = np.empty(0)
 
 
@@ -40,8 +42,22 @@ def threads(count: int) -> Iterator[None]:
         _threads.reset(token)
 
 
+def padded(rows: int) -> int:
+    """The length of a line that holds so many rows, with room for a kernel to run past the last.
+
+    It is an odd number of cache lines, so that the same row of several lines falls in different parts of the cache.
+    """
+    return ((rows + MANY) // _CACHE_LINE + 1 | 1) * _CACHE_LINE
+
+
+def aligned(size: int) -> np.ndarray:
+    """At least so many uninitialised doubles. They begin on a cache line, with room for a kernel to run before it."""
+    block = np.empty(size + 2 * _CACHE_LINE)
+    return block[_CACHE_LINE + -block.ctypes.data // 8 % _CACHE_LINE :]
+
+
 class _Memory(threading.local):
-    """Each thread's blocks of memory by name, which begin on a cache line and only ever grow."""
+    """Each thread's blocks of memory by name, which only ever grow."""
 
     def __init__(self) -> None:
         self._blocks: Arrays = {}
@@ -49,8 +65,7 @@ class _Memory(threading.local):
     def take(self, name: str, size: int) -> np.ndarray:
         if len(self._blocks.get(name, ())) < size:
             self._blocks.pop(name, None)  # the old one is freed first
-            block = np.empty(size + 8)
-            self._blocks[name] = block[-block.__array_interface__["data"][0] // 8 % 8 :]
+            self._blocks[name] = aligned(size)
         return self._blocks[name]
 
 
@@ -64,17 +79,14 @@ class Workspace(threading.local):
         self._buffers: Arrays = {}
         self._own = _Memory()
 
-    def buffer(self, name: str, *shape: int) -> np.ndarray:
-        """An uninitialised array whose last axis, the lanes, never straddles a cache line.
-
-        It is followed by room for `MANY` more vectors.
-        """
+    def buffer(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
+        """An uninitialised, `aligned` array."""
         found = self._buffers.get(name)
         if found is None or found.shape != shape:
             found = self._buffers[name] = _NOTHING
             size = math.prod(shape)
             memory = _lasting if size <= _LASTING_CELLS else self._own
-            found = self._buffers[name] = memory.take(name, size + MANY * shape[-1])[:size].reshape(shape)
+            found = self._buffers[name] = memory.take(name, size)[:size].reshape(shape)
         return found
 
     def __getitem__(self, name: str) -> np.ndarray:
@@ -90,19 +102,16 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
 
 
-def over_blocks(task: Callable[[Arrays], Arrays], tables: Arrays, rows: int, n_states: int) -> Arrays:
-    """Run `task` on blocks of models. Outside it the model is an array's first axis; inside it, the last.
+def over_blocks(task: Callable[[Arrays], Arrays], tables: Arrays, count: int, cells: int) -> Arrays:
+    """Run `task` on blocks of `count` models, which are the first axis of every array. Each has `cells` rows x states.
 
-    The task may return its thread's buffers, and the results may be views of them. Lanes never mix, so the thread
-    count changes no result.
+    Models never mix, so neither the blocks nor the thread count changes a result.
     """
-    count, cells = len(next(iter(tables.values()))), rows * n_states
-    # Spare lanes cost no time, but on a very long history they would cost much memory.
-    width = WIDTH if count > 1 and cells * WIDTH * (WIDTH - count) <= _BUFFER_CELLS else 1
-    if count <= width:
-        return _run_block(task, tables, 0, count, width)
+    size = min(PAIRS * max(_BLOCK_CELLS // (PAIRS * cells), 1), max(_BUFFER_CELLS // cells, 1))
+    if count <= size:
+        return task(tables)
 
-    waiting, done = list(range(0, count, width)), dict[int, Arrays]()
+    waiting, done = list(range(0, count, size)), dict[int, Arrays]()
 
     def work() -> None:
         while True:
@@ -110,10 +119,9 @@ def over_blocks(task: Callable[[Arrays], Arrays], tables: Arrays, rows: int, n_s
                 first = waiting.pop()
             except IndexError:
                 return
-            results = _run_block(task, tables, first, min(width, count - first), width)
-            done[first] = {name: result.copy() for name, result in results.items()}
+            done[first] = task({name: table[first : first + size] for name, table in tables.items()})
 
-    most = min(len(waiting), cells * len(waiting) // _WORTH_A_THREAD, _BUFFER_CELLS // (cells * width))
+    most = min(len(waiting), cells * count // _WORTH_A_THREAD, _BUFFER_CELLS // (cells * size))
     others = [_pool().submit(work) for _ in range(min(_threads.get(), most) - 1)]
     try:
         work()
@@ -123,20 +131,3 @@ def over_blocks(task: Callable[[Arrays], Arrays], tables: Arrays, rows: int, n_s
             if not other.cancel():
                 other.result()
     return {name: np.concatenate([done[first][name] for first in sorted(done)]) for name in done[0]}
-
-
-_MODELS_LAST = [(*range(1, ndim), 0) for ndim in range(8)]
-_MODELS_FIRST = [(ndim - 1, *range(ndim - 1)) for ndim in range(8)]
-
-
-def _run_block(task: Callable[[Arrays], Arrays], tables: Arrays, first: int, count: int, width: int) -> Arrays:
-    """The task's results for `count` models, as views. The table's last model fills any spare lanes."""
-    if width == 1:
-        block = {name: table[first, ..., None].copy() for name, table in tables.items()}
-        return {name: result[None, ..., 0] for name, result in task(block).items()}
-    lanes = np.arange(first, first + width)
-    block = {
-        name: table.take(lanes, 0, mode="clip").transpose(_MODELS_LAST[table.ndim]).copy()
-        for name, table in tables.items()
-    }
-    return {name: result.transpose(_MODELS_FIRST[result.ndim])[:count] for name, result in task(block).items()}

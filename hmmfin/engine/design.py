@@ -12,38 +12,39 @@ from typing import Any, Self
 
 import numpy as np
 
-from hmmfin.engine.blocks import Workspace
+from hmmfin.engine.blocks import Workspace, aligned, padded
 from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.engine.lanes import MANY, exp, log, maximum, scratch, splat, view
+from hmmfin.engine.lanes import MANY, WIDTH, exp, lane_sum, log, maximum, scratch, splat, view, windows, within
 
-TILE = 8  # rows handled together; features and buffers have this many spare rows at the end
+# A product works on so many outputs at once, and on so many vectors of each, which about fills the registers.
+_OUTPUTS, _VECTORS = 4, 3
+_CACHED = 2048  # cells that stay in the first-level cache while a product uses them again
 
 
 @dataclass(frozen=True)
 class Design:
-    """Encoded rows."""
+    """Encoded rows. What it takes and gives by row is (models, outputs, padded rows)."""
 
-    features: np.ndarray  # (features, rows + TILE); the first is 1, and all are 0 for a missing row
+    features: np.ndarray  # (features, padded rows); the first is 1, and all are 0 for a missing row
     runs: np.ndarray  # (runs, 3): first row, stop row and pattern of each stretch of one pattern
+    n_rows: int
     n_patterns: int = 1
     observed: np.ndarray | None = None  # (patterns, columns), where some rows are partly missing
 
     @classmethod
-    def of(cls, features: np.ndarray, pattern: np.ndarray | None = None, n_patterns: int = 1, **more: Any) -> Self:
+    def of(
+        cls, features: np.ndarray, rows: int, pattern: np.ndarray | None = None, n_patterns: int = 1, **more: Any
+    ) -> Self:
         """From padded features and each row's pattern."""
-        rows = features.shape[1] - TILE
         if pattern is None:
-            return cls(features, np.array([[0, rows, 0]]))
+            return cls(features, np.array([[0, rows, 0]]), rows)
         first = np.flatnonzero(np.diff(pattern, prepend=-1))
-        return cls(features, np.column_stack([first, np.append(first[1:], rows), pattern[first]]), n_patterns, **more)
-
-    @cached_property
-    def n_rows(self) -> int:
-        return self.features.shape[1] - TILE
+        runs = np.column_stack([first, np.append(first[1:], rows), pattern[first]])
+        return cls(features, runs, rows, n_patterns, **more)
 
     @cached_property
     def missing_rows(self) -> np.ndarray:
-        return np.flatnonzero(self.features[0, :-TILE] == 0)
+        return np.flatnonzero(self.features[0, : self.n_rows] == 0)
 
     @property
     def pattern(self) -> np.ndarray:
@@ -52,42 +53,33 @@ class Design:
     def by_sequence(self, bounds: np.ndarray) -> Self:
         """The same rows with patterns counted apart for each sequence."""
         sequence = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-        apart = self.of(self.features, sequence * self.n_patterns + self.pattern)
+        apart = self.of(self.features, self.n_rows, sequence * self.n_patterns + self.pattern)
         return replace(self, runs=apart.runs, n_patterns=self.n_patterns * (len(bounds) - 1))
 
     def project(self, coefficients: np.ndarray, work: Workspace, name: str) -> np.ndarray:
-        """(rows, outputs, lanes), in the buffer `name`, from coefficients (patterns, outputs, features, lanes)."""
-        _, outputs, size, width = coefficients.shape
-        result = work.buffer(name, self.n_rows + TILE, outputs, width)
-        if self._suits_blas(width):
-            np.matmul(self.features.T, coefficients[0, ..., 0].T, out=result[..., 0])
-        else:
-            _project(_compiled_size(size, width), width)(self.features, self.runs, coefficients, result)
+        """Each row's value, in the buffer `name`, from coefficients (models, patterns, outputs, features)."""
+        count, _, outputs, _ = coefficients.shape
+        result = work.buffer(name, (count, outputs, self.features.shape[1]))
+        _project()(self.features, self.runs, np.ascontiguousarray(coefficients.swapaxes(0, 1)), result)
         return result
 
-    def accumulate(self, weights: np.ndarray, work: Workspace, name: str = "sums") -> np.ndarray:
-        """(patterns, outputs, features, lanes): the features summed under weights (rows, outputs, lanes)."""
-        _, outputs, width = weights.shape
-        sums = work.buffer(name, self.n_patterns, outputs, len(self.features), width)
-        if self._suits_blas(width):
-            np.matmul(weights[:-TILE, :, 0].T, self.features[:, :-TILE].T, out=sums[0, ..., 0])
-        else:
-            _accumulate(_compiled_size(len(self.features), width), width)(self.features, self.runs, weights, sums)
-        return sums
+    def accumulate(self, weights: np.ndarray) -> np.ndarray:
+        """(models, patterns, outputs, features): the features summed under each row's weights."""
+        sums = np.zeros((self.n_patterns, *weights.shape[:2], len(self.features)))
+        _accumulate()(self.features, self.runs, weights, sums)
+        return sums.swapaxes(0, 1)
 
     def sum_by_label(self, labels: np.ndarray, outputs: int) -> np.ndarray:
-        """(models, patterns, outputs, features): the features summed under hard labels (models, rows)."""
-        sums = np.zeros((len(labels), self.n_patterns, outputs, len(self.features)))
-        _sum_by_label()(self.features, self.runs, labels, sums)
-        return sums
-
-    def _suits_blas(self, width: int) -> bool:
-        return width == self.n_patterns == 1 and len(self.features) > 20
+        """`accumulate` under hard labels (models, rows)."""
+        weights = np.empty((len(labels), outputs, self.features.shape[1]))
+        weights[..., : self.n_rows] = labels[:, None] == np.arange(outputs)[:, None]
+        return self.accumulate(weights)
 
 
 def blank_features(size: int, rows: int) -> np.ndarray:
     """Room for the features of a design."""
-    features = np.empty((size, rows + TILE))
+    stride = padded(rows)
+    features = aligned(size * stride)[: size * stride].reshape(size, stride)
     features[:, rows:] = 0.0
     return features
 
@@ -95,136 +87,111 @@ def blank_features(size: int, rows: int) -> np.ndarray:
 def pair_products(columns: Iterable[np.ndarray], pairs: np.ndarray) -> np.ndarray:
     """Features that are the products of the given pairs (2, features) among 1 and the columns."""
     factors: list[Any] = [1.0, *columns]
-    features = blank_features(pairs.shape[1], len(factors[1]))
+    rows = len(factors[1])
+    features = blank_features(pairs.shape[1], rows)
     for number, (left, right) in enumerate(pairs.T.tolist()):
         if left == 0:
-            features[number, :-TILE] = factors[right]
+            features[number, :rows] = factors[right]
         else:
-            np.multiply(factors[left], factors[right], out=features[number, :-TILE])
+            np.multiply(factors[left], factors[right], out=features[number, :rows])
     return features
 
 
-def _compiled_size(size: int, width: int) -> int:
-    return size if size <= 10 and width > 1 else 0
-
-
 @kernel
-def _project(size: int, width: int) -> Kernel:
-    abreast = TILE if width == 1 else 1  # rows in a vector: a lone model leaves the lanes to them
-    lanes = abreast * width
+def _project() -> Kernel:
+    abreast = 2 * WIDTH
 
     def run(features: Any, runs: Any, coefficients: Any, result: Any) -> None:
-        n, outputs = size if size > 0 else features.shape[0], result.shape[1]
-        theta, out, total = view(coefficients, width), view(result, width), scratch(TILE, width)
+        (size, stride), lines = features.shape, result.shape[0] * result.shape[1]
+        x, theta, out = windows(features, abreast), view(coefficients, 1), windows(result, abreast)
+        total, chunk = scratch(_OUTPUTS, abreast), max(_CACHED // (size * abreast), 1) * abreast
         for stretch in range(len(runs)):
-            # A tile may run past its stretch: the next stretch overwrites those rows.
-            for t in range(runs[stretch, 0], runs[stretch, 1], TILE):
-                for j in range(outputs):
-                    cell = (runs[stretch, 2] * outputs + j) * n
-                    for r in range(TILE):
-                        total[r] = 0.0
-                    for k in range(n):
-                        x = view(features[k, np.uint64(t) :], abreast)
-                        for r in range(TILE // abreast):
-                            view(total, lanes)[r] += theta[cell + k] * x[r]
-                    for r in range(TILE):
-                        out[(t + r) * outputs + j] = total[r]
+            # The last rows may run past their stretch: the next stretch overwrites those.
+            stop, own = runs[stretch, 1], runs[stretch, 2] * lines
+            for head in range(runs[stretch, 0], stop, chunk):
+                for line in range(0, lines, _OUTPUTS):
+                    for t in range(head, min(head + chunk, stop), abreast):
+                        for j in range(_OUTPUTS):
+                            total[j] = 0.0
+                        for k in range(size):
+                            for j in range(_OUTPUTS):
+                                total[j] += theta[(own + min(line + j, lines - 1)) * size + k] * x[k * stride + t]
+                        for j in range(_OUTPUTS):
+                            if line + j < lines:
+                                out[(line + j) * stride + t] = total[j]
 
     return run
 
 
 @kernel
-def _accumulate(size: int, width: int) -> Kernel:
+def _accumulate() -> Kernel:
+    chunk, cells = _CACHED // _OUTPUTS, _OUTPUTS * _VECTORS
+
     def run(features: Any, runs: Any, weights: Any, sums: Any) -> None:
-        n, outputs, stride = size if size > 0 else features.shape[0], weights.shape[1], features.shape[1]
-        x, weight, out, tile = view(features, 1), view(weights, width), view(sums, width), scratch(TILE, width)
-        for cell in range(sums.size // width):
-            out[cell] = 0.0
+        (size, stride), lines = features.shape, weights.shape[0] * weights.shape[1]
+        x, weight, out = windows(features, WIDTH), windows(weights, WIDTH), view(sums, 1)
+        total = scratch(cells, WIDTH)
         for stretch in range(len(runs)):
-            stop, pattern = runs[stretch, 1], runs[stretch, 2]
-            for t in range(runs[stretch, 0], stop, TILE):
-                for j in range(outputs):
-                    cell = (pattern * outputs + j) * n
-                    for r in range(TILE):
-                        tile[r] = weight[(t + r) * outputs + j] if t + r < stop else splat(0.0, width)
-                    for k in range(n):
-                        total = out[cell + k]
-                        for r in range(TILE):
-                            total += tile[r] * x[k * stride + t + r]
-                        out[cell + k] = total
+            own = runs[stretch, 2] * lines
+            for head in range(runs[stretch, 0], runs[stretch, 1], chunk):
+                stop = min(head + chunk, runs[stretch, 1])
+                for line in range(0, lines, _OUTPUTS):
+                    for feature in range(0, size, _VECTORS):
+                        for cell in range(cells):
+                            total[cell] = 0.0
+                        for t in range(head, stop, WIDTH):
+                            for j in range(_OUTPUTS):
+                                row = within(0, stop - t, weight[min(line + j, lines - 1) * stride + t], 0.0)
+                                for k in range(_VECTORS):
+                                    total[j * _VECTORS + k] += row * x[min(feature + k, size - 1) * stride + t]
+                        for j in range(_OUTPUTS):
+                            for k in range(_VECTORS):
+                                if line + j < lines and feature + k < size:
+                                    out[(own + line + j) * size + feature + k] += lane_sum(total[j * _VECTORS + k])
 
     return run
 
 
 @kernel
-def _sum_by_label() -> Kernel:
-    def run(features: Any, runs: Any, labels: Any, sums: Any) -> None:
-        for model in range(len(labels)):
-            for stretch in range(len(runs)):
-                totals = sums[model, runs[stretch, 2]]
-                for t in range(np.uint64(runs[stretch, 0]), np.uint64(runs[stretch, 1])):  # unsigned skips a check
-                    label = np.uint64(labels[model, t])
-                    for k in range(len(features)):
-                        totals[label, k] += features[k, t]
+def shift_out(in_logs: bool) -> Kernel:
+    """Take each row's largest from the `logits` of each group (groups, logits, padded rows), and put it in `shifts`.
 
-    return run
-
-
-@kernel
-def shift_out(width: int, in_logs: bool) -> Kernel:
-    """Take its largest from each of the first `groups` runs of `size` logits, and put that in `shifts`.
-
-    Unless `in_logs`, they then become their exponentials. `logits` is a workspace's buffer, whose spare room takes the
-    overrun of working many at a time, and it has room for `TILE` more runs.
+    Unless `in_logs`, they then become their exponentials.
     """
 
-    def run(logits: Any, groups: int, size: int, shifts: Any) -> None:
-        value, many, shift = view(logits, width), view(logits, MANY), scratch(TILE, width)
-        for head in range(0, groups, MANY):
-            stop = min(head + MANY, groups)
-            for group in range(head, stop, TILE):
-                for k in range(TILE):
-                    shift[k] = -np.inf
-                for cell in range(group * size, (group + 1) * size):
-                    for k in range(TILE):
-                        shift[k] = maximum(shift[k], value[cell + k * size])
-                for cell in range(group * size, (group + 1) * size):
-                    for k in range(TILE):
-                        value[cell + k * size] = value[cell + k * size] - shift[k]
-                for k in range(TILE):
-                    view(shifts, width)[group + k] = shift[k]
-            if not in_logs:
-                # Exponentials are quickest in a loop of their own, many at a time at any width.
-                for cell in range(head // MANY * size * width, (stop * size * width + MANY - 1) // MANY):
-                    many[cell] = exp(many[cell])
+    def run(logits: Any, rows: int, shifts: Any) -> None:
+        (groups, size, stride), value = logits.shape, windows(logits, MANY)
+        for group in range(groups):
+            for t in range(0, rows, MANY):
+                first, largest = group * size * stride + t, splat(-np.inf, MANY)
+                for j in range(size):
+                    largest = maximum(largest, value[first + j * stride])
+                for j in range(size):
+                    shifted = value[first + j * stride] - largest
+                    value[first + j * stride] = shifted if in_logs else exp(shifted)
+                windows(shifts, MANY)[group * stride + t] = largest
 
     return run
 
 
-def softmax(logits: np.ndarray, groups: int, size: int, floor: float, log_totals: np.ndarray) -> None:
-    """Turn the first `groups` runs of `size` logits into shares of at least `floor`, and fill in their log totals.
-
-    Both arrays are a workspace's buffers.
-    """
-    shift_out(logits.shape[-1], False)(logits, groups, size, log_totals)
-    _share(logits.shape[-1])(logits, groups, size, floor, log_totals)
+def softmax(logits: np.ndarray, rows: int, floor: float, log_totals: np.ndarray) -> None:
+    """Turn each group's `logits` into shares of at least `floor`, and fill in `log_totals`, a line for each group."""
+    shift_out(False)(logits, rows, log_totals)
+    _share()(logits, rows, floor, log_totals)
 
 
 @kernel
-def _share(width: int) -> Kernel:
-    def run(weights: Any, groups: int, size: int, floor: float, log_totals: Any) -> None:
-        value, totals = view(weights, width), scratch(MANY, width)
-        for head in range(0, groups, MANY):
-            for k in range(MANY):
-                totals[k] = 1.0
-            for k in range(min(MANY, groups - head)):
-                first, total = (head + k) * size, splat(0.0, width)
-                for cell in range(first, first + size):
-                    total += value[cell]
-                totals[k], scale = total, 1.0 / total
-                for cell in range(first, first + size):
-                    value[cell] = maximum(value[cell] * scale, floor)
-            for cell in range(width):
-                view(log_totals, MANY)[head // MANY * width + cell] += log(view(totals, MANY)[cell])
+def _share() -> Kernel:
+    def run(weights: Any, rows: int, floor: float, log_totals: Any) -> None:
+        (groups, size, stride), value = weights.shape, windows(weights, MANY)
+        for group in range(groups):
+            for t in range(0, rows, MANY):
+                first, total = group * size * stride + t, splat(0.0, MANY)
+                for j in range(size):
+                    total += value[first + j * stride]
+                scale = 1.0 / total
+                for j in range(size):
+                    value[first + j * stride] = maximum(value[first + j * stride] * scale, floor)
+                windows(log_totals, MANY)[group * stride + t] += log(total)
 
     return run

@@ -1,13 +1,12 @@
-"""Vector lanes for numba: `width` doubles side by side, one model in each lane.
+"""Vector lanes for numba: `width` doubles side by side, which are rows of one model or, in a recursion, models.
 
-Kernels are written as if for one model. `view(array, width)` reads a C-ordered array whose last axis is the lanes
-as a flat list of such vectors, and LLVM lowers their arithmetic to the processor's vector instructions. At width 1
-a vector is a plain double, so the same source serves a single model.
+Kernels are written as if for one lane. `view(array, width)` reads a C-ordered array as a flat list of such vectors,
+and LLVM lowers their arithmetic to the processor's vector instructions. At width 1 a vector is a plain double.
 """
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +17,8 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 8 if "+avx512f" in get_host_cpu_features() else 4
-MANY = 32  # doubles at a time, for an elementwise function: enough to hide each instruction's latency
+PAIRS = WIDTH // 2  # models in a recursion, each with a lane forwards and a lane backwards
+MANY = 4 * WIDTH  # rows at a time, where each stands alone: enough to hide an instruction's latency
 
 _DOUBLE, _INTEGER, _INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
 
@@ -34,9 +34,9 @@ class Lanes(types.Type):
 
 
 class LaneList(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"LaneList{width}")
+    def __init__(self, width: int, step: int) -> None:
+        self.width, self.step = width, step
+        super().__init__(f"LaneList{width}by{step}")
 
 
 @register_model(Lanes)
@@ -48,7 +48,7 @@ class _LanesModel(models.PrimitiveModel):
 @register_model(LaneList)
 class _LaneListModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: LaneList) -> None:
-        super().__init__(manager, kind, _wide(_DOUBLE, kind.width).as_pointer())
+        super().__init__(manager, kind, _wide(_DOUBLE, kind.step).as_pointer())
 
 
 class Emitter:
@@ -62,10 +62,13 @@ class Emitter:
         if isinstance(value, int | float):
             kind = self.integers if isinstance(value, int) else self.doubles
             return ir.Constant(kind, value if self.width == 1 else [value] * self.width)
-        if value.type != _DOUBLE or self.width == 1:
+        if isinstance(value.type, ir.VectorType) or self.width == 1:
             return value
-        first = self.builder.insert_element(ir.Constant(self.doubles, ir.Undefined), value, _INDEX(0))
-        return self.builder.shuffle_vector(first, first, ir.Constant(_wide(_INDEX, self.width), [0] * self.width))
+        first = self.builder.insert_element(ir.Constant(_wide(value.type, self.width), ir.Undefined), value, _INDEX(0))
+        return self.shuffle(first, first, [0] * self.width)
+
+    def shuffle(self, left: ir.Value, right: ir.Value, lanes: Sequence[int]) -> ir.Value:
+        return self.builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(_INDEX, len(lanes)), list(lanes)))
 
     def __call__(self, instruction: str, left: Any, right: Any) -> ir.Value:
         flags = ["contract", "nsz"] if instruction.startswith("f") else []
@@ -74,6 +77,11 @@ class Emitter:
     def if_greater(self, left: Any, right: Any, then: Any, otherwise: Any) -> ir.Value:
         greater = self.builder.fcmp_ordered(">", self.wide(left), self.wide(right))
         return self.builder.select(greater, self.wide(then), self.wide(otherwise))
+
+    def within(self, low: Any, high: Any, inside: Any, outside: Any) -> ir.Value:
+        lanes, compare = self.integers(list(range(self.width))), self.builder.icmp_signed
+        chosen = self.builder.and_(compare(">=", lanes, self.wide(low)), compare("<", lanes, self.wide(high)))
+        return self.builder.select(chosen, self.wide(inside), self.wide(outside))
 
     def maximum(self, left: Any, right: Any) -> ir.Value:
         left, right = self.wide(left), self.wide(right)
@@ -152,6 +160,7 @@ minimum = lanewise(lambda emit, x, y: emit.if_greater(x, y, y, x))
 exp = lanewise(Emitter.exp)  # for x below 700
 log = lanewise(Emitter.log)  # for positive x; about -709 at 0
 log_add = lanewise(Emitter.log_add)
+reverse = lanewise(lambda emit, x: emit.shuffle(x, x, range(emit.width)[::-1]))
 
 
 @intrinsic(prefer_literal=True)
@@ -161,11 +170,67 @@ def splat(_: Any, value: Any, width: Any) -> Any:
     return kind(types.float64, width), lambda context, builder, _, args: Emitter(builder, kind.width).wide(args[0])
 
 
-@intrinsic(prefer_literal=True)
-def view(_: Any, array: Any, width: Any) -> Any:
-    """A C-ordered array (or another such list) as a flat list of vectors, without bounds checks."""
-    kind = LaneList(width.literal_value)
+@intrinsic
+def within(_: Any, low: Any, high: Any, inside: Any, outside: Any) -> Any:
+    """Lanes `low` up to `high` from `inside`, and the rest from `outside`. Either may be a scalar."""
+    kind = inside if isinstance(inside, Lanes) else outside
 
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        return Emitter(builder, kind.width).within(*args)
+
+    return kind(types.int64, types.int64, inside, outside), emit
+
+
+@intrinsic
+def store(_: Any, array: Any, cell: Any, low: Any, high: Any, value: Any) -> Any:
+    """Write lanes `low` up to `high` into the vector that begins at a C-ordered array's `cell`."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        data = context.make_array(array)(context, builder, args[0]).data
+        place, (low, high, vector) = _place(builder, value, data, args[1]), args[2:]
+        emitter = Emitter(builder, value.width)
+        builder.store(emitter.within(low, high, vector, builder.load(place, align=8)), place, align=8)
+        return context.get_dummy_value()
+
+    return types.none(array, types.int64, types.int64, types.int64, value), emit
+
+
+@intrinsic
+def lane_sum(_: Any, value: Any) -> Any:
+    """The sum of a vector's lanes."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        emitter, (rest,) = Emitter(builder, value.width), args
+        while half := rest.type.count // 2:
+            rest = builder.fadd(*(emitter.shuffle(rest, rest, range(head, head + half)) for head in (0, half)))
+        return builder.extract_element(rest, _INDEX(0))
+
+    return types.float64(value), emit
+
+
+@intrinsic
+def transpose(_: Any, square: Any) -> Any:
+    """In a list of as many vectors as each has lanes, swap vectors with lanes."""
+    width = square.width
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        emitter, places = Emitter(builder, width), [builder.gep(args[0], [_INDEX(k)]) for k in range(width)]
+        vectors = [builder.load(place) for place in places]
+        for bit in (1 << power for power in range(width.bit_length() - 1)):
+            # Each round swaps one bit of the vector's number with that bit of the lane's.
+            lower = [lane - bit + width if lane & bit else lane for lane in range(width)]
+            for k in (k for k in range(width) if not k & bit):
+                pair = vectors[k], vectors[k + bit]
+                vectors[k] = emitter.shuffle(*pair, lower)
+                vectors[k + bit] = emitter.shuffle(*pair, [lane + bit for lane in lower])
+        for vector, place in zip(vectors, places):
+            builder.store(vector, place)
+        return context.get_dummy_value()
+
+    return types.none(square), emit
+
+
+def _as_list(kind: LaneList, array: Any, width: Any) -> Any:
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
         data = args[0] if isinstance(array, LaneList) else context.make_array(array)(context, builder, args[0]).data
         return builder.bitcast(data, context.get_value_type(kind))
@@ -175,9 +240,21 @@ def view(_: Any, array: Any, width: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
+def view(_: Any, array: Any, width: Any) -> Any:
+    """A C-ordered array (or another such list) as a flat list of vectors, without bounds checks."""
+    return _as_list(LaneList(width.literal_value, width.literal_value), array, width)
+
+
+@intrinsic(prefer_literal=True)
+def windows(_: Any, array: Any, width: Any) -> Any:
+    """As `view`, but the vectors overlap: item k begins at the array's cell k."""
+    return _as_list(LaneList(width.literal_value, 1), array, width)
+
+
+@intrinsic(prefer_literal=True)
 def scratch(_: Any, size: Any, width: Any) -> Any:
     """An uninitialised list of vectors on the stack, which LLVM keeps in registers where it can."""
-    kind = LaneList(width.literal_value)
+    kind = LaneList(width.literal_value, width.literal_value)
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
         block = cgutils.alloca_once(builder, ir.ArrayType(_wide(_DOUBLE, kind.width), size.literal_value))
@@ -196,13 +273,17 @@ def _type_store(context: Any) -> Any:
     return lambda items, index, value: types.none if isinstance(items, LaneList) else None
 
 
+def _place(builder: ir.IRBuilder, kind: Lanes | LaneList, items: ir.Value, index: ir.Value) -> ir.Value:
+    return builder.bitcast(builder.gep(items, [index], inbounds=True), _wide(_DOUBLE, kind.width).as_pointer())
+
+
 @lower_builtin(operator.getitem, LaneList, types.Integer)
 def _load(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
-    return builder.load(builder.gep(args[0], [args[1]], inbounds=True), align=8)
+    return builder.load(_place(builder, signature.args[0], *args), align=8)
 
 
 @lower_builtin(operator.setitem, LaneList, types.Integer, types.Any)
 def _store(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
-    value = Emitter(builder, signature.args[0].width).wide(args[2])
-    builder.store(value, builder.gep(args[0], [args[1]], inbounds=True), align=8)
+    kind, (items, index, value) = signature.args[0], args
+    builder.store(Emitter(builder, kind.width).wide(value), _place(builder, kind, items, index), align=8)
     return context.get_dummy_value()

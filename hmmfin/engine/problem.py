@@ -6,18 +6,19 @@ from typing import Any
 import numpy as np
 
 from hmmfin.engine import recursions
-from hmmfin.engine.blocks import Arrays, Workspace, over_blocks
-from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.engine.design import TILE, Design, shift_out
+from hmmfin.engine.blocks import Arrays, Workspace, over_blocks, padded
+from hmmfin.engine.design import Design, shift_out
 from hmmfin.engine.expansion import Expanded
 from hmmfin.engine.families import Family
-from hmmfin.engine.lanes import LOG_ZERO, view
+from hmmfin.engine.folding import Fold, seating
+from hmmfin.engine.lanes import LOG_ZERO, WIDTH
 from hmmfin.engine.population import Population, logarithm
 from hmmfin.engine.sequences import Sequences
 from hmmfin.engine.transitions import Chain, Driven
 
 _BY_SEQUENCE = {"first", "flows"}  # the other statistics come by pattern
 _STRETCH = 2**15  # rows whose features are still in the cache when they are used
+_LANE_CELLS = 2**22  # rows x states x lanes
 _ones = lru_cache(maxsize=4)(np.ones)
 
 
@@ -34,6 +35,7 @@ class Problem:
         self.family, self.data, self.memo = family, data, memo or {}
         self.chain = chain_for(family, data.inputs)
         self.work = Workspace()
+        self._populated: set[int] = set()  # the state counts that have come several models at a time
 
     @cached_property
     def design(self) -> Design:
@@ -56,11 +58,9 @@ class Problem:
         weights = found["alpha"][0] if "alpha" in found else found["log_alpha"][0]
         if "alpha" not in found:
             weights = np.exp(weights - weights.max(1, keepdims=True))
-        weights = self.chain.fold(weights)
-        total = weights[:, 0].copy()
-        for column in weights.T[1:]:  # many times faster than a sum along a short axis
-            total += column
-        return weights / total[:, None]
+        weights = self.chain.fold(weights).T.copy()
+        weights /= sum(weights)  # in one order, however many rows there are
+        return weights.T
 
     def carried(self, model: Population, log_start: np.ndarray | None = None) -> np.ndarray:
         """The last row's filtered log probabilities by hidden state, from the model's start or from `log_start`.
@@ -73,20 +73,18 @@ class Problem:
 
     def smoothed(self, model: Population) -> np.ndarray:
         """(rows, states): each row's state probabilities given its whole sequence."""
-        weights = self.chain.fold(self._run(model, "smoothed")["alpha"][0])
-        return weights.clip(0.0, 1.0, out=weights)
+        weights = self.chain.fold(self._run(model, "smoothed")["posterior"][0, :, : len(self.data.values)].T)
+        return np.minimum(weights, 1.0)
 
     def log_densities(self, model: Population) -> np.ndarray:
         """(rows, hidden states): each row's log density under each; 0 for a missing row."""
-        return self._run(model, "density")["density"][0].copy()
+        return self._run(model, "density")["density"][0, :, : len(self.data.values)].T.copy()
 
     def viterbi(self, model: Population) -> tuple[np.ndarray, np.ndarray]:
         """The likeliest path of states, and each sequence's log-probability jointly with it."""
         found, hidden = self._run(model, "density"), self.chain.unfold(model)
-        log_moves = logarithm(found["moves"].reshape(-1, *hidden.trans.shape[1:]) * (hidden.trans > 0))
-        path, joint = recursions.best_paths(
-            logarithm(hidden.start[0]), log_moves, self.data.bounds, found["density"][0], bool(self.memo)
-        )
+        logs = logarithm(hidden.start[0]), logarithm(found["moves"])
+        path, joint = recursions.best_paths(*logs, self.data.bounds, found["density"][0], bool(self.memo))
         return self.chain.regimes(model.n_states)[path] if self.chain.memory else path, _finite_or_impossible(joint)
 
     def statistics(self, models: Population, by_sequence: bool = False) -> Arrays:
@@ -96,10 +94,8 @@ class Problem:
         `flows` (the derivative by `trans`) or, if driven, `logits` and `curvature`.
         """
         if not by_sequence:
-            stats = self._run(models, "statistics")
-            return {name: values.copy() for name, values in stats.items()}
-        stats = {name: values.copy() for name, values in self._run(models, "by sequence").items()}
-        count = self.data.n_sequences
+            return self._run(models, "statistics")
+        stats, count = self._run(models, "by sequence"), self.data.n_sequences
         stats["objective"] = stats["objective"][0]
         by_pattern = stats.keys() - _BY_SEQUENCE - {"objective"}
         return (
@@ -135,7 +131,7 @@ class Problem:
         else:
             tables, allowed, in_logs = self._tables(models)
         task, n_hidden = partial(self._block, wanted, density, allowed, in_logs), tables["log_start"].shape[1]
-        return over_blocks(task, tables | other_tables, rows, n_hidden)
+        return over_blocks(task, tables | other_tables, len(models), rows * n_hidden)
 
     def _stretch(self, head: int) -> "Problem":
         rows, data = slice(head, head + _STRETCH), self.data
@@ -145,9 +141,10 @@ class Problem:
     def _long_density(self, model: Population) -> np.ndarray:
         """One model's log densities, found by stretches so that the features of all the rows never exist at once."""
         rows, n_hidden = len(self.data.values), len(self.chain.regimes(model.n_states))
-        density = self.work.buffer("long density", rows + TILE, n_hidden, 1)
+        density = self.work.buffer("long density", (1, n_hidden, padded(rows)))
         for head in range(0, rows, _STRETCH):
-            density[:rows, :, 0][head : head + _STRETCH] = self._stretch(head)._run(model, "density")["density"][0]
+            size = min(_STRETCH, rows - head)
+            density[..., head : head + size] = self._stretch(head)._run(model, "density")["density"][..., :size]
         return density
 
     def _tables(self, models: Population) -> tuple[Arrays, np.ndarray, bool]:
@@ -161,7 +158,7 @@ class Problem:
         tables = self.family.tables(hidden, self.design)
         tables["log_start"], tables["moves"] = logarithm(hidden.start), self.chain.table(hidden)
         if "half" in models.layout:
-            tables["seen"] = np.column_stack([1 - models.half, models.half])
+            tables["seen"] = self.data.halves[models.half.astype(int), None]
         if needs_logs(hidden):
             return tables, hidden.trans.max(0) > 0, True
         return tables, _ones(hidden.trans.shape[1:], bool), False
@@ -169,73 +166,85 @@ class Problem:
     def _block(
         self, wanted: str, density: np.ndarray | None, allowed: np.ndarray, in_logs: bool, block: Arrays
     ) -> Arrays:
-        """One block of lanes, taken as far as is wanted; from its `density`, if that is known."""
-        (n, width), rows, bounds, work = block["log_start"].shape, len(self.data.values), self.data.bounds, self.work
+        """One block of models, taken as far as is wanted; from its `density`, if that is known."""
+        rows, bounds, work = len(self.data.values), self.data.bounds, self.work
         if density is None:
             density = self.family.log_density(block, self.design, work)
         if "seen" in block:
-            _hide(width)(self.data.positions, block["seen"], density)
-        moves, driven = self.chain.moves(block["moves"], n, work), self.chain.n_inputs > 0
+            density[..., :rows] *= block["seen"]
+        moves = self.chain.moves(block["moves"], density.shape[1], work)
+        if self.chain.n_inputs and in_logs:
+            moves *= allowed.reshape(-1, 1)
         if wanted == "density":
-            return {"density": density[:rows], "moves": moves[:rows] if driven else moves}
+            return {"density": density, "moves": moves}
+        found = self._recurse(wanted, block["log_start"], moves, density, allowed, in_logs)
+        if wanted in ("loglik", "filtered", "smoothed"):
+            return found
 
-        variant = recursions.compiled_states(n, width, bool(self.memo)), width, in_logs, driven
-        forward_only, chainless = wanted in ("loglik", "filtered"), n == 1 and not driven
-        if wanted == "smoothed":
-            alpha = np.empty(density.shape)  # the caller keeps it
-        else:
-            alpha = density if forward_only else work.buffer("alpha", *density.shape)
-        loglik = np.empty((len(bounds) - 1, width))
-        if chainless:
-            np.add.reduceat(density[:rows, 0], bounds[:-1], out=loglik)
-            alpha.fill(1.0)
-        else:
-            # Joined to the first densities, the start cannot leave only unreachable states to shift by.
-            density[bounds[:-1] if len(bounds) > 2 else 0] += block["log_start"]
-            shifts = work.buffer("shifts", rows, width)
-            shift_out(width, in_logs)(density, rows, n, shifts)
-            recursions.forward(*variant)(shifts, moves, allowed, bounds, density, alpha, loglik)
-        if forward_only:
-            return {"loglik": loglik} if wanted == "loglik" else {"log_alpha" if in_logs else "alpha": alpha[:rows]}
-
-        weighted = wanted == "statistics" and self.data.weighted
-        weights = self.data.weigh(loglik)[1] if weighted else _ones(loglik.shape)
-        flows = work.buffer("flows", *(moves.shape if driven else (len(loglik), n, n, width)))
-        first = np.empty((len(loglik), n, width))
-        if chainless:
-            first[:, 0], flows[:, 0, 0] = weights, weights * (bounds[1:] - bounds[:-1] - 1)[:, None]
-            if weighted:
-                alpha[:rows, 0] = weights.repeat(np.diff(bounds), axis=0)
-        else:
-            recursions.backward(*variant)(weights, moves, allowed, bounds, density, alpha, first, flows)
-        if wanted == "smoothed":
-            return {"alpha": alpha[:rows]}
-
+        loglik, posterior, flows = found["loglik"], found["posterior"], found["flows"]
+        objective, apart = np.add.reduce(loglik, 1), bounds if wanted == "by sequence" else None
+        if self.data.weighted and apart is None:
+            objective, weights = self.data.weigh(loglik.T)
+            by_row = weights.T.repeat(np.diff(bounds), axis=1)[:, None]
+            posterior[..., :rows] *= by_row
+            if self.chain.n_inputs:
+                flows[..., :rows] *= by_row
+            else:
+                flows *= weights.T[..., None, None]
+        stats = self.chain.statistics(flows, moves, bounds, apart is not None)
+        stats["first"] = posterior.take(bounds[:-1], 2).mT
         if "seen" in block:
-            _hide(width)(self.data.positions, block["seen"], alpha)
-        if wanted == "by sequence":
-            stats = self.family.statistics(alpha, self.design.by_sequence(bounds), work)
-            return stats | self.chain.statistics(flows, work, bounds) | {"objective": loglik, "first": first}
-        stats = self.family.statistics(alpha, self.design, work) | self.chain.statistics(flows, work, None)
-        stats["first"] = first
+            posterior[..., :rows] *= block["seen"]
+        if apart is not None:
+            return (
+                stats | self.family.statistics(posterior, self.design.by_sequence(bounds), work) | {"objective": loglik}
+            )
         for name in _BY_SEQUENCE & stats.keys():
-            stats[name] = stats[name][0] if len(loglik) == 1 else stats[name].sum(0)
-        stats["objective"] = self.data.weigh(loglik)[0] if self.data.weighted else np.add.reduce(loglik)
-        return stats
+            stats[name] = stats[name][:, 0] if len(bounds) == 2 else stats[name].sum(1)
+        return stats | self.family.statistics(posterior, self.design, work) | {"objective": objective}
 
+    def _recurse(
+        self, wanted: str, log_start: np.ndarray, moves: np.ndarray, density: np.ndarray, allowed: Any, in_logs: bool
+    ) -> Arrays:
+        """The forward pass, and the backward one if it is wanted, whose posterior takes the density's place."""
+        (count, n, stride), rows, bounds, work = density.shape, len(self.data.values), self.data.bounds, self.work
+        driven, folded = self.chain.n_inputs > 0, wanted != "filtered"
+        flows = work.buffer("flows", moves.shape) if driven else np.empty((count, len(bounds) - 1, n, n))
+        if n == 1 and not driven:
+            loglik = np.add.reduceat(density[:, 0, :rows], bounds[:-1], 1)
+            density.fill(1.0)
+            flows[..., 0, 0] = bounds[1:] - bounds[:-1] - 1
+            return {"loglik": loglik, "alpha": density[..., :rows].mT, "posterior": density, "flows": flows}
 
-@kernel
-def _hide(width: int) -> Kernel:
-    """Multiply the even rows of `values` by `seen[0]`, and the odd ones by `seen[1]`."""
+        # Joined to the first densities, the start cannot leave only unreachable states to shift by.
+        density[..., bounds[:-1] if len(bounds) > 2 else slice(1)] += log_start[..., None]
+        shifts = work.buffer("shifts", (count, stride))
+        shift_out(in_logs)(density, rows, shifts)
+        loglik = np.add.reduceat(shifts[:, :rows], bounds[:-1], 1)
 
-    def run(positions: Any, seen: Any, values: Any) -> None:
-        n, value = values.shape[1], view(values, width)
-        for t in range(len(positions)):
-            kept = view(seen, width)[positions[t] & 1]
-            for cell in range(t * n, (t + 1) * n):
-                value[cell] = value[cell] * kept
+        seats, fold = seating(count, n, self._width(count, n)), Fold(bounds, self.data.folded if folded else bounds)
+        lanes = fold.deal(density, seats.states, 0, work, "density lanes")
+        steps = fold.deal(moves, seats.moves, 1, work, "move lanes") if driven else moves.take(seats.moves)
+        variant = recursions.compiled_states(n, 0 if in_logs else 16), seats.width, in_logs, driven
+        alpha = lanes if wanted in ("loglik", "filtered") else work.buffer("alpha", lanes.shape)
+        either_way = allowed | allowed.T if in_logs else allowed
+        recursions.forward(*variant)(steps, either_way, *fold, folded, lanes, alpha, loglik)
+        if alpha is lanes:
+            return {"loglik": loglik} if folded else {"log_alpha" if in_logs else "alpha": alpha[:, :rows, :, 0]}
+        recursions.backward(*variant)(steps, either_way, *fold, lanes, alpha, flows)
+        fold.collect(alpha, seats.states, 0, density)
+        if driven:
+            fold.collect(steps, seats.moves, 1, flows)
+        elif in_logs:
+            flows *= allowed
+        return {"loglik": loglik, "posterior": density, "flows": flows}
 
-    return run
+    def _width(self, count: int, n_states: int) -> int:
+        """A lone model takes two lanes, unless full vectors are compiled already. On a long history, every one does."""
+        if count > 1:
+            self._populated.add(n_states)
+        roomy = n_states * len(self.data.values) * WIDTH <= _LANE_CELLS
+        return WIDTH if roomy and n_states in self._populated else 2
 
 
 def chain_for(family: Family, inputs: np.ndarray | None) -> Chain:

@@ -1,11 +1,11 @@
-"""The forward, backward and Viterbi recursions. They know only start, transitions and a block of log densities.
+"""The forward, backward and Viterbi recursions. They know only transitions and a block of densities.
 
-Arrays have the lanes as their last axis: `density` and `alpha` are (rows, states, lanes), `moves` is
-(states, states, lanes), with rows in front if `driven`. Sequence s is rows `bounds[s]` to `bounds[s + 1]`.
+The first two run in lanes, as `folding` deals them: `density` and `alpha` are (vectors, steps, states, lanes), and
+`moves` is (vectors, states x states, lanes), with the steps after the vectors if `driven`.
 
 While every transition is at least `SAFE`, any state can be reached at any step, so what underflows could never have
 mattered, and the recursions multiply rescaled probabilities. Otherwise (`in_logs`) the same source runs on logarithms
-and visits only the `allowed` transitions.
+and visits only the transitions that are `allowed` one way or the other.
 """
 
 import operator
@@ -15,129 +15,150 @@ from typing import Any
 import numpy as np
 
 from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.engine.lanes import LOG_ZERO, exp, lanewise, log, log_add, maximum, minimum, scratch, splat, view
+from hmmfin.engine.lanes import LOG_ZERO, lanewise, log, log_add, maximum, scratch, splat, view
 
 MAX_STATES = 32
 SAFE = 1e-13
-_CHUNK = 16  # rows between rescalings; SAFE to this power is still far from underflow
+_CHUNK = 8  # steps between rescalings; where two lanes meet, SAFE to twice this power is still far from underflow
 _same = lanewise(lambda emit, x: x)
+_log_or_zero = lanewise(lambda emit, x: emit.if_greater(x, 0.0, emit.log(x), LOG_ZERO))
+_other_half = lanewise(lambda emit, x: emit.shuffle(x, x, np.roll(range(emit.width), emit.width // 2).tolist()))
+_bounded_exp = lanewise(lambda emit, x: emit.exp(emit.if_greater(x, 600.0, 600.0, x)))
 
 
 def _arithmetic(in_logs: bool) -> tuple[Callable[..., Any], ...]:
     """Sum, product and quotient of weights; a weight's logarithm; a weight from a probability and back."""
     if in_logs:
-        return log_add, operator.add, operator.sub, _same, log, exp
+        return log_add, operator.add, operator.sub, _same, _log_or_zero, _bounded_exp
     return operator.add, operator.mul, operator.truediv, log, _same, _same
 
 
 @kernel
 def forward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
-    """Fill `alpha` (filtered weights) and `loglik` (sequences, lanes), and rescale `density` for `backward`.
+    """Fill `alpha` (filtered weights), add to `loglik` (models, sequences), and rescale `density` for `backward`.
 
-    `density` and `shifts` are as `shift_out` leaves them, and each first row's includes the start. `states` is 0 for
-    a kernel that serves any count. If no backward pass follows, `alpha` may be `density` itself.
+    The first rows' `density` includes the start. If the sequences are `folded`, the last step is where the two halves
+    meet, and leaves that row's smoothed probabilities. If no backward pass follows, `alpha` may be `density` itself.
+    `states` is 0 for a kernel that serves any count.
     """
     plus, times, over, to_log, from_probability, _ = _arithmetic(in_logs)
-    room, one, zero = states or MAX_STATES, 0.0 if in_logs else 1.0, LOG_ZERO if in_logs else 0.0
+    room, one, pairs = states or MAX_STATES, 0.0 if in_logs else 1.0, width // 2
     square = room * room
 
-    def run(shifts: Any, moves: Any, allowed: Any, bounds: Any, density: Any, alpha: Any, loglik: Any) -> None:
-        n = states if states > 0 else alpha.shape[1]
-        shift, a, b, weight = view(shifts, width), view(moves, width), view(density, width), view(alpha, width)
-        move, last, now = scratch(square, width), scratch(room, width), scratch(room, width)
-        for cell in range(n * n):
-            move[cell] = from_probability(a[cell])
-        for s in range(len(bounds) - 1):
-            first, total = bounds[s], splat(0.0, width)
-            for j in range(n):
-                now[j] = one
-            for head in range(first, bounds[s + 1], _CHUNK):
-                stop = min(head + _CHUNK, bounds[s + 1])
-                for t in range(head, stop):
+    def run(
+        moves: Any, allowed: Any, bounds: Any, spans: Any, folded: bool, density: Any, alpha: Any, loglik: Any
+    ) -> None:
+        n = states if states > 0 else alpha.shape[2]
+        a, b, weight = view(moves, width), view(density, width), view(alpha, width)
+        move, last, now, spare = scratch(square, width), scratch(room, width), scratch(room, width), scratch(1, width)
+        for vector in range(len(alpha)):
+            for cell in range(0 if driven else n * n):
+                move[cell] = from_probability(a[vector * n * n + cell])
+            for s in range(len(bounds) - 1):
+                first, stop = vector * alpha.shape[1] + spans[s], vector * alpha.shape[1] + spans[s + 1]
+                # With an even number of rows, the other half has been through the last step's row.
+                own = stop - (folded and (bounds[s + 1] - bounds[s]) % 2 == 0)
+                total, due = splat(0.0, width), first + _CHUNK - 1
+                for j in range(n):
+                    now[j] = one
+                for t in range(first, stop):
                     row = t * n
-                    total += shift[t]
-                    if driven:
-                        for cell in range(n * n):
-                            move[cell] = from_probability(a[row * n + cell])
                     if t > first:
+                        for cell in range(n * n if driven else 0):
+                            move[cell] = from_probability(a[row * n + cell])
                         for j in range(n):
-                            arriving = splat(zero, width)
-                            for i in range(n):
+                            arriving = times(last[0], move[j])
+                            for i in range(1, n):
                                 if not in_logs or allowed[i, j]:
                                     arriving = plus(arriving, times(last[i], move[i * n + j]))
                             now[j] = arriving
+                    if t == own:
+                        break
                     for j in range(n):
                         weight[row + j] = last[j] = times(b[row + j], now[j])
-                mass = last[0]
-                for j in range(1, n):
-                    mass = plus(mass, last[j])
-                total += to_log(mass)
-                scale, row = over(one, mass), (stop - 1) * n
-                for j in range(n):
-                    b[row + j] = times(b[row + j], scale)
-                    weight[row + j] = last[j] = times(last[j], scale)
-            view(loglik, width)[s] = total
+                    if t == due and t + 1 < own:
+                        mass, due = last[0], due + _CHUNK
+                        for j in range(1, n):
+                            mass = plus(mass, last[j])
+                        total, scale = total + to_log(mass), over(one, mass)
+                        for j in range(n):
+                            b[row + j] = times(b[row + j], scale)
+                            weight[row + j] = last[j] = times(last[j], scale)
+
+                if folded:
+                    row = (stop - 1) * n
+                    for j in range(n):
+                        last[j] = _other_half(last[j])
+                    mass = times(now[0], last[0])
+                    for j in range(1, n):
+                        mass = plus(mass, times(now[j], last[j]))
+                    for j in range(n):
+                        b[row + j] = over(last[j], mass)
+                        weight[row + j] = times(now[j], b[row + j])
+                    spare[0] = total + _other_half(total) + to_log(mass)
+                    for k in range(min(pairs, len(loglik) - vector * pairs)):
+                        view(loglik, 1)[(vector * pairs + k) * loglik.shape[1] + s] += view(spare, 1)[k]
 
     return run
 
 
 @kernel
 def backward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
-    """Turn `alpha` into smoothed probabilities times each sequence's weight; `firsts` gets those of first rows.
+    """From the middle outwards, turn `alpha` into smoothed probabilities.
 
-    `flows` gets the log-likelihood's derivative by each transition probability: (sequences, states, states, lanes).
-    If `driven`, it gets the derivative by each transition's logit at every row, and `moves` that logit's curvature.
+    `flows` (models, sequences, states, states) gets the log-likelihood's derivative by each transition probability.
+    If `driven`, `moves` gets instead the probability that each was taken at each step.
     """
     plus, times, _, _, from_probability, to_probability = _arithmetic(in_logs)
-    room, one, zero = states or MAX_STATES, 0.0 if in_logs else 1.0, LOG_ZERO if in_logs else 0.0
-    square, largest = room * room, 600.0 if in_logs else np.inf
+    room, one, pairs = states or MAX_STATES, 0.0 if in_logs else 1.0, width // 2
+    square = room * room
 
-    def run(
-        weights: Any, moves: Any, allowed: Any, bounds: Any, density: Any, alpha: Any, firsts: Any, flows: Any
-    ) -> None:
-        n = states if states > 0 else alpha.shape[1]
-        a, b, weight, flow = view(moves, width), view(density, width), view(alpha, width), view(flows, width)
-        move, used = scratch(square, width), scratch(square, width)
+    def run(moves: Any, allowed: Any, bounds: Any, spans: Any, density: Any, alpha: Any, flows: Any) -> None:
+        n = states if states > 0 else alpha.shape[2]
+        a, b, weight, flow = view(moves, width), view(density, width), view(alpha, width), view(flows, 1)
+        move, used, spare = scratch(square, width), scratch(square, width), scratch(square, width)
         beta, ahead = scratch(room, width), scratch(room, width)
-        for cell in range(n * n):
-            move[cell] = from_probability(a[cell])
-        for s in range(len(bounds) - 1):
-            first, stop = bounds[s], bounds[s + 1]
-            share = view(weights, width)[s]
-            for cell in range(n * n):
-                used[cell] = zero
-            for j in range(n):
-                beta[j] = one
-                weight[(stop - 1) * n + j] = to_probability(weight[(stop - 1) * n + j]) * share
-            for t in range(stop - 1, first, -1):
-                row = t * n
+        for vector in range(len(alpha)):
+            for cell in range(0 if driven else n * n):
+                move[cell] = from_probability(a[vector * n * n + cell])
+            for s in range(len(bounds) - 1):
+                first, middle = vector * alpha.shape[1] + spans[s], vector * alpha.shape[1] + spans[s + 1] - 1
+                # With an even number of rows, both halves count the move in the middle.
+                twice = 0.5 if (bounds[s + 1] - bounds[s]) % 2 == 0 else 0.0
                 for j in range(n):
-                    ahead[j] = times(b[row + j], beta[j])
-                if driven:
-                    for cell in range(n * n):
-                        move[cell] = from_probability(a[row * n + cell])
-                for i in range(n):
-                    before, leaving = weight[row - n + i], splat(zero, width)
+                    beta[j] = one
+                    weight[middle * n + j] = to_probability(weight[middle * n + j])
+                for cell in range(n * n):
+                    used[cell] = 0.0
+                    if twice:
+                        both = times(weight[(middle - 1) * n + cell // n], b[middle * n + cell % n])
+                        used[cell] = -twice * to_probability(both)
+                for t in range(middle, first, -1):
+                    row = t * n
                     for j in range(n):
-                        if not in_logs or allowed[i, j]:
-                            leaving = plus(leaving, times(move[i * n + j], ahead[j]))
-                            if not driven:
-                                used[i * n + j] = plus(used[i * n + j], times(before, ahead[j]))
-                    beta[i] = leaving
-                    weight[row - n + i] = posterior = to_probability(times(before, leaving)) * share
-                    if driven:
+                        ahead[j] = times(b[row + j], beta[j])
+                    for cell in range(n * n if driven else 0):
+                        move[cell] = from_probability(a[row * n + cell])
+                    for i in range(n):
+                        before, leaving = weight[row - n + i], times(move[i * n], ahead[0])
                         for j in range(n):
-                            cell = row * n + i * n + j
-                            taken = to_probability(times(before, times(move[i * n + j], ahead[j]))) * share
-                            expected = posterior * a[cell]
-                            flow[cell], a[cell] = taken - expected, expected * (1.0 - a[cell])
-            for j in range(n):
-                view(firsts, width)[s * n + j] = weight[first * n + j]
-            for cell in range(n * n):
-                if driven:
-                    flow[first * n * n + cell] = a[first * n * n + cell] = 0.0
-                else:
-                    flow[s * n * n + cell] = to_probability(minimum(used[cell], largest)) * share
+                            if not in_logs or allowed[i, j]:
+                                if j > 0:
+                                    leaving = plus(leaving, times(move[i * n + j], ahead[j]))
+                                if driven:
+                                    taken = times(before, times(move[i * n + j], ahead[j]))
+                                    a[(row + i) * n + j] = to_probability(taken)
+                                else:
+                                    used[i * n + j] += to_probability(times(before, ahead[j]))
+                        beta[i] = leaving
+                        weight[row - n + i] = to_probability(times(before, leaving))
+
+                for cell in range(0 if driven else n * n):
+                    spare[cell] = used[cell] + _other_half(used[cell % n * n + cell // n])
+                for k in range(0 if driven else min(pairs, len(flows) - vector * pairs)):
+                    own = ((vector * pairs + k) * flows.shape[1] + s) * n * n
+                    for cell in range(n * n):
+                        flow[own + cell] = view(spare, 1)[cell * width + k]
 
     return run
 
@@ -152,32 +173,33 @@ def viterbi(states: int, driven: bool) -> Kernel:
 
     def run(start: Any, a: Any, bounds: Any, b: Any, path: Any, joint: Any) -> None:
         n, move, score = states if states > 0 else len(start), view(a, 1), view(b, 1)
-        last, now = scratch(room, 1), scratch(room, 1)
+        last, now, stride = scratch(room, 1), scratch(room, 1), len(b) // n
+        apart = stride if driven else 1  # between two transitions of one row
         for s in range(len(bounds) - 1):
             first, stop = bounds[s], bounds[s + 1]
             for j in range(n):
-                score[first * n + j] = last[j] = score[first * n + j] + start[j]
+                score[j * stride + first] = last[j] = score[j * stride + first] + start[j]
             for t in range(first + 1, stop):
-                step = t * n * n if driven else 0
+                step = t if driven else 0
                 for j in range(n):
-                    best = last[0] + move[step + j]
+                    best = last[0] + move[j * apart + step]
                     for i in range(1, n):
-                        best = maximum(best, last[i] + move[step + i * n + j])
+                        best = maximum(best, last[i] + move[(i * n + j) * apart + step])
                     now[j] = best
                 for j in range(n):
-                    score[t * n + j] = last[j] = score[t * n + j] + now[j]
+                    score[j * stride + t] = last[j] = score[j * stride + t] + now[j]
 
             state = 0
             for j in range(n):
-                state = j if b[(stop - 1) * n + j] > b[(stop - 1) * n + state] else state
-            joint[s], path[stop - 1] = b[(stop - 1) * n + state], state
+                state = j if b[j * stride + stop - 1] > b[state * stride + stop - 1] else state
+            joint[s], path[stop - 1] = b[state * stride + stop - 1], state
             for t in range(stop - 2, first - 1, -1):
                 # Finding each step again is quicker than keeping them all, since a path nearly always stays.
                 # Unsigned indices skip a check.
-                row, into = t * n, ((t + 1) * n * n if driven else 0) + state
-                best_total = b[np.uint64(row + state)] + a[np.uint64(into + state * n)]
+                into = state * apart + (t + 1 if driven else 0)
+                best_total = b[np.uint64(state * stride + t)] + a[np.uint64(into + state * n * apart)]
                 for i in range(n):
-                    total = b[np.uint64(row + i)] + a[np.uint64(into + i * n)]
+                    total = b[np.uint64(i * stride + t)] + a[np.uint64(into + i * n * apart)]
                     if total > best_total:
                         state, best_total = i, total
                 path[np.uint64(t)] = state
@@ -185,23 +207,20 @@ def viterbi(states: int, driven: bool) -> Kernel:
     return run
 
 
-def compiled_states(n_states: int, width: int, reused: bool) -> int:
-    """The state count if it earns kernels of its own, which are up to twice as fast but take time to compile; or 0.
-
-    A lone model earns them only if it is `reused`, as a fitted one is.
-    """
-    return n_states if 2 <= n_states <= (16 if width > 1 else 3 if reused else 0) else 0
+def compiled_states(n_states: int, most: int) -> int:
+    """The state count, up to the `most` that earn kernels of their own, which are faster but slow to compile; or 0."""
+    return n_states if 2 <= n_states <= most else 0
 
 
 def best_paths(
     log_start: np.ndarray, log_moves: np.ndarray, bounds: np.ndarray, scores: np.ndarray, reused: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Viterbi's path through `scores` (rows, states), and each sequence's total along it.
+    """Viterbi's path through `scores` (states, rows or more), and each sequence's total along it.
 
-    `log_moves` is (states, states), or that for every row. `scores` becomes, in place, the total of the best path
-    that ends in each state at each row.
+    `log_moves` is (states, states), or has a line like those of `scores` for each. `scores` becomes, in place, the
+    total of the best path that ends in each state at each row. A model that is `reused` is worth more compiling.
     """
-    path, totals = np.empty(len(scores), np.int64), np.empty(len(bounds) - 1)
-    run = viterbi(compiled_states(len(log_start), 1, reused), log_moves.size > len(log_start) ** 2)
+    path, totals = np.empty(bounds[-1], np.int64), np.empty(len(bounds) - 1)
+    run = viterbi(compiled_states(len(log_start), 3 if reused else 0), log_moves.size > len(log_start) ** 2)
     run(log_start, log_moves.ravel(), bounds, scores.reshape(-1), path, totals)
     return path, totals

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from hmmlearn.base import BaseHMM, ConvergenceMonitor
 
-from hmmfin.engine.design import TILE
 from hmmfin.engine.em import Ascent, EMResult
 from hmmfin.engine.population import Population, normalised
 from hmmfin.engine.problem import Problem, needs_logs
@@ -55,7 +54,7 @@ class FamilyHMM(BaseHMM):
         if self.implementation == "scaling":  # unshifted, an outlier's densities would all underflow
             shift = np.maximum.reduce(list(self._lattice.T))
             self._lattice, self._shift = np.exp(np.maximum(self._lattice - shift[:, None], -300)), shift.sum()
-        self._posterior = np.zeros((len(self._lattice) + TILE, self.n_components, 1))
+        self._posterior = np.zeros((1, self.n_components, self.problem.design.features.shape[1]))
 
     def _compute_log_likelihood(self, X: np.ndarray) -> np.ndarray:
         return self._lattice[X[0, 0] : X[-1, 0] + 1]
@@ -76,7 +75,7 @@ class FamilyHMM(BaseHMM):
         self, stats: Any, X: Any, lattice: Any, posteriors: Any, *lattices: Any
     ) -> None:
         super()._accumulate_sufficient_statistics(stats, X, lattice, posteriors, *lattices)
-        self._posterior[X[0, 0] : X[-1, 0] + 1, :, 0] = posteriors
+        self._posterior[0, :, X[0, 0] : X[-1, 0] + 1] = posteriors.T
 
     def _compute_lower_bound(self, curr_logprob: float) -> float:
         self._objective = curr_logprob + self._shift + float(np.sum(self.problem.log_prior(self.model)))
@@ -85,7 +84,6 @@ class FamilyHMM(BaseHMM):
     def _do_mstep(self, stats: Any) -> None:
         family, design, model = self.problem.family, self.problem.design, self.model
         sums = family.statistics(self._posterior, design, self.problem.work)
-        sums = {name: value[None, ..., 0] for name, value in sums.items()}
         parts = family.maximise(model, sums, design)
         self.params = "s"  # its normalising of the transitions is deprecated by NumPy 2.5, and has no floor
         super()._do_mstep(stats)

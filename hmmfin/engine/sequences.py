@@ -47,6 +47,19 @@ class Sequences:
         return np.arange(len(self.values)) - np.repeat(self.bounds[:-1], np.diff(self.bounds))
 
     @cached_property
+    def folded(self) -> np.ndarray:
+        """The bounds of the sequences if each ended at its middle row."""
+        lengths = np.zeros(len(self.bounds), dtype=np.int64)
+        lengths[1:] = (self.bounds[1:] - self.bounds[:-1]) // 2 + 1
+        return lengths.cumsum()
+
+    @cached_property
+    def halves(self) -> np.ndarray:
+        """(2, rows): 1 for the even rows of each sequence, and for the odd ones."""
+        odd = self.positions % 2
+        return np.array([1 - odd, odd], dtype=float)
+
+    @cached_property
     def n_observed(self) -> float:
         """Rows with an observation, each counted by its sequence's weight; a group counts as one sequence."""
         rows = np.add.reduceat(~np.isnan(self.values).all(1), self.bounds[:-1], dtype=float)

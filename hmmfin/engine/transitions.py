@@ -5,12 +5,16 @@ probability proportional to `trans[i, j] * exp(slope[i, j] @ inputs[t])`: a mult
 `log(trans)`, with the slopes of staying held at zero.
 """
 
+import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from hmmfin.engine.blocks import Arrays, Workspace
+from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.design import Design, pair_products, softmax
+from hmmfin.engine.lanes import MANY, splat, windows
 from hmmfin.engine.population import SMALLEST_PROBABILITY, Population, logarithm, normalised
 from hmmfin.engine.recursions import SAFE
 
@@ -46,14 +50,14 @@ class Chain:
 
     def table(self, hidden: Population) -> np.ndarray:
         """What `moves` needs, with the model as first axis."""
-        return hidden.trans
+        return np.ascontiguousarray(hidden.trans)
 
     def moves(self, table: np.ndarray, n_states: int, work: Workspace) -> np.ndarray:
-        """The transition probabilities of one block of lanes, as the recursions take them."""
+        """The transition probabilities of one block of models, as the recursions take them."""
         return table
 
-    def statistics(self, flows: np.ndarray, work: Workspace, apart: np.ndarray | None) -> Arrays:
-        """Sums of what `backward` left, for each sequence if their bounds are given as `apart`."""
+    def statistics(self, flows: np.ndarray, moves: np.ndarray, bounds: np.ndarray, by_sequence: bool) -> Arrays:
+        """From what the backward pass found of the `moves`. It may overwrite both."""
         return {"flows": flows}
 
     def maximise(self, models: Population, stats: Arrays) -> Arrays:
@@ -102,8 +106,8 @@ class Driven(Chain):
     def __init__(self, inputs: np.ndarray) -> None:
         self.n_inputs = inputs.shape[1]
         self.pairs = np.array(np.triu_indices(1 + self.n_inputs))
-        self.quadratic = Design.of(pair_products(inputs.T, self.pairs))
-        self.linear = Design.of(self.quadratic.features[: 1 + self.n_inputs])
+        self.quadratic = Design.of(pair_products(inputs.T, self.pairs), len(inputs))
+        self.linear = Design.of(self.quadratic.features[: 1 + self.n_inputs], len(inputs))
 
     def blank(self, count: int, n_states: int) -> Arrays:
         return super().blank(count, n_states) | {"slope": np.zeros((count, n_states, n_states, self.n_inputs))}
@@ -116,17 +120,17 @@ class Driven(Chain):
         return logits.reshape(len(hidden), 1, hidden.n_states**2, -1)
 
     def moves(self, table: np.ndarray, n_states: int, work: Workspace) -> np.ndarray:
-        moves, width = self.linear.project(table, work, "moves"), table.shape[-1]
-        groups = self.linear.n_rows * n_states
-        softmax(moves, groups, n_states, SAFE, work.buffer("totals", groups, width))
+        moves = self.linear.project(table, work, "moves")
+        totals = work.buffer("totals", (len(moves), n_states, moves.shape[2]))
+        softmax(moves.reshape(-1, *totals.shape[1:]), self.linear.n_rows, SAFE, totals)
+        moves[..., self.linear.n_rows :] = 0.0
         return moves
 
-    def statistics(self, flows: np.ndarray, work: Workspace, apart: np.ndarray | None) -> Arrays:
-        linear, quadratic = (d if apart is None else d.by_sequence(apart) for d in (self.linear, self.quadratic))
-        return {
-            "logits": linear.accumulate(flows, work, "logits"),
-            "curvature": quadratic.accumulate(work["moves"], work, "curvature"),
-        }
+    def statistics(self, flows: np.ndarray, moves: np.ndarray, bounds: np.ndarray, by_sequence: bool) -> Arrays:
+        flows[..., bounds[:-1]] = 0.0  # no move leads into a first row
+        _by_logits()(flows, moves, math.isqrt(moves.shape[1]), self.linear.n_rows)
+        linear, quadratic = (d.by_sequence(bounds) if by_sequence else d for d in (self.linear, self.quadratic))
+        return {"logits": linear.accumulate(flows), "curvature": quadratic.accumulate(moves)}
 
     def maximise(self, models: Population, stats: Arrays) -> Arrays:
         """One Newton step on each move's logit. Twice these blocks bound the whole Hessian, so they ascend together."""
@@ -159,8 +163,8 @@ class Driven(Chain):
 
     def matrices(self, model: Population) -> np.ndarray:
         n = model.n_states
-        moves = self.moves(self.table(model)[0, ..., None], n, Workspace())
-        return moves[: self.linear.n_rows].reshape(-1, n, n) * (model.trans[0] > 0)
+        moves = self.moves(self.table(model), n, Workspace())
+        return moves[0, :, : self.linear.n_rows].T.reshape(-1, n, n) * (model.trans[0] > 0)
 
     def average(self, model: Population, posterior: np.ndarray) -> np.ndarray:
         visits = posterior[:-1] + 1e-12
@@ -178,6 +182,25 @@ class Driven(Chain):
         yield from super().directions(model, held)
         for origin, target in np.argwhere(~held & ~np.eye(model.n_states, dtype=bool)):
             yield from (model.along("slope", (origin, target, k), 1.0) for k in range(self.n_inputs))
+
+
+@kernel
+def _by_logits() -> Kernel:
+    """Turn how often each move was `taken` into the derivative by its logit, and `moves` into that one's curvature."""
+
+    def run(taken: Any, moves: Any, n: int, rows: int) -> None:
+        (count, _, stride), flow, chance = moves.shape, windows(taken, MANY), windows(moves, MANY)
+        for origin in range(count * n):
+            for t in range(0, rows, MANY):
+                first, held = origin * n * stride + t, splat(0.0, MANY)
+                for j in range(n):
+                    held += flow[first + j * stride]
+                for j in range(n):
+                    cell = first + j * stride
+                    expected = held * chance[cell]
+                    flow[cell], chance[cell] = flow[cell] - expected, expected * (1.0 - chance[cell])
+
+    return run
 
 
 def is_irreducible(trans: np.ndarray) -> bool:

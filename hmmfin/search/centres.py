@@ -36,7 +36,7 @@ class JumpProblem:
 
     def _viterbi(self, centres: np.ndarray) -> tuple[np.ndarray, float, np.ndarray]:
         n_states, centres = len(centres), centres - self.origin
-        scores = self._features @ np.hstack([centres, -(centres**2) / 2]).T
+        scores = np.hstack([centres, -(centres**2) / 2]) @ self._features.T
         path, totals = best_paths(np.zeros(n_states), self.penalty * (np.eye(n_states) - 1), self.bounds, scores)
         return path, self._half_squares - totals.sum(), scores
 
@@ -46,7 +46,7 @@ class JumpProblem:
 
     def online(self, centres: np.ndarray) -> np.ndarray:
         """For each row, the last state of the best path through the rows up to it."""
-        return self._viterbi(centres)[2].argmax(axis=1)
+        return self._viterbi(centres)[2].argmax(axis=0)
 
     def descend(self, centres: np.ndarray) -> tuple[np.ndarray, float]:
         """Find states and centres in turn until neither changes. A state that holds no row keeps its centre."""

@@ -76,12 +76,12 @@ class Family(ABC):
         """What `log_density` needs: at least `coefficients` (models, patterns, outputs, features)."""
 
     def log_density(self, block: Arrays, design: Design, work: Workspace) -> np.ndarray:
-        """(rows, states, lanes) for one block of tables; 0 for a missing row."""
+        """(models, states, padded rows) for one block of tables; 0 for a missing row."""
         return design.project(block["coefficients"], work, "density")
 
     def statistics(self, posterior: np.ndarray, design: Design, work: Workspace) -> Arrays:
-        """For the block last given to `log_density`: at least `sums` (patterns, outputs, features, lanes)."""
-        return {"sums": design.accumulate(posterior, work)}
+        """For the block last given to `log_density`: at least `sums` (models, patterns, outputs, features)."""
+        return {"sums": design.accumulate(posterior)}
 
     @abstractmethod
     def estimate(self, models: Population, sums: np.ndarray, design: Design) -> Arrays:

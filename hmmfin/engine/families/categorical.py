@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hmmfin.engine.blocks import Arrays
-from hmmfin.engine.design import TILE, Design, blank_features
+from hmmfin.engine.design import Design, blank_features
 from hmmfin.engine.families.base import FEWEST_EVENTS, Discrete, Draws, Quantity, Ranges, Specification, draw
 from hmmfin.engine.population import Population, logarithm, normalised
 from hmmfin.engine.sequences import Sequences
@@ -36,8 +36,8 @@ class Categorical(Discrete):
     def encode(self, data: Sequences) -> Design:
         symbols = data.values[:, 0]
         features = blank_features(1, len(symbols))
-        features[0, :-TILE] = ~np.isnan(symbols)
-        return Design.of(features, np.nan_to_num(symbols).astype(np.int64), self.n_symbols)
+        features[0, : len(symbols)] = ~np.isnan(symbols)
+        return Design.of(features, len(symbols), np.nan_to_num(symbols).astype(np.int64), self.n_symbols)
 
     def blank(self, count: int, n_states: int, n_components: int) -> Arrays:
         return {"symbols": np.full((count, n_states, self.n_symbols), 1 / self.n_symbols)}

@@ -12,7 +12,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from hmmfin.engine.blocks import Arrays
-from hmmfin.engine.design import TILE, Design, pair_products
+from hmmfin.engine.design import Design, pair_products
 from hmmfin.engine.expansion import Expanded, unchanged
 from hmmfin.engine.families.base import HUGE, Draws, Family, Quantity, Ranges, Specification
 from hmmfin.engine.families.restrictions import Restrictions
@@ -78,19 +78,20 @@ class Gaussian(Family):
 
     def encode(self, data: Sequences) -> Design:
         size, regressors = 1 + self.n_regressors, () if data.regressors is None else data.regressors.T
-        columns = [*regressors, *data.values.T]
+        columns, rows = [*regressors, *data.values.T], len(data.values)
         if data.complete:
-            return Design.of(pair_products(columns, self._pairs))
+            return Design.of(pair_products(columns, self._pairs), rows)
         missing = np.isnan(columns)
         absent = missing[size - 1 :].all(0) | missing[: size - 1].any(0)
         features = pair_products(np.where(missing | absent, 0.0, columns), self._pairs)
-        features[0, :-TILE] = ~absent
+        features[0, :rows] = ~absent
         partial = missing[size - 1 :] & ~absent
         if not partial.any():
-            return Design.of(features)
+            return Design.of(features, rows)
         codes = 2 ** np.arange(len(partial), dtype=np.uint64) @ partial
         _, example, pattern = np.unique(codes, return_index=True, return_inverse=True)
-        return Design.of(features, pattern, len(example), observed=np.ascontiguousarray(~partial.T[example]))
+        observed = np.ascontiguousarray(~partial.T[example])
+        return Design.of(features, rows, pattern, len(example), observed=observed)
 
     def blank(self, count: int, n_states: int, n_components: int) -> Arrays:
         shape = count, n_states, n_components

@@ -6,27 +6,12 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hmmfin.engine.blocks import Arrays, Workspace
-from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.engine.design import TILE, Design, softmax
+from hmmfin.engine.design import Design, softmax
 from hmmfin.engine.families.base import FEWEST_EVENTS, Draws, Quantity, Specification, draw
 from hmmfin.engine.families.gaussian import Components, Gaussian
-from hmmfin.engine.lanes import view
 from hmmfin.engine.population import Population, logarithm, normalised
 
 _FEWEST_ROWS = 4.0  # that a component must hold
-
-
-@kernel
-def _share_out(width: int) -> Kernel:
-    """Multiply the first `groups` runs of `size` shares by each run's posterior."""
-
-    def run(shares: Any, groups: int, size: int, posteriors: Any) -> None:
-        share, posterior = view(shares, width), view(posteriors, width)
-        for group in range(groups):
-            for cell in range(group * size, (group + 1) * size):
-                share[cell] = share[cell] * posterior[group]
-
-    return run
 
 
 class GaussianMixture(Gaussian):
@@ -59,17 +44,19 @@ class GaussianMixture(Gaussian):
         return tables | {"weight": models.weight}
 
     def log_density(self, block: Arrays, design: Design, work: Workspace) -> np.ndarray:
-        n_states, n_components, width = block["weight"].shape
+        count, n_states, n_components = block["weight"].shape
         shares = design.project(block["coefficients"], work, "shares")
-        density = work.buffer("density", design.n_rows + TILE, n_states, width)
-        softmax(shares, design.n_rows * n_states, n_components, 0.0, density)
-        density[design.missing_rows] = 0.0
+        density = work.buffer("density", (count, n_states, shares.shape[2]))
+        softmax(shares.reshape(count * n_states, n_components, -1), design.n_rows, 0.0, density)
+        if len(design.missing_rows):
+            density[..., design.missing_rows] = 0.0
         return density
 
     def statistics(self, posterior: np.ndarray, design: Design, work: Workspace) -> Arrays:
-        shares, (_, n_states, width) = work["shares"], posterior.shape
-        _share_out(width)(shares, design.n_rows * n_states, shares.shape[1] // n_states, posterior)
-        return {"sums": design.accumulate(shares, work)}
+        shares, rows = work["shares"], design.n_rows
+        by_state = shares.reshape(*posterior.shape[:2], -1, posterior.shape[2])
+        by_state[..., :rows] *= posterior[:, :, None, :rows]
+        return {"sums": design.accumulate(shares)}
 
     def estimate(self, models: Population, sums: np.ndarray, design: Design, mass: np.ndarray | None = None) -> Arrays:
         weight = normalised(sums[..., 0].sum(1).reshape(models.weight.shape))

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from hmmfin.engine.blocks import Arrays
-from hmmfin.engine.design import TILE, Design, blank_features
+from hmmfin.engine.design import Design, blank_features
 from hmmfin.engine.families.base import FEWEST_EVENTS, Discrete, Draws, Quantity, Ranges, Specification
 from hmmfin.engine.population import Population
 from hmmfin.engine.sequences import Sequences
@@ -35,9 +35,10 @@ class Poisson(Discrete):
 
     def encode(self, data: Sequences) -> Design:
         present, counts = ~np.isnan(data.values.T), np.nan_to_num(data.values.T)
-        features = blank_features(2 + 2 * self.n_columns, len(data.values))
-        features[:, :-TILE] = [present.any(0), gammaln(counts + 1).sum(0), *present, *counts]
-        return Design.of(features)
+        rows = len(data.values)
+        features = blank_features(2 + 2 * self.n_columns, rows)
+        features[:, :rows] = [present.any(0), gammaln(counts + 1).sum(0), *present, *counts]
+        return Design.of(features, rows)
 
     def blank(self, count: int, n_states: int, n_components: int) -> Arrays:
         return {"rate": np.ones((count, n_states, self.n_columns))}

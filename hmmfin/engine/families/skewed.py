@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from hmmfin.engine.blocks import Arrays, Workspace
-from hmmfin.engine.design import TILE, Design
+from hmmfin.engine.design import Design
 from hmmfin.engine.families.base import Draws, Quantity, Specification
 from hmmfin.engine.families.gaussian import Components
 from hmmfin.engine.families.student import Student, stepped_dof
@@ -45,21 +45,23 @@ class SkewedStudent(Student):
         standardise = np.zeros((*scale.shape, self.n_features))  # the first features are 1, regressors and value
         standardise[..., : 1 + self.n_regressors] = -models.mean[:, :, 0, :, 0]
         standardise[..., 1 + self.n_regressors] = 1.0
-        shape = np.stack([scale, models.skew, np.broadcast_to(models.dof[:, None], scale.shape)], axis=1)
+        shape = np.stack([scale, models.skew, np.broadcast_to(models.dof[:, None], scale.shape)], axis=-1)
         return {"coefficients": (standardise / scale[..., None])[:, None], "shape": shape}
 
     def log_density(self, block: Arrays, design: Design, work: Workspace) -> np.ndarray:
         standard = design.project(block["coefficients"], work, "standard")
-        scale, skew, dof = work.buffer("shape", *block["shape"].shape)[...] = block["shape"]
-        z, tilt, density = standard[:-TILE], *(work.buffer(name, *standard.shape) for name in ("tilt", "density"))
-        tilt[:-TILE] = _log_tilt(z, skew, dof)
-        density[:-TILE] = np.log(2 / scale) + _log_student(z, dof) + tilt[:-TILE]
-        density[design.missing_rows] = 0.0
+        work.buffer("shape", block["shape"].shape)[...] = block["shape"]
+        z, (scale, skew, dof) = standard[..., : design.n_rows], np.split(work["shape"], 3, axis=-1)
+        tilt, density = work.buffer("tilt", z.shape), work.buffer("density", standard.shape)
+        tilt[...] = _log_tilt(z, skew, dof)
+        density[..., : design.n_rows] = np.log(2 / scale) + _log_student(z, dof) + tilt
+        density[..., design.missing_rows] = 0.0
         return density
 
     def statistics(self, posterior: np.ndarray, design: Design, work: Workspace) -> Arrays:
         """Sums under the expected w and w x lean, and `totals` of the rows, of w x lean² and of the score by dof."""
-        z, tilt, (_, skew, dof) = work["standard"][:-TILE], work["tilt"][:-TILE], work["shape"]
+        rows = np.s_[..., : design.n_rows]
+        z, tilt, (_, skew, dof) = work["standard"][rows], work["tilt"], np.split(work["shape"], 3, axis=-1)
         precision = (dof + 1) / (dof + z * z)
         reach = skew * z * np.sqrt(precision)
         hazard = np.exp(_log_student(reach, dof + 1) - tilt)
@@ -71,13 +73,13 @@ class SkewedStudent(Student):
         by_dof = special.digamma((dof + 1) / 2) - special.digamma(dof / 2) + 1 - precision - np.log1p(z * z / dof)
         by_dof = by_dof / 2 + (_log_tilt(z, skew, dof * (1 + _DOF_STEP)) - tilt) / (dof * _DOF_STEP)
 
-        def summed(values: np.ndarray | float, name: str) -> np.ndarray:
-            weighted = work.buffer("weighted", *posterior.shape)
-            np.multiply(posterior[:-TILE], values, out=weighted[:-TILE])
-            return design.accumulate(weighted, work, name)
+        def summed(values: np.ndarray | float) -> np.ndarray:
+            weighted = work.buffer("weighted", posterior.shape)
+            np.multiply(posterior[rows], values, out=weighted[rows])
+            return design.accumulate(weighted)
 
-        totals = [summed(values, "total")[:, :, 0].copy() for values in (1.0, centre * lean + spread**2, by_dof)]
-        return {"sums": summed(weight, "sums"), "leans": summed(lean, "leans"), "totals": np.stack(totals, axis=1)}
+        totals = [summed(values)[..., 0] for values in (1.0, centre * lean + spread**2, by_dof)]
+        return {"sums": summed(weight), "leans": summed(lean), "totals": np.stack(totals, axis=2)}
 
     def maximise(self, models: Population, stats: Arrays, design: Design) -> Arrays:
         rows, squares, by_dof = np.moveaxis(stats["totals"][:, 0], 1, 0)

@@ -15,13 +15,12 @@ from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.design import Design
 from hmmfin.engine.families.base import Draws, Quantity
 from hmmfin.engine.families.gaussian import Components, Gaussian
-from hmmfin.engine.lanes import MANY, log, splat, view
+from hmmfin.engine.lanes import MANY, lane_sum, log, splat, store, view, windows, within
 from hmmfin.engine.population import Population
 from hmmfin.engine.quadratic import quadratic_forms
 
 DOF_RANGE = 2.1, 500.0  # above 2, so that every state has a variance
 _LARGEST_STEP = 0.03  # in 1 / dof
-_STRIP = 16  # rows that one state's sums stay in registers for
 
 
 @kernel
@@ -43,51 +42,48 @@ def _tables() -> Kernel:
 
 
 @kernel
-def _log_densities(width: int) -> Kernel:
+def _log_densities() -> Kernel:
     """From `distances` (squared Mahalanobis / dof), keeping each log(1 + distance) in `logs`."""
 
     def run(features: Any, runs: Any, levels: Any, powers: Any, distances: Any, logs: Any, density: Any) -> None:
-        n, present = density.shape[1], view(features, 1)
-        level, kept, out = view(levels, width), view(logs, width), view(density, width)
-        done = 0
-        for stretch in range(len(runs)):
-            pattern = runs[stretch, 2]
-            power = view(powers, width)[pattern]
-            for head in range(runs[stretch, 0], runs[stretch, 1], MANY):
-                stop = min(head + MANY, runs[stretch, 1])
-                # The logarithms go many at a time at any width; buffers have spare room for the last few.
-                while done * MANY < stop * n * width:
-                    view(logs, MANY)[done] = log(1.0 + view(distances, MANY)[done])
-                    done += 1
-                for j in range(n):
-                    peak = level[pattern * n + j]
-                    for t in range(head, stop):
-                        out[t * n + j] = (peak - power * kept[t * n + j]) * present[t]
+        (count, n, stride), present = density.shape, windows(features, MANY)
+        for model in range(count):
+            for j in range(n):
+                line = (model * n + j) * stride
+                for stretch in range(len(runs)):
+                    # The last rows may run past their stretch: the next stretch overwrites those.
+                    pattern = model * powers.shape[1] + runs[stretch, 2]
+                    level, power = view(levels, 1)[pattern * n + j], view(powers, 1)[pattern]
+                    for t in range(runs[stretch, 0], runs[stretch, 1], MANY):
+                        windows(logs, MANY)[line + t] = logged = log(1.0 + windows(distances, MANY)[line + t])
+                        windows(density, MANY)[line + t] = (level - power * logged) * present[t]
 
     return run
 
 
 @kernel
-def _discount(width: int) -> Kernel:
-    """Turn `distances` into posterior / (1 + distance), and sum what the degrees of freedom need."""
+def _discount() -> Kernel:
+    """Turn the `posterior` into itself / (1 + distance), and add what the degrees of freedom need to `tails`."""
 
-    def run(features: Any, runs: Any, posteriors: Any, distances: Any, logs: Any, tails: Any) -> None:
-        n, present, out = posteriors.shape[1], view(features, 1), view(tails, width)
-        posterior, distance, kept = view(posteriors, width), view(distances, width), view(logs, width)
-        for stretch in range(len(runs)):
-            first, squares, logged = runs[stretch, 2] * (n + 2), splat(0.0, width), splat(0.0, width)
-            for head in range(runs[stretch, 0], runs[stretch, 1], _STRIP):
-                for j in range(n):
-                    rows = splat(0.0, width)
-                    for t in range(head, min(head + _STRIP, runs[stretch, 1])):
-                        mass, inverse = posterior[t * n + j] * present[t], 1.0 / (1.0 + distance[t * n + j])
-                        distance[t * n + j] = mass * inverse
+    def run(features: Any, runs: Any, posterior: Any, distances: Any, logs: Any, tails: Any) -> None:
+        (count, n, stride), present, out = posterior.shape, windows(features, MANY), view(tails, 1)
+        for model in range(count):
+            for j in range(n):
+                line = (model * n + j) * stride
+                for stretch in range(len(runs)):
+                    rows = logged = squares = splat(0.0, MANY)
+                    for t in range(runs[stretch, 0], runs[stretch, 1], MANY):
+                        left = runs[stretch, 1] - t
+                        mass = within(0, left, windows(posterior, MANY)[line + t] * present[t], 0.0)
+                        inverse = within(0, left, 1.0 / (1.0 + windows(distances, MANY)[line + t]), 0.0)
+                        store(posterior, line + t, 0, left, mass * inverse)
                         rows += mass
-                        logged += mass * kept[t * n + j]
+                        logged += mass * within(0, left, windows(logs, MANY)[line + t], 0.0)
                         squares += mass * inverse * inverse
-                    out[first + j] += rows
-            out[first + n] += logged
-            out[first + n + 1] += squares
+                    first = (model * tails.shape[1] + runs[stretch, 2]) * (n + 2)
+                    out[first + j] += lane_sum(rows)
+                    out[first + n] += lane_sum(logged)
+                    out[first + n + 1] += lane_sum(squares)
 
     return run
 
@@ -156,17 +152,14 @@ class Student(Gaussian):
 
     def log_density(self, block: Arrays, design: Design, work: Workspace) -> np.ndarray:
         distances = design.project(block["coefficients"], work, "distances")
-        logs, density = work.buffer("logs", *distances.shape), work.buffer("density", *distances.shape)
-        run = _log_densities(distances.shape[-1])
-        run(design.features, design.runs, block["levels"], block["powers"], distances, logs, density)
+        logs, density = work.buffer("logs", distances.shape), work.buffer("density", distances.shape)
+        _log_densities()(design.features, design.runs, block["levels"], block["powers"], distances, logs, density)
         return density
 
     def statistics(self, posterior: np.ndarray, design: Design, work: Workspace) -> Arrays:
-        _, n_states, width = posterior.shape
-        tails = work.buffer("tails", design.n_patterns, n_states + 2, width)
-        tails.fill(0.0)
-        _discount(width)(design.features, design.runs, posterior, work["distances"], work["logs"], tails)
-        return {"sums": design.accumulate(work["distances"], work), "tails": tails}
+        tails = np.zeros((len(posterior), design.n_patterns, posterior.shape[1] + 2))
+        _discount()(design.features, design.runs, posterior, work["distances"], work["logs"], tails)
+        return {"sums": design.accumulate(posterior), "tails": tails}
 
     def _weighted(self, models: Population, stats: Arrays, design: Design) -> tuple[np.ndarray, ...]:
         """What `_weigh` finds, with the plain mass of each state after the sums."""
