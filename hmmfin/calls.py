@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from hmmfin.spelling import spell_date
+
 CONFIRMATION = 0.8
 NO_REGIMES = "no regimes"
 
@@ -91,6 +93,18 @@ class Call(NamedTuple):
     def changed(self) -> bool:
         """Whether this close ended another regime."""
         return self.bars == 1 and self.previous is not None
+
+    @property
+    def since_in_words(self) -> str:
+        """A first call may have begun earlier."""
+        return f"since {'' if self.previous else 'at least '}{spell_date(self.since)}"
+
+    @property
+    def headline(self) -> str:
+        """The regime, and when it began."""
+        if self.changed:
+            return f"{self.regime}, changed from {self.previous} at this close"
+        return f"{self.regime} {self.since_in_words}"
 
 
 @dataclass(frozen=True, eq=False)

@@ -156,7 +156,21 @@ class BacktestResult:
     @cached_property
     def baselines(self) -> dict[str, pd.DataFrame]:
         """The forecasts, on the same folds, of `no_regimes`, `gjr_garch`, `har`, `ewma` and `no_change`."""
-        return {name: self._run.baseline(name).forecasts for name in BASELINES}
+        return {name: self.baseline(name) for name in BASELINES}
+
+    def baseline(self, name: str) -> pd.DataFrame:
+        """One of `baselines`, without fitting the others.
+
+        Parameters
+        ----------
+        name : {"no_regimes", "gjr_garch", "har", "ewma", "no_change"}
+
+        Returns
+        -------
+        DataFrame
+            Like `forecasts`.
+        """
+        return self._run.baseline(name).forecasts
 
     @cached_property
     def scores(self) -> pd.DataFrame:

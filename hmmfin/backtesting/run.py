@@ -42,13 +42,13 @@ class Run:
             weights = getattr(terms.model, "weights_", None)
         portfolio, other = Portfolio.of(prices, weights), terms.given["regimes_from"]
         source = portfolio if other is None else _ending_with(Portfolio.of(other), portfolio)
-        if as_fitted and _is_fitted(terms.model):
+        if as_fitted and is_fitted(terms.model):
             regimes = _as_it_is(terms.regime_model, source)
         else:
             regimes = Refits(terms.regime_model, source, terms.schedule(source.dates))
         schedule = terms.schedule(portfolio.dates)
         forecasts = Refits(terms.forecaster, portfolio, schedule)
-        if as_fitted and _is_fitted(forecaster := terms.given["forecaster"]):
+        if as_fitted and is_fitted(forecaster := terms.given["forecaster"]):
             if isinstance(forecaster, RegimeHMM):
                 forecaster = RegimeForecaster.around(forecaster, portfolio.prices)
             forecasts = Refits.fixed(forecaster, portfolio)
@@ -62,6 +62,8 @@ class Run:
 
     def baseline(self, name: str) -> Walk:
         """One of `BASELINES`, on the same folds."""
+        if name not in BASELINES:
+            raise ValueError(f"A baseline is one of {', '.join(BASELINES)}; got {name!r}.")
         if name not in self._baselines:
             self._baselines[name] = Walk(Refits(BASELINES[name](), self.portfolio, self.schedule), 1, self.walk.levels)
         return self._baselines[name]
@@ -187,6 +189,6 @@ def _as_it_is(model: MarketRegimes | RegimeForecaster, source: Portfolio) -> Ref
     return Refits.fixed(model, source, list(dict.fromkeys(doubts)))
 
 
-def _is_fitted(estimator: object) -> bool:
+def is_fitted(estimator: object) -> bool:
     """By scikit-learn's convention, which the package's own estimators follow."""
     return any(name.endswith("_") and not name.startswith("_") for name in getattr(estimator, "__dict__", ()))

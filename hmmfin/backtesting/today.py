@@ -22,6 +22,8 @@ from hmmfin.refits import Portfolio
 from hmmfin.regimes import JumpModel
 from hmmfin.spelling import bar_name, iso_date, simple_loss, spell_date, spell_setting
 
+FAR = 10  # bars to the second horizon of a report and of a scan
+
 
 class Status:
     """The regime, the risk ahead and the position at the last close. `status` makes it, and it prints in words.
@@ -70,7 +72,7 @@ class Status:
     def call(self) -> Call:
         return self._run.recent_calls.latest
 
-    @property
+    @cached_property
     def probabilities(self) -> pd.Series:
         latest, model = self._run.recent_calls.probabilities.iloc[-1], self._run.model
         return latest[(latest > 0) | latest.index.isin(getattr(model, "regime_names_", model.names))]
@@ -278,7 +280,10 @@ class Status:
             `value_at_risk` and `expected_shortfall`, with a row for each level.
         """
         check_notional(notional)
-        distribution = self.next_bar if horizon == 1 else as_distribution(self.forecast(horizon))
+        if horizon == 1:
+            distribution = self.next_bar
+        else:
+            distribution = as_distribution((self.far_forecast if horizon == FAR else None) or self.forecast(horizon))
         losses = [simple_loss(np.ravel(distribution.tail_risk(level))) for level in levels]
         return notional * pd.DataFrame(losses, pd.Index(levels, name="level"), ["value_at_risk", "expected_shortfall"])
 
@@ -331,12 +336,22 @@ class Status:
         """The distribution of the next bar's log return, which every one-bar figure is read from."""
         return as_distribution(self.forecast())
 
+    @cached_property
+    def far_forecast(self) -> Any:
+        """The forecast over ten bars, or None if the forecaster sees only the next close."""
+        try:
+            return self.forecast(FAR)
+        except ValueError:
+            return None
+
     def _forecast(self, horizon: int, start: str | None) -> Any:
         forecaster, prices = self.forecaster, self.recent.shown_to(self.forecaster)
-        with held_warnings() as findings:  # These were told when the prices came in.
-            as_basket(prices)
         with held_warnings() as told:
             forecast = forecaster.forecast(prices, horizon, **({"start": start} if start else {}))
+        if not told:
+            return forecast
+        with held_warnings() as findings:  # These were told when the prices came in.
+            as_basket(prices)
         for doubt in (one for one in told if one not in findings + self._doubts):
             self._doubts.append(doubt)
             warn(doubt)
@@ -367,10 +382,9 @@ class Status:
         if isinstance(getattr(self.model, "states_", self.model), JumpModel):
             chances = ""  # Its 100% is a verdict, and no probability.
         if self.changed:
-            return f"{self.regime}, changed from {self.previous} at this close{chances}"
+            return self.call.headline + chances
         if (likeliest := self.probabilities.idxmax()) != self.regime:
             names, rule = list(self.probabilities.index), self._run.model.confirmation
             needed = rule.easing if names.index(likeliest) < names.index(self.regime) else rule.rising
             chances += f". It may be ending, but stands until its probability is down to {1 - needed:.0%}"
-        at_least = "" if self.previous else "at least "
-        return f"{self.regime} since {at_least}{spell_date(self.since)}, unchanged at this close{chances}"
+        return f"{self.call.headline}, unchanged at this close{chances}"

@@ -9,20 +9,17 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.backtesting import BacktestResult, Status, backtest, status
+from hmmfin.backtesting.risk_tests import backtest_risk
 from hmmfin.backtesting.scores import lead_p_value
 from hmmfin.backtesting.terms import Settings
-from hmmfin.backtesting.walk import Walk
+from hmmfin.backtesting.today import FAR
 from hmmfin.calls import NO_REGIMES, describe
 from hmmfin.engine import threads
 from hmmfin.errors import DataError, held_warnings
 from hmmfin.features.closes import returns_of
-from hmmfin.forecasting import EWMA
 from hmmfin.predictive.frozen import as_distribution
 from hmmfin.prices import Prices
 from hmmfin.prices.boundary import usable_prices
-from hmmfin.refits import Refits, Schedule
-
-_FAR = 10
 
 
 @dataclass(frozen=True)
@@ -75,7 +72,7 @@ def run_backtest(prices: Prices, name: str, scan_link: str | None = None, **opti
     result = backtest(prices, **options)
     ours, held = (result.performance.loc[rule] for rule in ("strategy", "buy_and_hold"))
     figures = {
-        f"var_99_{_FAR}_bars": _far_value_at_risk(result.status),
+        f"var_99_{FAR}_bars": _far_value_at_risk(result.status),
         **_forecast_record(result),
         **ours[["annual_return", "sharpe", "max_drawdown", "turnover"]],
         **held[["annual_return", "sharpe", "max_drawdown"]].add_prefix("buy_and_hold_"),
@@ -116,14 +113,13 @@ def _standing(today: Status) -> dict[str, Any]:
 
 def _forecast_record(result: BacktestResult) -> dict[str, float]:
     """The few of `scores` that a row has. The whole table would take a fit of every baseline."""
-    schedule: dict[str, Any] = {key: result.settings[key] for key in ("min_train", "window", "refit_every")}
-    ewma = Walk(Refits(EWMA(), result.status.portfolio, Schedule(**schedule)), levels=[0.99])
-    own, rival = (one.forecasts["log_score"].to_numpy() for one in (result, ewma))
-    tests = result.risk_tests.reindex([0.99]).iloc[0]
+    own, rival = (forecasts["log_score"].to_numpy() for forecasts in (result.forecasts, result.baseline("ewma")))
+    tests = backtest_risk(result.forecasts.filter(["observed", "pit", "var_99"]))
+    breaches, kupiec_p = tests.reindex([0.99], columns=["breaches", "kupiec_p"]).iloc[0]
     return {
         "log_score": own.mean(),
-        "breaches_99": tests["breaches"] / len(own),
-        "kupiec_p_99": tests["kupiec_p"],
+        "breaches_99": breaches / len(own),
+        "kupiec_p_99": kupiec_p,
         "lead_over_ewma": 1000 * (own - rival).mean(),
         "lead_p": lead_p_value(own, rival),
     }
@@ -134,10 +130,8 @@ def _caveats(today: Status) -> dict[str, str]:
 
 
 def _far_value_at_risk(today: Status) -> float:
-    try:
-        return np.ravel(as_distribution(today.forecast(_FAR)).tail_risk(0.99))[0]
-    except ValueError:  # Some forecasters see only the next close.
-        return np.nan
+    forecast = today.far_forecast
+    return np.nan if forecast is None else np.ravel(as_distribution(forecast).tail_risk(0.99))[0]
 
 
 def _danger(regimes: pd.Index) -> str | None:

@@ -43,11 +43,8 @@ def call_answer(call: Call, probabilities: pd.Series, bar: str) -> Answer:
     """The regime, since when, and how sure."""
     if call.regime == NO_REGIMES:
         return Answer("No regimes were found.", "One state describes the model's training window.")
-    name = call.regime[:1].upper() + call.regime[1:]
-    if call.changed:
-        verdict = f"{name}, changed from {call.previous} at this close."
-    else:
-        verdict = f"{name} {since(call)} ({counted(call.bars, bar)})."
+    length = "" if call.changed else f" ({counted(call.bars, bar)})"
+    verdict = f"{call.headline[:1].upper()}{call.headline[1:]}{length}."
     detail = f"Its probability is {probability(probabilities[call.regime])}."
     if (rival := probabilities.idxmax()) != call.regime:
         detail += f" It may be ending: {rival} is at {probability(probabilities[rival])}."
@@ -174,10 +171,6 @@ def holdings(position: float | pd.Series) -> str:
     return f"{share(np.sum(position))} invested"
 
 
-def since(call: Call) -> str:
-    return f"since {'' if call.previous else 'at least '}{spell_date(call.since)}"
-
-
 def _is_brief(result: BacktestResult) -> bool:
     """Whether the record is too short for a verdict."""
     return len(result.returns) < max(min(result.bars_per_year, 250), _FEWEST_CALLS)
@@ -203,7 +196,7 @@ def _regime_card(facts: Facts) -> Card:
         doubt = f"May be ending: {rival} is likelier"
     else:
         doubt = f"Only {probability(chance)} likely" if chance < SURE else ""
-    detail = f"was {status.previous} until this close" if status.changed else since(status.call)
+    detail = f"was {status.previous} until this close" if status.changed else status.call.since_in_words
     return Card("Regime", status.regime, detail, doubt or _price_doubt(facts))
 
 

@@ -9,7 +9,7 @@ from hmmfin import figures
 from hmmfin.backtesting import Status
 from hmmfin.errors import DataError
 from hmmfin.report import tables, wording
-from hmmfin.report.answers import Answer, since
+from hmmfin.report.answers import Answer
 from hmmfin.report.facts import Facts
 from hmmfin.report.sections import Section
 from hmmfin.report.wording import number, percent, share, some
@@ -26,7 +26,7 @@ class BasketParts:
 
     @cached_property
     def contributions(self) -> pd.DataFrame | None:
-        """Each asset's part of the next bar's simple losses. None unless the forecaster sees the assets together."""
+        """Each asset's part of the next bar's simple losses, and its correlations. None without a joint forecast."""
         try:
             joint = self.status.joint_forecast()
         except DataError:
@@ -35,7 +35,8 @@ class BasketParts:
         shares = parts[["var", "es"]] / parts[["var", "es"]].sum()
         losses = shares * self.facts.risk[1].loc[self.facts.level].to_numpy()
         volatility = joint.volatility * np.sqrt(self.status.bars_per_year)
-        return losses.assign(weight=parts["weight"], share=shares["es"], volatility=volatility)
+        table = losses.assign(weight=parts["weight"], share=shares["es"], volatility=volatility)
+        return table.join(joint.correlation.add_prefix("correlation_with_"))
 
     @cached_property
     def correlation(self) -> Status | None:
@@ -61,9 +62,8 @@ class BasketParts:
             found["Sources"] = Answer(verdict, f"The risk is lowered by {some(hedges)}." if hedges else "")
         if (called := self.correlation) is not None:
             chance = wording.probability(called.probabilities[called.regime])
-            detail = (
-                f"The correlation regime has been “{called.regime}” {since(called.call)}. Its probability is {chance}."
-            )
+            since = called.call.since_in_words
+            detail = f"The correlation regime has been “{called.regime}” {since}. Its probability is {chance}."
             found["Correlation"] = Answer(f"{self.sides} {_MOVES[called.regime]}.", detail)
         return found
 
@@ -71,8 +71,7 @@ class BasketParts:
         parts, called = self.contributions, self.correlation
         section: Section = {"contributions": None, "chart": None, "by_regime": _assets_table(self.status)}
         if parts is not None:
-            correlation = self.status.joint_forecast().correlation
-            section["contributions"] = self._contribution_table(parts.join(correlation.add_prefix("correlation_with_")))
+            section["contributions"] = self._contribution_table(parts)
         if called is not None:
             value = called.prices["Close"].loc[called.labels.index].rename("Portfolio's value")
             section |= {

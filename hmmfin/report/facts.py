@@ -8,12 +8,10 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.backtesting import BacktestResult, Status
+from hmmfin.backtesting.today import FAR
 from hmmfin.errors import held_warnings
-from hmmfin.predictive import Forecast
 from hmmfin.prices import as_basket, check_prices, quoted_closes, split_tickers
 from hmmfin.spelling import bar_name
-
-HORIZON = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,15 +43,7 @@ class Facts:
 
     @property
     def horizons(self) -> tuple[int, ...]:
-        return (1, HORIZON) if self.far_forecast is not None else (1,)
-
-    @cached_property
-    def far_forecast(self) -> Forecast | None:
-        """None for a forecaster that sees only the next close."""
-        try:
-            return self.status.forecast(HORIZON)
-        except ValueError:
-            return None
+        return (1,) if self.status.far_forecast is None else (1, FAR)
 
     @cached_property
     def risk(self) -> dict[int, pd.DataFrame]:

@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from hmmfin import figures
+from hmmfin.backtesting.today import FAR
 from hmmfin.calls import NO_REGIMES, Calls, Confirmation
 from hmmfin.model import RegimeHMM
 from hmmfin.report import answers, sections, tables, wording
 from hmmfin.report.answers import Answer
-from hmmfin.report.facts import HORIZON
 from hmmfin.report.page import render
 from hmmfin.report.wording import counted, figure
 from hmmfin.spelling import bar_name, iso_date, spell_date, spell_setting
@@ -30,7 +30,7 @@ class LevelReport:
 
     @cached_property
     def forecast(self) -> Any:
-        return self.model.forecast(self.series, HORIZON)
+        return self.model.forecast(self.series, FAR)
 
     @cached_property
     def bar(self) -> str:
@@ -44,7 +44,7 @@ class LevelReport:
             regime = regime._replace(detail="With lags (--lags), a model may find some.")
         near, far = (_range(ahead.iloc[row]) for row in (0, -1))
         last = f"The last value is {figure(self.series.iloc[-1])}, on {spell_date(call.as_of)}."
-        forecast = Answer(f"Next {self.bar}: {near}.", f"In {counted(HORIZON, self.bar)}: {far}. {last}")
+        forecast = Answer(f"Next {self.bar}: {near}.", f"In {counted(FAR, self.bar)}: {far}. {last}")
         return {"Regime": regime, "Forecast": forecast}
 
     def to_dict(self) -> dict[str, Any]:

@@ -7,11 +7,12 @@ from plotly.graph_objects import Figure
 
 from hmmfin import figures
 from hmmfin.backtesting import BacktestResult, drawdowns
+from hmmfin.backtesting.today import FAR
 from hmmfin.figures.style import finish
 from hmmfin.model import RegimeHMM
 from hmmfin.predictive import Forecast
 from hmmfin.report import tables, wording
-from hmmfin.report.facts import HORIZON, Facts
+from hmmfin.report.facts import Facts
 from hmmfin.spelling import spell_date
 
 Section = dict[str, Any]
@@ -77,10 +78,10 @@ def model_section(model: object) -> Section:
 
 
 def _fan(facts: Facts) -> Figure | None:
-    if not isinstance(facts.far_forecast, Forecast):
+    if not isinstance(forecast := facts.status.far_forecast, Forecast):
         return None
     closes = facts.status.prices["Close"]
-    fan = figures.fan_chart(facts.far_forecast.quantiles(), closes * facts.quoted.iloc[-1] / closes.iloc[-1], "")
+    fan = figures.fan_chart(forecast.quantiles(), closes * facts.quoted.iloc[-1] / closes.iloc[-1], "")
     if facts.is_basket or facts.is_adjusted:
         fan.update_traces(name="Value" if facts.is_basket else "Adjusted, to the last close", selector=0)
     if facts.is_basket:
@@ -91,6 +92,6 @@ def _fan(facts: Facts) -> Figure | None:
 def dated_fan(fan: Figure, dates: pd.DatetimeIndex, bar: str) -> Figure:
     """A fan chart with dates under its past, and no title."""
     past = {-ago: spell_date(dates[-1 - ago]) for ago in (30, 15, 0) if ago < len(dates)}
-    ticks = past | {HORIZON: f"+{HORIZON}"}
+    ticks = past | {FAR: f"+{FAR}"}
     axis = {"title": f"{bar.capitalize()}s", "tickvals": list(ticks), "ticktext": list(ticks.values())}
     return finish(fan, height=340).update_xaxes(axis).update_layout(margin_r=20)

@@ -221,3 +221,11 @@ def test_positions_on_another_clock_match_by_the_instant(result):
     tokyo = PRICES.tz_localize("Asia/Tokyo")
     found = hf.backtest(tokyo, strategy=lambda regimes: regimes["calm"].tz_convert("UTC"), **FOLDS)
     assert found.positions.to_numpy() == pytest.approx(result.regimes["calm"][:-2])
+
+
+def test_one_baseline_is_that_forecasters_own_walk():
+    prices = hf.sample_prices()[-900:]
+    result = hf.backtest(prices)
+    pd.testing.assert_frame_equal(result.baseline("ewma"), hf.walk_forward(prices, hf.forecasting.EWMA()))
+    with pytest.raises(ValueError, match="one of no_regimes, gjr_garch"):
+        result.baseline("garch")
