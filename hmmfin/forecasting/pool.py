@@ -196,7 +196,7 @@ class ScaledPool(WarmStart, storage.Saveable, BasketForecaster):
 
         # Fat-tailed fits centre on the median, which overstates the drift of a market whose large moves are falls.
         # Even the true mean of a few years is mostly luck, so half of it is carried forward.
-        drifts = np.average(np.nan_to_num(scaled), axis=0, weights=reading.volatilities)
+        drifts = np.nansum(scaled * reading.volatilities, axis=0) / reading.volatilities.sum(axis=0)
         shifts = drifts / 2 - reading.roots.latest.mean(axis=0) @ self._members.mean
         self.scales_ = [replace(state.scale, shift=shift) for state, shift in zip(states, shifts.tolist())]
         self.correlations_ = correlations

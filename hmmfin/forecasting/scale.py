@@ -14,7 +14,7 @@ from hmmfin.forecasting import averages as moving
 from hmmfin.forecasting.averages import N_FEATURES, N_SIZES, N_TRENDS
 from hmmfin.forecasting.breaks import guard
 from hmmfin.forecasting.seasons import Seasons
-from hmmfin.forecasting.sizes import FEWEST_MOVES, Bars, size_of_move
+from hmmfin.forecasting.sizes import FEWEST_MOVES, Bars, quantile, size_of_move
 from hmmfin.storage import numbers
 
 _DF = 6.0  # of the quasi-likelihood, so that a crash does not steer the fit
@@ -65,7 +65,7 @@ class Scale:
 
         moved = np.flatnonzero(bars.returns)
         plain, response, levels = regression(bars.without_ranges(), moved)
-        scale = cls(typical, seasons, plain, plain, response, float(np.quantile(levels, 0.99)), reads_ranges=False)
+        scale = cls(typical, seasons, plain, plain, response, quantile(levels, 0.99), reads_ranges=False)
         if len(ranged := moved[bars.ranged[moved]]) < FEWEST_MOVES:
             return scale
         coefficients, response, _ = regression(bars, ranged)
@@ -187,19 +187,19 @@ def _read(bars: Bars, typical: float, seasons: Seasons) -> tuple[np.ndarray, np.
 
 def _regress(design: np.ndarray, returns: np.ndarray) -> np.ndarray:
     """The posterior mode of the coefficients of the log scale of Student-t returns, by Fisher scoring."""
-    squares = (returns - np.median(returns)) ** 2
-    coefficients = _PRIOR_MEAN.copy()
-    coefficients[0] = np.log(np.abs(returns).mean()) - (coefficients @ design).mean()
+    squares = (returns - quantile(returns, 0.5)) ** 2
+    coefficients, count = _PRIOR_MEAN.copy(), len(returns)
+    coefficients[0] = np.log(np.abs(returns).sum() / count) - (coefficients @ design).sum() / count
     information = design @ design.T * (2 * _DF / (_DF + 3)) + np.diag(_PRIOR_PRECISION)
     inverse = np.linalg.inv(information)
     cheapest_rise = inverse @ _OF_SIZES / (_OF_SIZES @ inverse @ _OF_SIZES)  # of the persistence, by one
     for _ in range(30):
-        ratios = squares * np.exp(-2 * (coefficients @ design))
+        ratios = squares * np.exp(-2 * coefficients @ design)
         slope = design @ ((_DF + 1) * ratios / (_DF + ratios) - 1) - _PRIOR_PRECISION * (coefficients - _PRIOR_MEAN)
         step = inverse @ slope
         step += cheapest_rise * max(0.0, _LEAST_PERSISTENCE - _OF_SIZES @ (coefficients + step))
         # Far from the mode a full step can overshoot, so none changes the log scale by more than one on average.
-        coefficients += step / max(1.0, np.abs(step @ design).mean())
+        coefficients += step / max(1.0, np.abs(step @ design).sum() / count)
         if step @ slope < 1e-4:
             break
     return coefficients

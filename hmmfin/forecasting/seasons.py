@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from hmmfin.forecasting.sizes import Bars, decaying_sum
+from hmmfin.forecasting.sizes import Bars, decaying_sum, quantile
 from hmmfin.storage import numbers
 
 MINUTES_A_DAY = 1440
@@ -35,7 +35,7 @@ class Seasons:
 
     @classmethod
     def fit(cls, bars: Bars) -> "Seasons":
-        step = np.median(np.diff(bars.minutes))
+        step = quantile(np.diff(bars.minutes), 0.5)
         intraday = step < 0.75 * MINUTES_A_DAY
         count, step = (MINUTES_A_DAY, max(1, int(step))) if intraday else (WEEKDAYS, 0)
         slots, closures = _slots(bars.minutes, count), _closures(bars.minutes, step)
@@ -111,7 +111,7 @@ def _factors(sizes: np.ndarray, slots: np.ndarray, count: int) -> np.ndarray:
     effect = np.bincount(slots, surprise, count) / np.maximum(seen, 1)
     noise = (surprise.var() + 1e-12) / np.maximum(seen, 1)
     # Empirical Bayes: effects shrink to nothing unless they spread more widely than chance would make them.
-    spread = max(0.0, np.average(effect**2 - noise, weights=seen))
+    spread = max(0.0, (effect**2 - noise) @ seen / len(slots))
     return (1 + effect * spread / (spread + noise)) ** 2
 
 

@@ -127,6 +127,11 @@ def clock_minutes(dates: pd.DatetimeIndex) -> np.ndarray:
     return local.asi8 // _TICKS_A_MINUTE[local.unit]
 
 
+def quantile(values: np.ndarray, share: float) -> float:
+    """As NumPy's, whose checks take several times as long as this on the rows of one window."""
+    return float(np.interp(share * (len(values) - 1), np.arange(len(values)), np.sort(values)))
+
+
 def decaying_sum(shocks: np.ndarray, decay: float, initial: float | np.ndarray) -> np.ndarray:
     """`initial`, then after each shock (first axis) `decay` times the last value plus that shock."""
     from scipy.signal import lfilter
