@@ -9,7 +9,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.engine.lanes import WIDTH, exp, log, maximum, minimum, scratch, view
+from hmmfin.engine.lanes import MANY, WIDTH, exp, log, maximum, minimum, scratch, view
 
 SIZE_SPANS = (1.0, 3.0, 10.0, 40.0, 160.0)
 TREND_SPANS = SIZE_SPANS[1:]
@@ -57,7 +57,7 @@ def advance_paths(
     The last three arguments have a row for each date. A bar's size is `response` times its level and its absolute
     return. The columns of `by_date` are the unit of the returns, an addition to the log level, and the level's ceiling.
     """
-    _advance(WIDTH)(averages, levels, returns, weights, response, by_date)
+    _advance(MANY)(averages, levels, returns, weights, response, by_date)
 
 
 # The kernels share these steps. `cells` holds the averages as vectors, `stride` of them to a row.
