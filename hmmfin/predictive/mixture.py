@@ -12,6 +12,9 @@ from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.predictive.risk import check_levels
 
 _CELLS = 2048  # of a table, evenly spaced in z / (1 + |z|)
+_CLOSE = (
+    3e-3  # in the log of a quantile's probability, before a last step that cubes the error, or a table's squares it
+)
 
 
 def unit_variance(df: ArrayLike) -> np.ndarray:
@@ -40,6 +43,7 @@ class Tail(NamedTuple):
     density: np.ndarray
     mass: np.ndarray
     depth: np.ndarray  # the mean distance below the point, counting zero for what lies above it
+    bend: np.ndarray | float = 0.0  # if known, the second derivative of the mass's log, over the square of the first
 
     @classmethod
     def of_student(cls, z: np.ndarray, df: np.ndarray) -> "Tail":
@@ -65,8 +69,6 @@ class Mixture:
     array([-0.0385])
     """
 
-    _tolerance = 1e-5  # in the log of a quantile's probability, before a last step that squares the error
-
     def __init__(self, weights: ArrayLike, locations: ArrayLike, scales: ArrayLike, df: ArrayLike = np.inf) -> None:
         parts = [np.atleast_2d(np.asarray(part, dtype=float)) for part in (weights, locations, scales, df)]
         self.weights, self.locations, self.scales, self.df = np.broadcast_arrays(*parts)
@@ -87,13 +89,13 @@ class Mixture:
 
     def logpdf(self, x: ArrayLike) -> np.ndarray:
         """The natural log of the density at `x`."""
-        z = (np.asarray(x, dtype=float).reshape(-1, 1) - self.locations) / self.scales
-        return log_mean(student_logpdf(z * z, self._df_of(slice(None))), self.weights / self.scales)
+        return log_mean(
+            student_logpdf(self._standardised(x) ** 2, self._df_of(slice(None))), self.weights / self.scales
+        )
 
     def cdf(self, x: ArrayLike) -> np.ndarray:
         """The probability of `x` or less."""
-        with np.errstate(invalid="ignore"):  # An infinite x has a mass, but no depth.
-            return np.minimum(self._tail_of_each_row(x).mass, 1)
+        return np.minimum((self.weights * special.stdtr(self.df, self._standardised(x))).sum(axis=1), 1)
 
     def quantile(self, probability: float) -> np.ndarray:
         """The value at which `cdf` reaches `probability`."""
@@ -125,7 +127,7 @@ class Mixture:
         """The quantiles (chances, dates) at these probabilities of one half or less, and the tail's depth at each."""
         rows, chance = np.tile(np.arange(len(self)), len(chances)), chances.repeat(len(self))
         mean, std = self.mean()[rows], self.std()[rows]
-        # Cantelli's inequality brackets the root. Newton's steps on the log of the cdf give way to halving.
+        # Cantelli's inequality brackets the root. Halley's steps on the log of the cdf give way to halving.
         odds = np.sqrt((1 - chance) / chance)
         low, high = mean - std * odds, mean + std / odds
         x = mean + std * 0.55 * special.logit(chance)  # exact for a logistic distribution
@@ -137,26 +139,31 @@ class Mixture:
             with np.errstate(all="ignore"):
                 tail = self._tail(rows[open_], at)
                 excess = np.log(tail.mass / wanted)
-                newton = at - excess * tail.mass / tail.density
+                guess = at - excess * tail.mass / tail.density / (1 - excess * tail.bend / 2)
+                is_close = np.abs(excess) * (1 + np.abs(tail.bend)) <= _CLOSE
             below, above = np.where(excess < 0, at, low[open_]), np.where(excess > 0, at, high[open_])
-            inside = (newton >= below) & (newton <= above)
-            moved = np.where(inside, newton, (below + above) / 2)
+            inside = (guess >= below) & (guess <= above)
+            moved = np.where(inside, guess, (below + above) / 2)
             x[open_], low[open_], high[open_] = moved, below, above
             depth[open_] = tail.depth + (moved - at) * (tail.mass + wanted) / 2
             # A row stops by its own test, so its answer does not depend on the others.
-            open_ = open_[np.abs(excess) > np.where(inside, self._tolerance, 1e-13)]
+            open_ = open_[(np.abs(excess) > 1e-13) & ~(inside & is_close)]
             if not len(open_):
                 break
         return x.reshape(len(chances), -1), depth.reshape(len(chances), -1)
 
     def _tail(self, rows: np.ndarray, x: np.ndarray) -> Tail:
-        weights, scales = self.weights[rows], self.scales[rows]
-        each = Tail.of_student((x[:, None] - self.locations[rows]) / scales, self._df_of(rows))
-        return Tail(*((weights * part).sum(axis=1) for part in (each.density / scales, each.mass, each.depth * scales)))
+        scales, df = self.scales[rows], self._df_of(rows)
+        z = (x[:, None] - self.locations[rows]) / scales
+        each = Tail.of_student(z, df)
+        densities = each.density / scales
+        slopes = densities * z * (-1 - 1 / df) / (1 + z * z / df) / scales
+        parts = [densities, each.mass, each.depth * scales, slopes]
+        density, mass, depth, slope = np.einsum("dk,pdk->pd", self.weights[rows], parts)
+        return Tail(density, mass, depth, mass * slope / density**2 - 1)
 
-    def _tail_of_each_row(self, x: ArrayLike) -> Tail:
-        rows, x = np.broadcast_arrays(np.arange(len(self)), np.asarray(x, dtype=float).ravel())
-        return self._tail(rows.copy(), x.copy())
+    def _standardised(self, x: ArrayLike) -> np.ndarray:
+        return (np.asarray(x, dtype=float).reshape(-1, 1) - self.locations) / self.scales
 
     def _df_of(self, rows: slice | np.ndarray) -> np.ndarray:
         """One row of them if all dates share it, which spares most of the gamma functions."""
@@ -181,8 +188,6 @@ class PathMixture(Mixture):
     state_df : ndarray of shape (states,)
     """
 
-    _tolerance = 3e-3
-
     def __init__(self, locations: np.ndarray, scales: np.ndarray, states: np.ndarray, state_df: np.ndarray) -> None:
         self.locations, self.scales, self._states, self._state_df = locations, scales, states, state_df
         self.weights = np.broadcast_to(1 / states.shape[1], states.shape)
@@ -199,6 +204,13 @@ class PathMixture(Mixture):
         if len(far := np.flatnonzero(np.minimum(tail.mass, 1 - tail.mass) < 1e-4)):
             result[far] = self[far].logpdf(x[far])
         return result
+
+    def cdf(self, x: ArrayLike) -> np.ndarray:
+        return np.minimum(self._tail_of_each_row(x).mass, 1)
+
+    def _tail_of_each_row(self, x: ArrayLike) -> Tail:
+        rows, x = np.broadcast_arrays(np.arange(len(self)), np.asarray(x, dtype=float).ravel())
+        return self._tail(rows.copy(), x.copy())
 
     def _tail(self, rows: np.ndarray, x: np.ndarray) -> Tail:
         sums, room = np.empty((3, len(x))), np.empty((2, self._states.shape[1]))
@@ -222,7 +234,8 @@ class PathMixture(Mixture):
 def _table(df: float) -> np.ndarray:
     """Rows of density, mass, and depth less the positive part of z. The upper half mirrors the lower."""
     squeezed = np.linspace(-1, 0, _CELLS // 2 + 1)[1:]
-    lower = np.vstack([np.zeros(3), np.column_stack(Tail.of_student(squeezed / (1 + squeezed), np.array(df)))])
+    tail = Tail.of_student(squeezed / (1 + squeezed), np.array(df))
+    lower = np.vstack([np.zeros(3), np.column_stack([tail.density, tail.mass, tail.depth])])
     return np.vstack([lower, lower[-2::-1] * (1, -1, 1) + (0, 1, 0)])
 
 
