@@ -19,7 +19,7 @@ def fit_correlations(states: Sequence[ScaleState]) -> Correlations:
     """The recursion for the correlations of these assets' scaled returns."""
     if len(states) == 1:
         return Correlations.alone()
-    return Correlations.fit_fast_and_slow(_for_correlations(states))
+    return Correlations.fit_fast_and_slow(_for_correlations(*_side_by_side(states)))
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,8 @@ class Reading:
 
     @classmethod
     def of(cls, states: Sequence[ScaleState], correlations: Correlations) -> "Reading":
-        returns = np.column_stack([state.bars.returns for state in states])
-        volatilities = np.column_stack([state.volatility[:-1] for state in states])
-        roots = correlations.roots(_for_correlations(states), len(returns) + 1, guarded=True)
+        returns, volatilities = _side_by_side(states)
+        roots = correlations.roots(_for_correlations(returns, volatilities), len(returns) + 1, guarded=True)
         return cls(states, roots, returns, volatilities)
 
     def for_training(self) -> tuple[np.ndarray, np.ndarray]:
@@ -46,9 +45,10 @@ class Reading:
         shocks = self._shocks() + (returns - self.returns) / self.volatilities
         shocks = np.clip(shocks, -_FARTHEST, _FARTHEST)
         # Where other assets moved, the row is kept, and a stale asset is lent one of its own shocks from another bar.
-        rng = np.random.default_rng(0)
-        for column, missing in zip(shocks.T, stale.T):
-            column[missing] = rng.choice(column[~missing], missing.sum())
+        if len(self.states) > 1:
+            rng = np.random.default_rng(0)
+            for column, missing in zip(shocks.T, stale.T):
+                column[missing] = rng.choice(column[~missing], missing.sum())
         shocks[stale.all(axis=1)] = np.nan
         return scaled, shocks
 
@@ -87,6 +87,10 @@ class Reading:
         return np.linalg.solve(self.roots.latest[:-1], scaled[..., None])[..., 0]
 
 
-def _for_correlations(states: Sequence[ScaleState]) -> np.ndarray:
-    scaled = np.column_stack([state.bars.returns / state.volatility[:-1] for state in states])
-    return np.clip(scaled, -_FARTHEST_PAIR, _FARTHEST_PAIR)
+def _side_by_side(states: Sequence[ScaleState]) -> tuple[np.ndarray, np.ndarray]:
+    returns = np.column_stack([state.bars.returns for state in states])
+    return returns, np.column_stack([state.volatility[:-1] for state in states])
+
+
+def _for_correlations(returns: np.ndarray, volatilities: np.ndarray) -> np.ndarray:
+    return (returns / volatilities).clip(-_FARTHEST_PAIR, _FARTHEST_PAIR)
