@@ -16,7 +16,7 @@ _MEAN_RANGE, _MEAN_MOVE = np.sqrt(8 / np.pi), np.sqrt(2 / np.pi)
 # Overnight moves are mostly news that is over by the open, so they say less about tomorrow.
 _GAP_WEIGHT = 0.3
 # A range counts for no more than the larger of these multiples: of recent moves, and of the bar's own.
-_TIMES_RECENT, _TIMES_OWN, _RECENT = 1.8, 1.2, 20
+_TIMES_RECENT, _TIMES_OWN, _RECENT = 1.8, 1.5, 20
 # Over `_NEARBY` bars, ranges that traded are 0.6 to 1.3 times as large as the moves imply.
 _AGREEMENT = 0.5, 1.5
 _TICKS_A_MINUTE = {"s": 60, "ms": 60 * 10**3, "us": 60 * 10**6, "ns": 60 * 10**9}
