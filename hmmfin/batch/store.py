@@ -15,6 +15,7 @@ from sklearn.base import BaseEstimator
 
 import hmmfin
 from hmmfin.atomic import write_atomically
+from hmmfin.backtesting.run import is_fitted
 from hmmfin.batch.work import Outcome
 
 
@@ -41,7 +42,7 @@ def _contents(value: Any) -> Any:
     if isinstance(value, dict):
         return [(_contents(key), _contents(value[key])) for key in sorted(value, key=repr)]
     if type(value).__module__.startswith("hmmfin."):
-        if hasattr(value, "to_dict") and any(name.endswith("_") for name in vars(value)):  # A fit may answer as it is.
+        if hasattr(value, "to_dict") and is_fitted(value):  # A fit may answer as it is.
             return type(value).__name__, _contents(value.to_dict())
         if isinstance(value, BaseEstimator):
             return type(value).__name__, _contents(value.get_params(deep=False))

@@ -20,6 +20,7 @@ from hmmfin.features.closes import returns_of
 from hmmfin.predictive.frozen import as_distribution
 from hmmfin.prices import Prices
 from hmmfin.prices.boundary import usable_prices
+from hmmfin.prices.checks import worth_a_warning
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def attempt(
     """Run a job on one thread, unless it has the machine to itself. Whatever goes wrong is this ticker's alone."""
     try:
         with nullcontext() if alone else threads(1), held_warnings():  # The outcome carries the findings.
-            findings = [fault.message for fault in usable_prices(prices)[1] if fault.kind != "copied opens"]
+            findings = [fault.message for fault in worth_a_warning(usable_prices(prices)[1])]
             return ticker, replace(job(prices, str(ticker), **options), findings=findings)
     except DataError as error:
         return ticker, Outcome(error=str(error))

@@ -59,10 +59,14 @@ def sentences(findings: Iterable[Finding]) -> list[str]:
     return lines
 
 
+def worth_a_warning(findings: Iterable[Finding]) -> list[Finding]:
+    """Copied opens are usual in index data and leave returns as they are, so they are for the report alone."""
+    return [finding for finding in findings if finding.kind != "copied opens"]
+
+
 def warn_of(findings: Iterable[Finding]) -> None:
     """Raise one DataWarning for all findings that are news."""
-    # Copied opens are usual in index data and leave returns as they are, so they are for the report alone.
-    if lines := sentences(one for one in findings if one.kind != "copied opens" and not errors.is_repeat(one.message)):
+    if lines := sentences(one for one in worth_a_warning(findings) if not errors.is_repeat(one.message)):
         errors.warn(" ".join(lines))
 
 
