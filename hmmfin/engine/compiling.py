@@ -1,6 +1,7 @@
 """Compiling a kernel once for each set of constants, and keeping the machine code on disk."""
 
 import functools
+import gc
 import hashlib
 from collections.abc import Callable
 from pathlib import Path
@@ -17,19 +18,29 @@ Kernel = Callable[..., Any]
 _LANES_VERSION = hashlib.sha256(Path(__file__).with_name("lanes.py").read_bytes()).hexdigest()[:8]
 
 
-class _FirstCompilation(event.Listener):
+class _Compilation(event.Listener):
+    """Tells of the first, and pauses the garbage collector, whose searches of the whole heap are a fifth of each."""
+
     told = False
+    paused_for: object = None
 
     def on_start(self, happening: event.Event) -> None:
-        if not self.told and happening.data["dispatcher"].py_func.__module__.startswith("hmmfin"):
+        if not happening.data["dispatcher"].py_func.__module__.startswith("hmmfin"):
+            return
+        if not self.told:
             self.told = True
             announce("hmmfin: compiling for this processor; later runs start at once.")
+        if gc.isenabled():
+            self.paused_for = happening.data["dispatcher"]
+            gc.disable()
 
     def on_end(self, happening: event.Event) -> None:
-        pass
+        if happening.data["dispatcher"] is self.paused_for:
+            self.paused_for = None
+            gc.enable()
 
 
-event.register("numba:compile", _FirstCompilation())
+event.register("numba:compile", _Compilation())
 
 
 def kernel(factory: Callable[..., Kernel]) -> Callable[..., Kernel]:

@@ -19,6 +19,7 @@ from hmmfin.engine.transitions import Chain, Driven
 _BY_SEQUENCE = {"first", "flows"}  # the other statistics come by pattern
 _STRETCH = 2**15  # rows whose features are still in the cache when they are used
 _LANE_CELLS = 2**22  # rows x states x lanes
+_BUSY_CELLS = 50_000  # rows x states
 _ones = lru_cache(maxsize=4)(np.ones)
 
 
@@ -225,7 +226,7 @@ class Problem:
         seats, fold = seating(count, n, self._width(count, n)), Fold(bounds, self.data.folded if folded else bounds)
         lanes = fold.deal(density, seats.states, 0, work, "density lanes")
         steps = fold.deal(moves, seats.moves, 1, work, "move lanes") if driven else moves.take(seats.moves)
-        variant = recursions.compiled_states(n, 0 if in_logs else 16), seats.width, in_logs, driven
+        variant = 0 if in_logs else self._compiled_states(n, seats.width), seats.width, in_logs, driven
         alpha = lanes if wanted in ("loglik", "filtered") else work.buffer("alpha", lanes.shape)
         either_way = allowed | allowed.T if in_logs else allowed
         recursions.forward(*variant)(steps, either_way, *fold, folded, lanes, alpha, loglik)
@@ -238,6 +239,11 @@ class Problem:
         elif in_logs:
             flows *= allowed
         return {"loglik": loglik, "posterior": density, "flows": flows}
+
+    def _compiled_states(self, n_states: int, width: int) -> int:
+        """A lone model's few short passes would not repay much compiling."""
+        busy = width > 2 or n_states * len(self.data.values) > _BUSY_CELLS
+        return recursions.compiled_states(n_states, 16 if busy else 3 if self.memo else 2)
 
     def _width(self, count: int, n_states: int) -> int:
         """A lone model takes two lanes, unless full vectors are compiled already. On a long history, every one does."""
