@@ -103,6 +103,7 @@ class Refits:
             if len(self.folds) == 1 and fold.split == len(self.portfolio) - 1:
                 raise
             first, last = map(spell_date, training.prices.index[[0, -1]])
-            raise DataError(f"In the training window {first} to {last}: {error}") from error
+            place = f"the training window {first} to {last}, which min_train and window set"
+            raise DataError(f"In {place}: {error}") from error
         if fold == self.folds[-1]:
             self.doubts = doubts
