@@ -27,7 +27,7 @@ def drawdowns(returns: Returns) -> Returns:
     [-0.5, -0.45]
     """
     wealth = (1 + returns).cumprod()
-    return wealth / wealth.cummax().clip(lower=1) - 1
+    return wealth / np.maximum(wealth.cummax(), 1) - 1
 
 
 def measure_performance(
@@ -48,13 +48,13 @@ def measure_performance(
     excess, root = returns.sub(cash, axis=0), np.sqrt(bars_per_year)
     with np.errstate(divide="ignore", over="ignore"):
         annual = np.expm1(np.log1p(returns).mean() * bars_per_year)
-    worst = drawdowns(returns).min()
+    worst, gain = drawdowns(returns).min(), excess.mean() * root
     return pd.DataFrame(
         {
             "annual_return": annual,
             "volatility": returns.std() * root,
-            "sharpe": _ratio(excess.mean(), excess.std()) * root,
-            "sortino": _ratio(excess.mean(), np.sqrt((excess.clip(upper=0) ** 2).mean())) * root,
+            "sharpe": _ratio(gain, excess.std()),
+            "sortino": _ratio(gain, np.sqrt((np.minimum(excess, 0) ** 2).mean())),
             "max_drawdown": worst,
             "calmar": _ratio(annual, -worst),
         }
@@ -98,5 +98,5 @@ def _times_drawn(n_chunks: int) -> np.ndarray:
     return np.array([np.bincount(drawn, minlength=n_chunks) for (drawn,), _ in bootstrap.bootstrap(1000)], dtype=float)
 
 
-def _ratio(top: pd.Series, bottom: pd.Series) -> pd.Series:
-    return top / bottom.where(bottom > 1e-12)
+def _ratio(top: pd.Series, bottom: pd.Series) -> np.ndarray:
+    return top.to_numpy() / np.where(bottom.to_numpy() > 1e-12, bottom, np.nan)

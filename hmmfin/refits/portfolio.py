@@ -39,14 +39,14 @@ class Portfolio:
         """Check the prices once, with one warning for all that is doubtful."""
         assets = {name: one.copy() for name, one in as_basket(given).items()}  # A copy is one block, quick to slice.
         shares = portfolio_weights(weights, assets)
-        prices = portfolio_prices(assets, shares)
-        ticks = {}
+        several = is_basket(given) or weights is not None
+        prices, ticks = portfolio_prices(assets, shares) if several else next(iter(assets.values())), {}
         for name, history in split_tickers(given).items():
             if len(reported := reported_ticks(history)):
                 own, common = on_one_clock(reported.index, prices.index, str(name))
                 rows = common.get_indexer(own)
                 ticks[name] = reported.set_axis(rows)[rows >= 0]
-        whole = cls(assets, shares, prices, is_basket(given) or weights is not None, given, ticks)
+        whole = cls(assets, shares, prices, several, given, ticks)
         return whole.up_to(len(whole) - 1)
 
     def __len__(self) -> int:
@@ -91,7 +91,7 @@ class Portfolio:
             run = _run_to(last, reported.index)
             assets[name] = assets[name].copy()
             assets[name].iloc[run - first] = reported.loc[run, assets[name].columns].to_numpy()
-        prices = self.prices.iloc[first : last + 1]
+        prices = self.prices.iloc[first : last + 1] if self.is_basket else next(iter(assets.values()))
         if unrevealed:  # Checked again, since a tick that its own bar disowns is known for one at once.
             assets = as_basket(assets, check=False)
             prices = portfolio_prices(assets, self.weights)
