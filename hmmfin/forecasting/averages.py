@@ -23,11 +23,11 @@ _RATES = 1 / np.array([*SIZE_SPANS, *TREND_SPANS])
 _TO_DEVIATIONS = np.sqrt(2 * np.array(TREND_SPANS) - 1)  # a trend, in standard deviations of a random walk's
 
 
-def through_history(sizes: np.ndarray, returns: np.ndarray) -> np.ndarray:
-    """The averages before the first of these bars and after each. Sizes and returns are in typical sizes."""
-    averages = np.zeros((N_AVERAGES, len(sizes) + 1))
-    averages[:N_SIZES, 0] = 1.0
-    _accumulate()(averages, sizes, returns)
+def through_history(sizes: np.ndarray, returns: np.ndarray, active: np.ndarray) -> np.ndarray:
+    """The averages before the first of these bars and after each, in typical sizes. Only `active` bars move them."""
+    averages = np.empty((N_AVERAGES, len(sizes) + 1))
+    averages[:N_SIZES, 0], averages[N_SIZES:, 0] = 1.0, 0.0
+    _accumulate()(averages, sizes, returns, active)
     return averages
 
 
@@ -97,9 +97,13 @@ def _dot(weights: np.ndarray, features: Any) -> Any:
 
 @kernel
 def _accumulate() -> Kernel:
-    def run(averages: np.ndarray, sizes: np.ndarray, returns: np.ndarray) -> None:
+    def run(averages: np.ndarray, sizes: np.ndarray, returns: np.ndarray, active: np.ndarray) -> None:
         for t in range(len(sizes)):
-            _update(view(averages, 1), len(sizes) + 1, t, t + 1, view(sizes, 1)[t], view(returns, 1)[t])
+            if active[t]:
+                _update(view(averages, 1), len(sizes) + 1, t, t + 1, view(sizes, 1)[t], view(returns, 1)[t])
+            else:
+                for row in range(N_AVERAGES):
+                    averages[row, t + 1] = averages[row, t]
 
     return run
 

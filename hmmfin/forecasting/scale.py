@@ -178,11 +178,11 @@ class ScalePaths:
 def _read(bars: Bars, typical: float, seasons: Seasons) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """The unit after each close, the bars' sizes and returns in their units, and the averages at each close."""
     (factors,), (reopens,) = seasons.ahead(bars, np.arange(len(bars.minutes)), 1)
-    unit, active = typical * factors, bars.active
+    unit = typical * factors
     # After a closure the gap is most of the move, and a range says little of it.
     sizes = np.where(reopens[:-1], size_of_move(bars.returns), bars.sizes) / unit[:-1]
     returns = bars.returns / unit[:-1]
-    return unit, sizes, returns, moving.through_history(sizes[active], returns[active]).take(bars.active_before, axis=1)
+    return unit, sizes, returns, moving.through_history(sizes, returns, bars.active)
 
 
 def _regress(design: np.ndarray, returns: np.ndarray) -> np.ndarray:

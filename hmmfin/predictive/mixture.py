@@ -13,7 +13,7 @@ from hmmfin.predictive.risk import check_levels
 
 _CELLS = 2048  # of a table, evenly spaced in z / (1 + |z|)
 _CLOSE = (
-    3e-3  # in the log of a quantile's probability, before a last step that cubes the error, or a table's squares it
+    3e-3  # in the log of a quantile's probability; a last step cubes the error, or with tables squares it
 )
 
 
