@@ -134,7 +134,7 @@ class Mixture:
         if self.scales.shape[1] == 1:  # A lone component's is known, so one step finds the depth.
             x = (self.locations + self.scales * special.stdtrit(self._df_of(slice(None)), chances)).T.ravel()
         depth, open_ = np.empty(len(x)), np.arange(len(x))
-        for _ in range(200):
+        for turn in range(200):
             at, wanted = x[open_], chance[open_]
             with np.errstate(all="ignore"):
                 tail = self._tail(rows[open_], at)
@@ -142,7 +142,8 @@ class Mixture:
                 guess = at - excess * tail.mass / tail.density / (1 - excess * tail.bend / 2)
                 is_close = np.abs(excess) * (1 + np.abs(tail.bend)) <= _CLOSE
             below, above = np.where(excess < 0, at, low[open_]), np.where(excess > 0, at, high[open_])
-            inside = (guess >= below) & (guess <= above)
+            must_halve = turn > 4 and turn % 2 == 1  # Between far modes, steps can go round in circles.
+            inside = (guess >= below) & (guess <= above) & (not must_halve)
             moved = np.where(inside, guess, (below + above) / 2)
             x[open_], low[open_], high[open_] = moved, below, above
             depth[open_] = tail.depth + (moved - at) * (tail.mass + wanted) / 2

@@ -46,6 +46,16 @@ def test_quantile_inverts_the_distribution_function_row_by_row(seed, probability
     assert np.array_equal(mixture[:3].quantile(probability), quantiles[:3])
 
 
+@pytest.mark.parametrize("probability", [0.01, 0.05, 0.5])
+def test_quantiles_are_found_between_narrow_modes_that_lie_far_apart(probability):
+    rng, shape = np.random.default_rng(0), (20_000, 4)
+    weights, locations = rng.dirichlet([0.3] * 4, shape[0]), rng.normal(0, 3, shape)
+    scales, df = np.exp(-rng.uniform(0, 5, shape)), [2.1, 5, 30, np.inf]
+    found = Mixture(weights, locations, scales, df).quantile(probability)
+    reached = (weights * stats.t.cdf(found[:, None], df, locations, scales)).sum(axis=1)
+    np.testing.assert_allclose(reached, probability, rtol=1e-4)
+
+
 def test_a_far_outlier_has_a_finite_score():
     assert Mixture([1.0, 0.0], 0, 0.001).logpdf(-0.5)[0] == pytest.approx(stats.norm(0, 0.001).logpdf(-0.5))
 
