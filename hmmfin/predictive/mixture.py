@@ -12,9 +12,7 @@ from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.predictive.risk import check_levels
 
 _CELLS = 2048  # of a table, evenly spaced in z / (1 + |z|)
-_CLOSE = (
-    3e-3  # in the log of a quantile's probability; a last step cubes the error, or with tables squares it
-)
+_CLOSE = 3e-3  # in the log of a quantile's probability; a last step cubes the error, or with tables squares it
 
 
 def unit_variance(df: ArrayLike) -> np.ndarray:
