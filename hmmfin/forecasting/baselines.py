@@ -158,9 +158,11 @@ def _fit_gjr(returns: np.ndarray, start: np.ndarray | None) -> tuple[_Garch, flo
 
     unit = returns.std()  # arch's optimiser is tuned for data near 1
     model = arch_model(returns / unit, p=1, o=1, q=1, dist="t", rescale=False)
+    if start is not None:  # arch would try its grid of 64 starts, only to discard the best.
+        model.volatility.starting_values = lambda resids: start[1:-1]  # type: ignore[method-assign]
     fit = model.fit(disp="off", show_warning=False, starting_values=start)
     if fit.convergence_flag and start is not None:
-        fit = model.fit(disp="off", show_warning=False)
+        return _fit_gjr(returns, None)
     mean, omega, alpha, gamma, beta, df = fit.params
     first = (fit.conditional_volatility[0] * unit) ** 2
     # Drawn a little inside the constraints, since arch refuses a start on or beyond them.
