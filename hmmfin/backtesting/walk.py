@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 import pandas as pd
 
-from hmmfin.engine.blocks import Arrays
+from hmmfin.engine.script import Arrays
 from hmmfin.forecasting import Forecaster, RegimeForecaster, ScaledPool
 from hmmfin.model import RegimeHMM
 from hmmfin.predictive import RISK_LEVELS, check_horizon, check_levels, risk_columns

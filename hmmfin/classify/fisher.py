@@ -19,7 +19,7 @@ from hmmfin.classify.class_models import (
     read_sequences,
     takes_sequences,
 )
-from hmmfin.engine.blocks import Arrays
+from hmmfin.engine.script import Arrays
 from hmmfin.model import RegimeHMM
 from hmmfin.model.inputs.rows import Rows
 

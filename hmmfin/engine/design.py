@@ -12,9 +12,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from hmmfin.engine.blocks import Workspace, aligned, padded
 from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.lanes import MANY, WIDTH, exp, lane_sum, log, maximum, scratch, splat, view, windows, within
+from hmmfin.engine.script import Script, aligned, padded
 
 # A product works on so many outputs at once, and on so many vectors of each, which about fills the registers.
 _OUTPUTS, _VECTORS = 4, 3
@@ -46,6 +46,10 @@ class Design:
     def missing_rows(self) -> np.ndarray:
         return np.flatnonzero(self.features[0, : self.n_rows] == 0)
 
+    def blank_missing(self, log_density: np.ndarray) -> None:
+        """Make missing rows say nothing."""
+        log_density[..., self.missing_rows] = 0.0
+
     @property
     def pattern(self) -> np.ndarray:
         return np.repeat(self.runs[:, 2], self.runs[:, 1] - self.runs[:, 0])
@@ -56,30 +60,31 @@ class Design:
         apart = self.of(self.features, self.n_rows, sequence * self.n_patterns + self.pattern)
         return replace(self, runs=apart.runs, n_patterns=self.n_patterns * (len(bounds) - 1))
 
-    def project(self, coefficients: np.ndarray, work: Workspace, name: str) -> np.ndarray:
+    def project(self, coefficients: np.ndarray, script: Script, name: str) -> np.ndarray:
         """Each row's value, in the buffer `name`, from coefficients (models, patterns, outputs, features)."""
-        count, _, outputs, _ = coefficients.shape
-        result = work.buffer(name, (count, outputs, self.features.shape[1]))
-        _project()(self.features, self.runs, np.ascontiguousarray(coefficients.swapaxes(0, 1)), result)
+        count, n_patterns, outputs, _ = coefficients.shape
+        result = script.buffer(name, (count, outputs, self.features.shape[1]))
+        if n_patterns > 1:
+            coefficients = script.keep(np.swapaxes, coefficients, 0, 1)
+        script.do(_project(), self.features, self.runs, coefficients, result)
         return result
 
-    def accumulate(self, weights: np.ndarray) -> np.ndarray:
+    def accumulate(self, weights: np.ndarray, script: Script) -> np.ndarray:
         """(models, patterns, outputs, features): the features summed under each row's weights."""
-        sums = np.zeros((self.n_patterns, *weights.shape[:2], len(self.features)))
-        _accumulate()(self.features, self.runs, weights, sums)
+        sums = np.empty((self.n_patterns, *weights.shape[:2], len(self.features)))
+        script.do(_accumulate(), self.features, self.runs, weights, sums)
         return sums.swapaxes(0, 1)
 
     def sum_by_label(self, labels: np.ndarray, outputs: int) -> np.ndarray:
         """`accumulate` under hard labels (models, rows)."""
         weights = np.empty((len(labels), outputs, self.features.shape[1]))
         weights[..., : self.n_rows] = labels[:, None] == np.arange(outputs)[:, None]
-        return self.accumulate(weights)
+        return self.accumulate(weights, Script())
 
 
 def blank_features(size: int, rows: int) -> np.ndarray:
     """Room for the features of a design."""
-    stride = padded(rows)
-    features = aligned(size * stride)[: size * stride].reshape(size, stride)
+    features = aligned((size, padded(rows)))
     features[:, rows:] = 0.0
     return features
 
@@ -131,6 +136,8 @@ def _accumulate() -> Kernel:
         (size, stride), lines = features.shape, weights.shape[0] * weights.shape[1]
         x, weight, out = windows(features, WIDTH), windows(weights, WIDTH), view(sums, 1)
         total = scratch(cells, WIDTH)
+        for cell in range(sums.size):
+            out[cell] = 0.0
         for stretch in range(len(runs)):
             own = runs[stretch, 2] * lines
             for head in range(runs[stretch, 0], runs[stretch, 1], chunk):
@@ -174,10 +181,10 @@ def shift_out(in_logs: bool) -> Kernel:
     return run
 
 
-def softmax(logits: np.ndarray, rows: int, floor: float, log_totals: np.ndarray) -> None:
+def softmax(logits: np.ndarray, rows: int, floor: float, log_totals: np.ndarray, script: Script) -> None:
     """Turn each group's `logits` into shares of at least `floor`, and fill in `log_totals`, a line for each group."""
-    shift_out(False)(logits, rows, log_totals)
-    _share()(logits, rows, floor, log_totals)
+    script.do(shift_out(False), logits, rows, log_totals)
+    script.do(_share(), logits, rows, floor, log_totals)
 
 
 @kernel

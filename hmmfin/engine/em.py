@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.engine.population import Population, normalised
+from hmmfin.engine.population import Population
 from hmmfin.engine.problem import Problem
+from hmmfin.engine.script import Script
 
 _START, _STEP, _LEAP, _LANDING = range(4)  # what kind of point a pass has evaluated
 _CLIMBING, _GIVEN_UP, _CONVERGED = range(3)
@@ -55,8 +56,13 @@ def baum_welch(
     to a point with a higher objective.
     """
     ascent = Ascent(problem, models, max_passes, tolerance, rival)
-    while ascent.points is not None:
-        ascent.advance(*problem.step(ascent.points))
+    while (points := ascent.points) is not None:
+        script = Script()
+        step = problem.step(points, script)
+        ascent.advance(*step)
+        while ascent.points is points:  # until a model drops out, they only move in place
+            script.again()
+            ascent.advance(*step)
     return ascent.result
 
 
@@ -67,7 +73,7 @@ class Ascent:
         self, problem: Problem, models: Population, max_passes: int, tolerance: float, rival: Rival = NO_RIVAL
     ) -> None:
         self.problem, self._layout, self._limits = problem, models.layout, (float(tolerance), *map(float, rival))
-        self.points: Population | None = Population(models.values.copy(), models.layout)  # of the climbing models
+        self.points: Population | None = models.copy()  # of the climbing models
         self._climbing, self._kind = np.arange(len(models)), _START
         self._passes_left, self._passes = max_passes, 0
         # For each model: its best point, that point's EM successor, and where the cycle began.
@@ -84,7 +90,7 @@ class Ascent:
         assert points is not None
         self._passes, self._passes_left = self._passes + len(points), self._passes_left - 1
         self._kind = _LANDING if kind == _LEAP else _LEAP if kind == _STEP and self._passes_left >= 2 else _STEP
-        step = points.values, objective.ravel(), successors.values.ravel().reshape(len(points), -1), occupancy.ravel()
+        step = points.values, objective, successors.values, occupancy
         state = self._trail, self._occupancy, self._progress
         n_climbing = _advance()(kind, self._kind, *self._limits, self._positive, self._climbing, *step, *state)
         if n_climbing == 0 or self._passes_left < 1:
@@ -97,8 +103,8 @@ class Ascent:
             self._repair(self.points)
 
     def _repair(self, leaps: Any) -> None:
-        leaps.start[...] = normalised(leaps.start, leaps.start)
-        leaps.trans[...] = normalised(leaps.trans, leaps.trans)
+        leaps.normalise("start", leaps)
+        leaps.normalise("trans", leaps)
         self.problem.family.repair(leaps)
 
     @property
@@ -142,7 +148,7 @@ def _advance() -> Kernel:
                 for cell in range(size):
                     best[cell], ahead[cell] = point[cell], successor[cell]
                 for state in range(n_states):
-                    occupancy[model, state] = held[k * n_states + state]
+                    occupancy[model, state] = held[k, state]
             gain = one.objective - one.before
 
             if kind == _START:

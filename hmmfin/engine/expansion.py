@@ -8,8 +8,8 @@ from functools import cache
 
 import numpy as np
 
-from hmmfin.engine.blocks import Arrays
-from hmmfin.engine.population import Population, normalised
+from hmmfin.engine.population import Population
+from hmmfin.engine.script import Arrays
 from hmmfin.engine.transitions import Chain, stationary, through_start
 
 
@@ -62,11 +62,11 @@ class Expanded(Chain):
     def regimes(self, n_states: int) -> np.ndarray:
         return histories(n_states, self.memory)[:, 0]
 
-    def maximise(self, models: Population, stats: Arrays) -> Arrays:
+    def maximise(self, models: Population, stats: Arrays, into: Population) -> None:
         """Each move grows with its derivative, as in any chain. Here that includes its effect on the start."""
-        by_trans = self.gradient(models, stats)["trans"]
-        trans = normalised(models.trans * by_trans, models.trans)
-        return {"start": stationary(trans), "trans": trans}
+        into.trans[...] = models.trans * self.gradient(models, stats)["trans"]
+        into.normalise("trans", models)
+        self.repair(into)
 
     def gradient(self, models: Population, stats: Arrays) -> Arrays:
         flows = self.fold(self.fold(stats["flows"]).mT).mT

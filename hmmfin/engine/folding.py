@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hmmfin.engine.blocks import Workspace
 from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.lanes import reverse, scratch, store, transpose, view, windows
+from hmmfin.engine.script import Script
 
 
 class Seating(NamedTuple):
@@ -42,16 +42,16 @@ class Fold(NamedTuple):
     bounds: np.ndarray
     spans: np.ndarray
 
-    def deal(self, lines: np.ndarray, seats: np.ndarray, lag: int, work: Workspace, name: str) -> np.ndarray:
+    def deal(self, lines: np.ndarray, seats: np.ndarray, lag: int, script: Script, name: str) -> np.ndarray:
         """(vectors, steps and some to spare, lines of one model, lanes), in the buffer `name`."""
         vectors, each, width = seats.shape
-        lanes = work.buffer(name, (vectors, self.spans[-1] + width, each, width))
-        _deal(width)(lines, seats, self.bounds, self.spans, lag, lanes)
+        lanes = script.buffer(name, (vectors, self.spans[-1] + width, each, width))
+        script.do(_deal(width), lines, seats, self.bounds, self.spans, lag, lanes)
         return lanes
 
-    def collect(self, lanes: np.ndarray, seats: np.ndarray, lag: int, lines: np.ndarray) -> None:
+    def collect(self, lanes: np.ndarray, seats: np.ndarray, lag: int, lines: np.ndarray, script: Script) -> None:
         """The inverse of `deal`, into `lines`."""
-        _collect(seats.shape[2])(lanes, seats, self.bounds, self.spans, lag, lines)
+        script.do(_collect(seats.shape[2]), lanes, seats, self.bounds, self.spans, lag, lines)
 
 
 @kernel

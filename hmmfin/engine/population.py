@@ -12,7 +12,6 @@ from hmmfin.engine.lanes import LOG_ZERO
 
 Layout = dict[str, tuple[slice, tuple[int, ...]]]
 SMALLEST_PROBABILITY = 1e-12  # of anything that is allowed at all
-_ANYTHING = np.ones(1)
 
 
 @functools.cache
@@ -85,10 +84,18 @@ class Population:
     def replace(self, **parts: np.ndarray) -> Self:
         return self.of(**(self.parts() | parts))
 
-    def successors(self, parts: dict[str, np.ndarray]) -> Self:
-        """New values for every part, in the same shapes."""
-        count = len(self.values)
-        return type(self)(np.concatenate([parts[name].reshape(count, -1) for name in self.layout], 1), self.layout)
+    def copy(self) -> Self:
+        return type(self)(self.values.copy(), self.layout)
+
+    def column(self, name: str) -> int:
+        """Where a part begins in `values`, for a kernel."""
+        return self.layout[name][0].start
+
+    def normalise(self, name: str, like: "Population | None" = None) -> None:
+        """Turn a part into probabilities along its last axis: zero where they are in `like`, never quite elsewhere."""
+        columns, shape = self.layout[name]
+        allowed = self.values if like is None else like.values
+        _normalise()(self.values, columns.start, columns.stop, shape[-1], like is not None, allowed)
 
     def take_states(self, order: Any) -> Self:
         """These states in this order. After dropping or repeating one, probabilities need normalising."""
@@ -109,29 +116,28 @@ class Population:
                 yield self.along(name, (*row, [cell, largest]), [chances[cell], -chances[cell]])
 
 
-def normalised(weights: np.ndarray, allowed: np.ndarray = _ANYTHING) -> np.ndarray:
-    """Probabilities along the last axis: zero where `allowed` is, never quite zero elsewhere.
-
-    `allowed` is repeated along the first axes, if it has fewer cells.
-    """
+def normalised(weights: np.ndarray) -> np.ndarray:
+    """Probabilities along the last axis, none of which is quite zero."""
     result = np.array(weights, dtype=float, order="C")
-    _normalise()(result.reshape(-1, result.shape[-1]), np.array(allowed, dtype=float, order="C").reshape(-1))
+    rows = result.reshape(1, -1)
+    _normalise()(rows, 0, result.size, result.shape[-1], False, rows)
     return result
 
 
 @kernel
 def _normalise() -> Kernel:
-    def run(weights: Any, allowed: Any) -> None:
-        size = weights.shape[1]
-        for row in range(len(weights)):
-            total = 0.0
-            for k in range(size):
-                is_allowed = allowed[(row * size + k) % len(allowed)] > 0
-                weights[row, k] = (1e-200 if weights[row, k] < 1e-200 else weights[row, k]) if is_allowed else 0.0
-                total += weights[row, k]
-            for k in range(size):
-                share, least = weights[row, k] / total, SMALLEST_PROBABILITY * (weights[row, k] > 0)
-                weights[row, k] = least if share < least else share
+    def run(values: Any, first: int, stop: int, size: int, masked: bool, allowed: Any) -> None:
+        for model in range(len(values)):
+            weights = values[model]
+            for head in range(first, stop, size):
+                total = 0.0
+                for k in range(head, head + size):
+                    is_allowed = not masked or allowed[model % len(allowed), k] > 0
+                    weights[k] = (1e-200 if weights[k] < 1e-200 else weights[k]) if is_allowed else 0.0
+                    total += weights[k]
+                for k in range(head, head + size):
+                    share, least = weights[k] / total, SMALLEST_PROBABILITY * (weights[k] > 0)
+                    weights[k] = least if share < least else share
 
     return run
 

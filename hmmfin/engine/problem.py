@@ -1,26 +1,36 @@
 """Data and an emission family, ready for inference on any population of models."""
 
+from collections.abc import Callable
 from functools import cached_property, lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hmmfin.engine import recursions
-from hmmfin.engine.blocks import Arrays, Workspace, over_blocks, padded
-from hmmfin.engine.design import Design, shift_out
+from hmmfin.engine.blocks import over_blocks
+from hmmfin.engine.design import Design
 from hmmfin.engine.expansion import Expanded
 from hmmfin.engine.families import Family
-from hmmfin.engine.folding import Fold, seating
+from hmmfin.engine.forward_backward import ForwardBackward, Method
 from hmmfin.engine.lanes import LOG_ZERO, WIDTH
 from hmmfin.engine.population import Population, logarithm
+from hmmfin.engine.script import Arrays, Script, aligned, padded
 from hmmfin.engine.sequences import Sequences
 from hmmfin.engine.transitions import Chain, Driven
 
 _BY_SEQUENCE = {"first", "flows"}  # the other statistics come by pattern
 _STRETCH = 2**15  # rows whose features are still in the cache when they are used
-_LANE_CELLS = 2**22  # rows x states x lanes
-_BUSY_CELLS = 50_000  # rows x states
-_ones = lru_cache(maxsize=4)(np.ones)
+_LANE_CELLS = 2**22  # rows x states x lanes; past it, spare lanes would cost much memory
+_BUSY_CELLS = 50_000  # rows x states from which a lone model's passes repay kernels for its count
+_ones = lru_cache(maxsize=16)(np.ones)
+
+
+class Tables(NamedTuple):
+    """All that a pass needs of some models."""
+
+    arrays: Arrays  # with the model as first axis
+    allowed: np.ndarray  # the moves of any of them
+    in_logs: bool
 
 
 class Problem:
@@ -35,7 +45,6 @@ class Problem:
     def __init__(self, family: Family, data: Sequences, memo: dict[Population, Any] | None = None) -> None:
         self.family, self.data, self.memo = family, data, memo or {}
         self.chain = chain_for(family, data.inputs)
-        self.work = Workspace()
         self._populated: set[int] = set()  # the state counts that have come several models at a time
 
     @cached_property
@@ -44,7 +53,10 @@ class Problem:
 
     def log_likelihood(self, models: Population) -> np.ndarray:
         """(models, sequences), from the forward pass alone."""
-        return _finite_or_impossible(self._run(models, "loglik")["loglik"])
+        if len(models) == 1:
+            return _finite_or_impossible(self._alone(models).log_likelihood())
+        found = self._over_blocks(lambda recursion, _: {"loglik": recursion.log_likelihood()}, models, Script())
+        return _finite_or_impossible(found["loglik"])
 
     def objective(self, models: Population) -> np.ndarray:
         """What EM maximises: the weighted log-likelihood and the priors."""
@@ -55,202 +67,196 @@ class Problem:
 
     def filtered(self, model: Population) -> np.ndarray:
         """(rows, states): each row's state probabilities given the rows up to it."""
-        found = self._run(model, "filtered")
-        weights = found["alpha"][0] if "alpha" in found else found["log_alpha"][0]
-        if "alpha" not in found:
+        recursion = self._alone(model)
+        weights = recursion.filtered()
+        if recursion.method.in_logs:
             weights = np.exp(weights - weights.max(1, keepdims=True))
-        weights = self.chain.fold(weights).T.copy()
-        weights /= sum(weights)  # in one order, however many rows there are
-        return weights.T
+        by_state = self.chain.fold(weights).T.copy()
+        by_state /= sum(by_state)  # in one order, however many rows there are
+        return by_state.T
 
     def carried(self, model: Population, log_start: np.ndarray | None = None) -> np.ndarray:
         """The last row's filtered log probabilities by hidden state, from the model's start or from `log_start`.
 
         A state whose probability has underflowed is still there, and may be the only one to explain a later row.
         """
-        found = self._run(model, "filtered", **{} if log_start is None else {"log_start": log_start[None]})
-        weights = logarithm(found["alpha"][0, -1]) if "alpha" in found else found["log_alpha"][0, -1]
+        recursion = self._alone(model, log_start)
+        last = recursion.filtered()[-1]
+        weights = last if recursion.method.in_logs else logarithm(last)
         return weights - np.logaddexp.reduce(weights)
 
     def smoothed(self, model: Population) -> np.ndarray:
         """(rows, states): each row's state probabilities given its whole sequence."""
-        weights = self.chain.fold(self._run(model, "smoothed")["posterior"][0, :, : len(self.data.values)].T)
-        return np.minimum(weights, 1.0)
+        if model.n_states == 1:
+            return np.ones((len(self.data.values), 1))
+        recursion = self._alone(model)
+        posterior = aligned(recursion.density.shape)
+        recursion.smooth(posterior)
+        weights = posterior[0, :, : len(self.data.values)].T
+        return np.minimum(self.chain.fold(weights), 1.0) if self.chain.memory else weights
 
-    def log_densities(self, model: Population) -> np.ndarray:
+    def log_densities(self, model: Population, script: Script | None = None) -> np.ndarray:
         """(rows, hidden states): each row's log density under each; 0 for a missing row."""
-        return self._run(model, "density")["density"][0, :, : len(self.data.values)].T.copy()
+        return self._density(model, script or Script())[1][0, :, : len(self.data.values)].T.copy()
 
     def viterbi(self, model: Population) -> tuple[np.ndarray, np.ndarray]:
         """The likeliest path of states, and each sequence's log-probability jointly with it."""
-        found, hidden = self._run(model, "density"), self.chain.unfold(model)
-        logs = logarithm(hidden.start[0]), logarithm(found["moves"])
-        path, joint = recursions.best_paths(*logs, self.data.bounds, found["density"][0], bool(self.memo))
+        script = Script()
+        tables, density = self._density(model, script)
+        logs = tables.arrays["log_start"][0], logarithm(self._moves(tables, tables.arrays, script))
+        path, joint = recursions.best_paths(*logs, self.data.bounds, density[0], bool(self.memo))
         return self.chain.regimes(model.n_states)[path] if self.chain.memory else path, _finite_or_impossible(joint)
 
-    def statistics(self, models: Population, by_sequence: bool = False) -> Arrays:
+    def statistics(self, models: Population, by_sequence: bool = False, script: Script | None = None) -> Arrays:
         """The E-step, with the model as first axis; `by_sequence`, with the sequences of one model there instead.
 
         Beside the family's statistics: `objective` (without priors), `first` (the posterior of the first rows), and
         `flows` (the derivative by `trans`) or, if driven, `logits` and `curvature`.
         """
+        stats = self._over_blocks(partial(self._expect, by_sequence), models, script or Script())
         if not by_sequence:
-            return self._run(models, "statistics")
-        stats, count = self._run(models, "by sequence"), self.data.n_sequences
-        stats["objective"] = stats["objective"][0]
-        by_pattern = stats.keys() - _BY_SEQUENCE - {"objective"}
-        return (
-            stats
-            | {name: stats[name][0] for name in _BY_SEQUENCE & stats.keys()}
-            | {name: stats[name].reshape(count, -1, *stats[name].shape[2:]) for name in by_pattern}
-        )
+            return stats
+        count, whole = self.data.n_sequences, _BY_SEQUENCE | {"objective"}
+        return {
+            name: part[0] if name in whole else part.reshape(count, -1, *part.shape[2:]) for name, part in stats.items()
+        }
 
     def gradient(self, models: Population, by_sequence: bool = False) -> Arrays:
         """The log-likelihood's derivative by every parameter, each entry taken as free; 0 for what is forbidden."""
         stats = self.statistics(models, by_sequence)
         return self.family.gradient(models, stats, self.design) | self.chain.gradient(models, stats)
 
-    def step(self, models: Population) -> tuple[np.ndarray, Population, np.ndarray]:
-        """One EM iteration: the models' objectives, their successors, and the rows that each of their states holds."""
-        stats = self._run(models, "statistics")
-        parts = self.family.maximise(models, stats, self.design) | self.chain.maximise(models, stats)
-        if "half" in models.layout:
-            parts["half"] = models.half
-        return stats["objective"] + self.log_prior(models), models.successors(parts), self.occupancy(models, stats)
+    def step(self, models: Population, script: Script | None = None) -> tuple[np.ndarray, Population, np.ndarray]:
+        """One EM iteration: the models' objectives, their successors, and the rows that each of their states holds.
 
-    def occupancy(self, models: Population, stats: Arrays) -> np.ndarray:
+        Once the models have changed in place, `script.again()` brings all three up to date.
+        """
+        script, successors = script or Script(), models.copy()
+        stats = self.statistics(models, script=script)
+        objective, occupancy = stats["objective"], self.occupancy(models, stats, script)
+        if isinstance(self.log_prior(models), np.ndarray):
+            objective = script.keep(lambda: stats["objective"] + self.log_prior(models))
+        script.do(self.family.maximise, models, stats, self.design, successors)
+        script.do(self.chain.maximise, models, stats, successors)
+        return objective, successors, occupancy
+
+    def occupancy(self, models: Population, stats: Arrays, script: Script) -> np.ndarray:
         """(models, states): the rows that each state holds."""
-        rows = stats["sums"][..., 0].reshape(len(models), self.design.n_patterns, models.n_states, -1)
-        return np.add.reduce(rows, (1, 3))
+        held = np.empty((len(models), models.n_states))
+        rows = stats["sums"][..., 0].reshape(len(held), self.design.n_patterns, held.shape[1], -1)
+        script.do(np.add.reduce, rows, (1, 3), None, held)
+        return held
 
-    def _run(self, models: Population, wanted: str, **other_tables: np.ndarray) -> Arrays:
-        rows, density = len(self.data.values), None
-        needs_features = wanted in ("statistics", "by sequence")
-        if rows > 2 * _STRETCH and models in self.memo and not needs_features and not self.chain.n_inputs:
-            tables, allowed, in_logs = self._stretch(0)._tables(models)
-            density = self._long_density(models)
+    def _expect(self, apart: bool, recursion: ForwardBackward, block: Arrays) -> Arrays:
+        """One block's statistics, with the sequences `apart` or summed."""
+        script, bounds, posterior = recursion.script, self.data.bounds, recursion.density
+        flows, loglik, on_rows = recursion.smooth(posterior), recursion.loglik, posterior[..., : bounds[-1]]
+        if self.data.weighted and not apart:
+            objective = script.keep(self._weigh, loglik, on_rows, flows)
         else:
-            tables, allowed, in_logs = self._tables(models)
-        task, n_hidden = partial(self._block, wanted, density, allowed, in_logs), tables["log_start"].shape[1]
-        return over_blocks(task, tables | other_tables, len(models), rows * n_hidden)
+            objective = loglik if apart else _over_sequences(loglik, script)
+        stats = self.chain.statistics(flows, recursion.moves, bounds, apart, script)
+        first = np.empty((*posterior.shape[:2], len(bounds) - 1))
+        script.do(posterior.take, bounds[:-1], 2, first, "clip")
+        stats["first"] = first.mT
+        for name in () if apart else _BY_SEQUENCE & stats.keys():
+            stats[name] = _over_sequences(stats[name], script)
+        if "seen" in block:
+            script.do(np.multiply, on_rows, block["seen"], on_rows)
+        design = self.design.by_sequence(bounds) if apart else self.design
+        return stats | self.family.statistics(posterior, design, script) | {"objective": objective}
 
-    def _stretch(self, head: int) -> "Problem":
-        rows, data = slice(head, head + _STRETCH), self.data
-        regressors = None if data.regressors is None else data.regressors[rows]
-        return Problem(self.family, Sequences.single(data.values[rows], regressors=regressors), self.memo)
+    def _weigh(self, loglik: np.ndarray, posterior: np.ndarray, flows: np.ndarray) -> np.ndarray:
+        """Multiply what each sequence has given by its weight, in place, and return the objectives."""
+        objective, weights = self.data.weigh(loglik.T)
+        by_row = weights.T.repeat(np.diff(self.data.bounds), axis=1)[:, None]
+        posterior *= by_row
+        if self.chain.n_inputs:
+            flows[..., : by_row.shape[2]] *= by_row
+        else:
+            flows *= weights.T[..., None, None]
+        return objective
 
-    def _long_density(self, model: Population) -> np.ndarray:
-        """One model's log densities, found by stretches so that the features of all the rows never exist at once."""
-        rows, n_hidden = len(self.data.values), len(self.chain.regimes(model.n_states))
-        density = self.work.buffer("long density", (1, n_hidden, padded(rows)))
+    def _over_blocks(
+        self, task: Callable[[ForwardBackward, Arrays], Arrays], models: Population, script: Script
+    ) -> Arrays:
+        tables = self._tables(models, script)
+        count, n_hidden = tables.arrays["log_start"].shape
+        method = self._method(count, n_hidden, tables.in_logs)
+
+        def run(block: Arrays, script: Script) -> Arrays:
+            density, moves = self._seen_density(block, script), self._moves(tables, block, script)
+            recursion = ForwardBackward(self.data, method, block["log_start"], moves, tables.allowed, density, script)
+            return task(recursion, block)
+
+        return over_blocks(run, tables.arrays, len(self.data.values) * n_hidden, script)
+
+    def _alone(self, model: Population, log_start: np.ndarray | None = None) -> ForwardBackward:
+        script = Script()
+        tables, density = self._density(model, script)
+        method, moves = self._method(1, density.shape[1], tables.in_logs), self._moves(tables, tables.arrays, script)
+        log_start = tables.arrays["log_start"] if log_start is None else log_start[None]
+        return ForwardBackward(self.data, method, log_start, moves, tables.allowed, density, script)
+
+    def _density(self, model: Population, script: Script) -> tuple[Tables, np.ndarray]:
+        """One model's tables and log densities. A long history goes by stretches, to keep few features at once."""
+        rows, data = len(self.data.values), self.data
+        if rows <= 2 * _STRETCH or model not in self.memo or self.chain.n_inputs:
+            tables = self._tables(model, script)
+            return tables, self._seen_density(tables.arrays, script)
+        density = script.buffer("long density", (1, len(self.chain.regimes(model.n_states)), padded(rows)))
         for head in range(0, rows, _STRETCH):
-            size = min(_STRETCH, rows - head)
-            density[..., head : head + size] = self._stretch(head)._run(model, "density")["density"][..., :size]
+            span = slice(head, min(head + _STRETCH, rows))
+            regressors = None if data.regressors is None else data.regressors[span]
+            stretch = Problem(self.family, Sequences.single(data.values[span], regressors=regressors), self.memo)
+            tables, part = stretch._density(model, Script())
+            density[..., span] = part[..., : span.stop - head]
+        return tables, density
+
+    def _seen_density(self, block: Arrays, script: Script) -> np.ndarray:
+        density = self.family.log_density(block, self.design, script)
+        if "seen" in block:
+            on_rows = density[..., : len(self.data.values)]
+            script.do(np.multiply, on_rows, block["seen"], on_rows)
         return density
 
-    def _tables(self, models: Population) -> tuple[Arrays, np.ndarray, bool]:
+    def _moves(self, tables: Tables, block: Arrays, script: Script) -> np.ndarray:
+        moves = self.chain.moves(block["moves"], len(tables.allowed), script)
+        if self.chain.n_inputs and tables.in_logs:
+            script.do(np.multiply, moves, tables.allowed.reshape(-1, 1), moves)
+        return moves
+
+    def _tables(self, models: Population, script: Script) -> Tables:
         if models not in self.memo or self.design.observed is not None:
-            return self._prepared(models)
-        self.memo[models] = self.memo[models] or self._prepared(models)
+            return self._prepared(models, script)
+        self.memo[models] = self.memo[models] or self._prepared(models, script)
         return self.memo[models]
 
-    def _prepared(self, models: Population) -> tuple[Arrays, np.ndarray, bool]:
+    def _prepared(self, models: Population, script: Script) -> Tables:
         hidden = self.chain.unfold(models)
-        tables = self.family.tables(hidden, self.design)
-        tables["log_start"], tables["moves"] = logarithm(hidden.start), self.chain.table(hidden)
+        if hidden is not models:
+            script.later(lambda: np.copyto(hidden.values, self.chain.unfold(models).values))
+        arrays = self.family.tables(hidden, self.design, script)
+        arrays["log_start"], arrays["moves"] = script.keep(logarithm, hidden.start), self.chain.table(hidden, script)
         if "half" in models.layout:
-            tables["seen"] = self.data.halves[models.half.astype(int), None]
+            arrays["seen"] = self.data.halves[models.half.astype(int), None]
+        # EM keeps every zero, and takes nothing else below `SAFE`, so this holds when the script is repeated.
         if needs_logs(hidden):
-            return tables, hidden.trans.max(0) > 0, True
-        return tables, _ones(hidden.trans.shape[1:], bool), False
+            return Tables(arrays, hidden.trans.max(0) > 0, True)
+        return Tables(arrays, _ones(hidden.trans.shape[1:], bool), False)
 
-    def _block(
-        self, wanted: str, density: np.ndarray | None, allowed: np.ndarray, in_logs: bool, block: Arrays
-    ) -> Arrays:
-        """One block of models, taken as far as is wanted; from its `density`, if that is known."""
-        rows, bounds, work = len(self.data.values), self.data.bounds, self.work
-        if density is None:
-            density = self.family.log_density(block, self.design, work)
-        if "seen" in block:
-            density[..., :rows] *= block["seen"]
-        moves = self.chain.moves(block["moves"], density.shape[1], work)
-        if self.chain.n_inputs and in_logs:
-            moves *= allowed.reshape(-1, 1)
-        if wanted == "density":
-            return {"density": density, "moves": moves}
-        found = self._recurse(wanted, block["log_start"], moves, density, allowed, in_logs)
-        if wanted in ("loglik", "filtered", "smoothed"):
-            return found
-
-        loglik, posterior, flows = found["loglik"], found["posterior"], found["flows"]
-        objective, apart = np.add.reduce(loglik, 1), bounds if wanted == "by sequence" else None
-        if self.data.weighted and apart is None:
-            objective, weights = self.data.weigh(loglik.T)
-            by_row = weights.T.repeat(np.diff(bounds), axis=1)[:, None]
-            posterior[..., :rows] *= by_row
-            if self.chain.n_inputs:
-                flows[..., :rows] *= by_row
-            else:
-                flows *= weights.T[..., None, None]
-        stats = self.chain.statistics(flows, moves, bounds, apart is not None)
-        stats["first"] = posterior.take(bounds[:-1], 2).mT
-        if "seen" in block:
-            posterior[..., :rows] *= block["seen"]
-        if apart is not None:
-            return (
-                stats | self.family.statistics(posterior, self.design.by_sequence(bounds), work) | {"objective": loglik}
-            )
-        for name in _BY_SEQUENCE & stats.keys():
-            stats[name] = stats[name][:, 0] if len(bounds) == 2 else stats[name].sum(1)
-        return stats | self.family.statistics(posterior, self.design, work) | {"objective": objective}
-
-    def _recurse(
-        self, wanted: str, log_start: np.ndarray, moves: np.ndarray, density: np.ndarray, allowed: Any, in_logs: bool
-    ) -> Arrays:
-        """The forward pass, and the backward one if it is wanted, whose posterior takes the density's place."""
-        (count, n, stride), rows, bounds, work = density.shape, len(self.data.values), self.data.bounds, self.work
-        driven, folded = self.chain.n_inputs > 0, wanted != "filtered"
-        flows = work.buffer("flows", moves.shape) if driven else np.empty((count, len(bounds) - 1, n, n))
-        if n == 1 and not driven:
-            loglik = np.add.reduceat(density[:, 0, :rows], bounds[:-1], 1)
-            density.fill(1.0)
-            flows[..., 0, 0] = bounds[1:] - bounds[:-1] - 1
-            return {"loglik": loglik, "alpha": density[..., :rows].mT, "posterior": density, "flows": flows}
-
-        # Joined to the first densities, the start cannot leave only unreachable states to shift by.
-        density[..., bounds[:-1] if len(bounds) > 2 else slice(1)] += log_start[..., None]
-        shifts = work.buffer("shifts", (count, stride))
-        shift_out(in_logs)(density, rows, shifts)
-        loglik = np.add.reduceat(shifts[:, :rows], bounds[:-1], 1)
-
-        seats, fold = seating(count, n, self._width(count, n)), Fold(bounds, self.data.folded if folded else bounds)
-        lanes = fold.deal(density, seats.states, 0, work, "density lanes")
-        steps = fold.deal(moves, seats.moves, 1, work, "move lanes") if driven else moves.take(seats.moves)
-        variant = 0 if in_logs else self._compiled_states(n, seats.width), seats.width, in_logs, driven
-        alpha = lanes if wanted in ("loglik", "filtered") else work.buffer("alpha", lanes.shape)
-        either_way = allowed | allowed.T if in_logs else allowed
-        recursions.forward(*variant)(steps, either_way, *fold, folded, lanes, alpha, loglik)
-        if alpha is lanes:
-            return {"loglik": loglik} if folded else {"log_alpha" if in_logs else "alpha": alpha[:, :rows, :, 0]}
-        recursions.backward(*variant)(steps, either_way, *fold, lanes, alpha, flows)
-        fold.collect(alpha, seats.states, 0, density)
-        if driven:
-            fold.collect(steps, seats.moves, 1, flows)
-        elif in_logs:
-            flows *= allowed
-        return {"loglik": loglik, "posterior": density, "flows": flows}
-
-    def _compiled_states(self, n_states: int, width: int) -> int:
-        """A lone model's few short passes would not repay much compiling."""
-        busy = width > 2 or n_states * len(self.data.values) > _BUSY_CELLS
-        return recursions.compiled_states(n_states, 16 if busy else 3 if self.memo else 2)
-
-    def _width(self, count: int, n_states: int) -> int:
-        """A lone model takes two lanes, unless full vectors are compiled already. On a long history, every one does."""
+    def _method(self, count: int, n_states: int, in_logs: bool) -> Method:
+        """A lone model takes two lanes, unless full vectors are compiled already. On a long history, all do."""
+        cells = n_states * len(self.data.values)
         if count > 1:
             self._populated.add(n_states)
-        roomy = n_states * len(self.data.values) * WIDTH <= _LANE_CELLS
-        return WIDTH if roomy and n_states in self._populated else 2
+        width = WIDTH if n_states in self._populated and cells * WIDTH <= _LANE_CELLS else 2
+        most = 0 if in_logs else 16 if width > 2 or cells > _BUSY_CELLS else 3 if self.memo else 2
+        return Method(recursions.compiled_states(n_states, most), width, in_logs, self.chain.n_inputs > 0)
+
+
+def _over_sequences(values: np.ndarray, script: Script) -> np.ndarray:
+    return values[:, 0] if values.shape[1] == 1 else script.keep(np.add.reduce, values, 1)
 
 
 def chain_for(family: Family, inputs: np.ndarray | None) -> Chain:
@@ -262,8 +268,10 @@ def chain_for(family: Family, inputs: np.ndarray | None) -> Chain:
 
 def needs_logs(models: Population) -> bool:
     """Whether rescaled probabilities could lose a path that matters."""
-    return bool(np.minimum.reduce(models.trans, None) < recursions.SAFE)
+    moves = models.trans.ravel()
+    return bool(moves[moves.argmin()] < recursions.SAFE)
 
 
 def _finite_or_impossible(loglik: np.ndarray) -> np.ndarray:
-    return np.where(loglik < LOG_ZERO / 2, -np.inf, loglik)
+    loglik[loglik < LOG_ZERO / 2] = -np.inf
+    return loglik

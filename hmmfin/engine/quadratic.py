@@ -13,7 +13,11 @@ import numpy as np
 from numba.extending import register_jitable
 
 from hmmfin.engine.compiling import Kernel, kernel
+from hmmfin.engine.population import Population
+from hmmfin.engine.script import Script
 
+NO_MASS = 1e-100
+_RIDGE = 1e-12  # of a state's weight, for regressors that are collinear on its rows
 _LOG_TWO_PI = math.log(2 * math.pi)
 _COMPLETE = np.ones((1, 1), dtype=bool)  # stands for the one pattern of rows that lack nothing
 
@@ -38,18 +42,23 @@ def _sweep(matrix: Any, k: int, first: int) -> float:
     return pivot
 
 
+def _shape(models: Population) -> tuple[int, ...]:
+    """For a kernel: where `mean` and `cov` begin in a model's values, 1 + regressors, and the columns."""
+    return models.column("mean"), models.column("cov"), *models.layout["mean"][1][2:]
+
+
 @register_jitable(error_model="numpy", _nrt=False)
-def _sweep_all(mean: Any, cov: Any, matrix: Any) -> float:
-    """Fill `matrix` with minus one component's quadratic form, and return log det(2 pi cov)."""
-    size, columns = mean.shape
+def _sweep_all(values: Any, shape: Any, component: int, matrix: Any) -> float:
+    """Fill `matrix` with minus the quadratic form of one model's component, and return log det(2 pi cov)."""
+    means, covs, size, columns = shape
     for j in range(size):
         for i in range(size):
             matrix[j, i] = 0.0
         for i in range(columns):
-            matrix[size + i, j] = matrix[j, size + i] = mean[j, i]
+            matrix[size + i, j] = matrix[j, size + i] = values[means + (component * size + j) * columns + i]
     for i in range(columns):
         for j in range(columns):
-            matrix[size + i, size + j] = cov[i, j]
+            matrix[size + i, size + j] = values[covs + (component * columns + i) * columns + j]
     log_scale = 0.0
     for i in range(columns):
         log_scale += math.log(_sweep(matrix, size + i, np.int64(0))) + _LOG_TWO_PI
@@ -71,46 +80,79 @@ def _leave_out(whole: Any, observed: Any, matrix: Any) -> float:
 
 @kernel
 def _quadratic_forms(complete: bool) -> Kernel:
-    def run(mean: Any, cov: Any, observed: Any, pairs: Any, work: Any, forms: Any, log_scales: Any) -> None:
-        outputs, whole, matrix = log_scales.shape[2], work[0], work[0 if complete else 1]
-        for component in range(len(mean)):
-            model, output = component // outputs, component % outputs
-            log_scale = _sweep_all(mean[component], cov[component], whole)
-            for pattern in range(len(observed)):
-                log_scales[model, pattern, output] = log_scale
-                if not complete:
-                    log_scales[model, pattern, output] += _leave_out(whole, observed[pattern], matrix)
-                for feature in range(pairs.shape[1]):
-                    i, j = pairs[0, feature], pairs[1, feature]
-                    forms[model, pattern, output, feature] = -matrix[i, j] if i == j else -matrix[i, j] - matrix[j, i]
+    def run(values: Any, shape: Any, observed: Any, pairs: Any, work: Any, forms: Any, peaks: Any) -> None:
+        whole, matrix = work[0], work[0 if complete else 1]
+        for model in range(len(values)):
+            for output in range(peaks.shape[2]):
+                log_scale = _sweep_all(values[model], shape, output, whole)
+                for pattern in range(len(observed)):
+                    change = 0.0 if complete else _leave_out(whole, observed[pattern], matrix)
+                    peak = peaks[model, pattern, output] = -(log_scale + change) / 2
+                    for feature in range(pairs.shape[1]):
+                        i, j = pairs[0, feature], pairs[1, feature]
+                        form = matrix[i, j] if i == j else matrix[i, j] + matrix[j, i]
+                        forms[model, pattern, output, feature] = form / 2 + (peak if feature == 0 else 0.0)
 
     return run
 
 
 def quadratic_forms(
-    mean: np.ndarray, cov: np.ndarray, observed: np.ndarray | None, pairs: np.ndarray
+    models: Population, observed: np.ndarray | None, pairs: np.ndarray, script: Script
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The squared Mahalanobis distance as coefficients of the `pairs`' products, and log det(2 pi cov).
+    """Each normal component's log density as coefficients of the `pairs`' products, and its value at the mean.
 
     They are (models, patterns, outputs, features) and (models, patterns, outputs), where `observed`
     (patterns, columns) marks the columns that each pattern has. The products of any other column must be zero.
     """
-    seen = _COMPLETE if observed is None else observed
-    log_scales = np.empty((len(mean), len(seen), mean.shape[1] * mean.shape[2]))
-    forms = np.empty((*log_scales.shape, pairs.shape[1]))
-    mean, cov, work = _by_component(mean, cov)
-    _quadratic_forms(observed is None)(mean, cov, seen, pairs, work, forms, log_scales)
-    return forms, log_scales
+    seen, shape = _COMPLETE if observed is None else observed, _shape(models)
+    peaks = np.empty((len(models), len(seen), math.prod(models.layout["mean"][1][:2])))
+    forms = np.empty((*peaks.shape, pairs.shape[1]))
+    script.do(_quadratic_forms(observed is None), models.values, shape, seen, pairs, _room(shape), forms, peaks)
+    return forms, peaks
+
+
+@kernel
+def _regress() -> Kernel:
+    def run(products: Any, values: Any, shape: Any, weights: Any) -> None:
+        means, covs, size, columns = shape
+        for number in range(len(products)):
+            model, component = divmod(number, len(products) // len(values))
+            matrix, weight = products[number], products[number, 0, 0] + NO_MASS
+            matrix[0, 0] = weights[number] = weight
+            for k in range(1, size):
+                matrix[k, k] += _RIDGE * weight
+            for k in range(size):
+                _sweep(matrix, k, np.int64(0))
+            for i in range(columns):
+                for k in range(size):
+                    values[model, means + (component * size + k) * columns + i] = matrix[k, size + i]
+                for j in range(columns):
+                    scatter = (matrix[size + i, size + j] + matrix[size + j, size + i]) / 2
+                    values[model, covs + (component * columns + i) * columns + j] = scatter / weight
+
+    return run
+
+
+def regress(products: np.ndarray, into: Population) -> np.ndarray:
+    """Set each component's `mean` and `cov` by least squares, and return the weight of its rows.
+
+    `products`, which are overwritten, are the weighted cross products of (1, regressors, values).
+    """
+    weights = np.empty(products.shape[:-2])
+    _regress()(products.reshape(-1, *products.shape[-2:]), into.values, _shape(into), weights.ravel())
+    return weights
 
 
 @kernel
 def _fill_in() -> Kernel:
-    def run(mean: Any, cov: Any, observed: Any, feature_of: Any, sums: Any, mass: Any, work: Any, filled: Any) -> None:
-        outputs, size, order = sums.shape[2], mean.shape[1], len(feature_of)
+    def run(
+        values: Any, shape: Any, observed: Any, feature_of: Any, sums: Any, mass: Any, work: Any, filled: Any
+    ) -> None:
+        outputs, size, order = sums.shape[2], shape[2], len(feature_of)
         whole, matrix, products = work[0], work[1], work[2]
         for component in range(len(filled)):
             model, output = component // outputs, component % outputs
-            _sweep_all(mean[component % len(mean)], cov[component % len(mean)], whole)
+            _sweep_all(values[model % len(values)], shape, output, whole)
             for pattern in range(len(observed)):
                 seen = observed[pattern]
                 _leave_out(whole, seen, matrix)
@@ -138,23 +180,22 @@ def _fill_in() -> Kernel:
 
 
 def filled_products(
-    mean: np.ndarray, cov: np.ndarray, observed: np.ndarray, feature_of: np.ndarray, sums: np.ndarray, mass: np.ndarray
+    models: Population, observed: np.ndarray, feature_of: np.ndarray, sums: np.ndarray, mass: np.ndarray
 ) -> np.ndarray:
     """Each component's expected cross products over all the patterns, given what each pattern has observed.
 
     `sums` is (models, patterns, outputs, features), and `mass` the rows behind each, for the conditional variances.
     """
     filled = np.zeros((len(sums) * sums.shape[2], *feature_of.shape))
-    mean, cov, work = _by_component(mean, cov)
-    _fill_in()(mean, cov, observed, feature_of, np.ascontiguousarray(sums), np.ascontiguousarray(mass), work, filled)
+    shape, totals = _shape(models), (np.ascontiguousarray(sums), np.ascontiguousarray(mass))
+    _fill_in()(models.values, shape, observed, feature_of, *totals, _room(shape), filled)
     return filled
 
 
-def _by_component(mean: np.ndarray, cov: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Both with one axis for models, states and components; and room for three matrices."""
-    size, columns = mean.shape[-2:]
-    work = np.empty((3, size + columns, size + columns))
-    return mean.ravel().reshape(-1, size, columns), cov.ravel().reshape(-1, columns, columns), work
+def _room(shape: tuple[int, ...]) -> np.ndarray:
+    """For three matrices."""
+    order = shape[2] + shape[3]
+    return np.empty((3, order, order))
 
 
 @kernel

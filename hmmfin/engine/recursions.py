@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.engine.lanes import LOG_ZERO, lanewise, log, log_add, maximum, scratch, splat, view
+from hmmfin.engine.lanes import LOG_ZERO, lanewise, log, log_add, maximum, minimum, scratch, splat, view
 
 MAX_STATES = 32
 SAFE = 1e-13
@@ -127,7 +127,7 @@ def backward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
                 twice = 0.5 if (bounds[s + 1] - bounds[s]) % 2 == 0 else 0.0
                 for j in range(n):
                     beta[j] = one
-                    weight[middle * n + j] = to_probability(weight[middle * n + j])
+                    weight[middle * n + j] = minimum(to_probability(weight[middle * n + j]), 1.0)
                 for cell in range(n * n):
                     used[cell] = 0.0
                     if twice:
@@ -151,7 +151,7 @@ def backward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
                                 else:
                                     used[i * n + j] += to_probability(times(before, ahead[j]))
                         beta[i] = leaving
-                        weight[row - n + i] = to_probability(times(before, leaving))
+                        weight[row - n + i] = minimum(to_probability(times(before, leaving)), 1.0)
 
                 for cell in range(0 if driven else n * n):
                     spare[cell] = used[cell] + _other_half(used[cell % n * n + cell // n])
@@ -193,15 +193,17 @@ def viterbi(states: int, driven: bool) -> Kernel:
             for j in range(n):
                 state = j if b[j * stride + stop - 1] > b[state * stride + stop - 1] else state
             joint[s], path[stop - 1] = b[state * stride + stop - 1], state
+            # Finding each step again is quicker than keeping them all, since a path nearly always stays.
+            # Unsigned indices skip a check.
             for t in range(stop - 2, first - 1, -1):
-                # Finding each step again is quicker than keeping them all, since a path nearly always stays.
-                # Unsigned indices skip a check.
                 into = state * apart + (t + 1 if driven else 0)
-                best_total = b[np.uint64(state * stride + t)] + a[np.uint64(into + state * n * apart)]
+                staying = best_total = b[np.uint64(state * stride + t)] + a[np.uint64(into + state * n * apart)]
                 for i in range(n):
-                    total = b[np.uint64(i * stride + t)] + a[np.uint64(into + i * n * apart)]
-                    if total > best_total:
-                        state, best_total = i, total
+                    best_total = max(best_total, b[np.uint64(i * stride + t)] + a[np.uint64(into + i * n * apart)])
+                if best_total > staying:
+                    state = 0
+                    while b[np.uint64(state * stride + t)] + a[np.uint64(into + state * n * apart)] < best_total:
+                        state += 1
                 path[np.uint64(t)] = state
 
     return run

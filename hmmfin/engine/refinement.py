@@ -6,8 +6,9 @@ import numpy as np
 from hmmlearn.base import BaseHMM, ConvergenceMonitor
 
 from hmmfin.engine.em import Ascent, EMResult
-from hmmfin.engine.population import Population, normalised
+from hmmfin.engine.population import Population
 from hmmfin.engine.problem import Problem, needs_logs
+from hmmfin.engine.script import Script
 
 
 class _Monitor(ConvergenceMonitor):
@@ -50,7 +51,8 @@ class FamilyHMM(BaseHMM):
         """The engine's models are always normalised."""
 
     def _estep_begin(self) -> None:
-        self._lattice, self._shift = self.problem.log_densities(self.model), 0.0
+        self._script = Script()
+        self._lattice, self._shift = self.problem.log_densities(self.model, self._script), 0.0
         if self.implementation == "scaling":  # unshifted, an outlier's densities would all underflow
             shift = np.maximum.reduce(list(self._lattice.T))
             self._lattice, self._shift = np.exp(np.maximum(self._lattice - shift[:, None], -300)), shift.sum()
@@ -83,14 +85,16 @@ class FamilyHMM(BaseHMM):
 
     def _do_mstep(self, stats: Any) -> None:
         family, design, model = self.problem.family, self.problem.design, self.model
-        sums = family.statistics(self._posterior, design, self.problem.work)
-        parts = family.maximise(model, sums, design)
+        sums, successor = family.statistics(self._posterior, design, self._script), model.copy()
+        occupancy = self.problem.occupancy(model, sums, self._script)
+        family.maximise(model, sums, design, successor)
         self.params = "s"  # its normalising of the transitions is deprecated by NumPy 2.5, and has no floor
         super()._do_mstep(stats)
         self.params = "st"
-        parts["start"] = normalised(self.startprob_, model.start)
-        parts["trans"] = normalised(stats["trans"], model.trans)
-        self.ascent.advance(np.array([self._objective]), model.successors(parts), self.problem.occupancy(model, sums))
+        for name, counts in (("start", self.startprob_), ("trans", stats["trans"])):
+            getattr(successor, name)[0] = counts
+            successor.normalise(name, model)
+        self.ascent.advance(np.array([self._objective]), successor, occupancy)
         self._move_to(self.ascent.points or self.ascent.result.models)
 
 

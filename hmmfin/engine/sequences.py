@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import Self
 
 import numpy as np
@@ -39,7 +40,7 @@ class Sequences:
     def complete(self) -> bool:
         """Whether no value or regressor is missing."""
         parts = [self.values] if self.regressors is None else [self.values, self.regressors]
-        return not any(math.isnan(np.minimum.reduce(part, None, initial=0.0)) for part in parts)
+        return not any(part.size and math.isnan(part.flat[part.argmax()]) for part in parts)  # argmax stops at a NaN
 
     @cached_property
     def positions(self) -> np.ndarray:
@@ -49,9 +50,7 @@ class Sequences:
     @cached_property
     def folded(self) -> np.ndarray:
         """The bounds of the sequences if each ended at its middle row."""
-        lengths = np.zeros(len(self.bounds), dtype=np.int64)
-        lengths[1:] = (self.bounds[1:] - self.bounds[:-1]) // 2 + 1
-        return lengths.cumsum()
+        return np.array([0, *accumulate((stop - first) // 2 + 1 for first, stop in pairwise(self.bounds.tolist()))])
 
     @cached_property
     def halves(self) -> np.ndarray:
@@ -62,6 +61,8 @@ class Sequences:
     @cached_property
     def n_observed(self) -> float:
         """Rows with an observation, each counted by its sequence's weight; a group counts as one sequence."""
+        if self.complete and not self.weighted:
+            return float(len(self.values))
         rows = np.add.reduceat(~np.isnan(self.values).all(1), self.bounds[:-1], dtype=float)
         if self.groups is not None:
             return float(rows @ (1 / np.bincount(self.groups)[self.groups]))

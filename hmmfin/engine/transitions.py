@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from hmmfin.engine.blocks import Arrays, Workspace
 from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.design import Design, pair_products, softmax
 from hmmfin.engine.lanes import MANY, splat, windows
 from hmmfin.engine.population import SMALLEST_PROBABILITY, Population, logarithm, normalised
 from hmmfin.engine.recursions import SAFE
+from hmmfin.engine.script import Arrays, Script
 
 SLOPE_PRECISION = 0.01  # of a normal prior on slopes of standardised inputs; keeps them finite when a move is rare
 _LARGEST_STEP = 2.0  # in a logit, at inputs two deviations out
@@ -48,22 +48,26 @@ class Chain:
         """The regime of each hidden state."""
         return np.arange(n_states)
 
-    def table(self, hidden: Population) -> np.ndarray:
+    def table(self, hidden: Population, script: Script) -> np.ndarray:
         """What `moves` needs, with the model as first axis."""
-        return np.ascontiguousarray(hidden.trans)
+        return hidden.trans
 
-    def moves(self, table: np.ndarray, n_states: int, work: Workspace) -> np.ndarray:
+    def moves(self, table: np.ndarray, n_states: int, script: Script) -> np.ndarray:
         """The transition probabilities of one block of models, as the recursions take them."""
         return table
 
-    def statistics(self, flows: np.ndarray, moves: np.ndarray, bounds: np.ndarray, by_sequence: bool) -> Arrays:
-        """From what the backward pass found of the `moves`. It may overwrite both."""
+    def statistics(
+        self, flows: np.ndarray, moves: np.ndarray, bounds: np.ndarray, apart: bool, script: Script
+    ) -> Arrays:
+        """From what the backward pass found of the `moves`, with the sequences `apart` or not. It overwrites both."""
         return {"flows": flows}
 
-    def maximise(self, models: Population, stats: Arrays) -> Arrays:
+    def maximise(self, models: Population, stats: Arrays, into: Population) -> None:
         """The M-step."""
-        trans = normalised(stats["flows"] * models.trans, models.trans)
-        return {"start": normalised(stats["first"], models.start), "trans": trans}
+        into.start[...] = stats["first"]
+        into.normalise("start", models)
+        np.multiply(stats["flows"], models.trans, into.trans)
+        into.normalise("trans", models)
 
     def gradient(self, models: Population, stats: Arrays) -> Arrays:
         """The log-likelihood's derivative by each parameter, with every entry taken as free."""
@@ -115,24 +119,26 @@ class Driven(Chain):
     def repair(self, models: Population) -> None:
         models.slope[...] -= np.einsum("piik->pik", models.slope)[:, :, None].copy()
 
-    def table(self, hidden: Population) -> np.ndarray:
-        logits = np.concatenate([logarithm(hidden.trans)[..., None], hidden.slope], axis=-1)
+    def table(self, hidden: Population, script: Script) -> np.ndarray:
+        logits = script.keep(np.concatenate, [script.keep(logarithm, hidden.trans)[..., None], hidden.slope], -1)
         return logits.reshape(len(hidden), 1, hidden.n_states**2, -1)
 
-    def moves(self, table: np.ndarray, n_states: int, work: Workspace) -> np.ndarray:
-        moves = self.linear.project(table, work, "moves")
-        totals = work.buffer("totals", (len(moves), n_states, moves.shape[2]))
-        softmax(moves.reshape(-1, *totals.shape[1:]), self.linear.n_rows, SAFE, totals)
-        moves[..., self.linear.n_rows :] = 0.0
+    def moves(self, table: np.ndarray, n_states: int, script: Script) -> np.ndarray:
+        moves = self.linear.project(table, script, "moves")
+        totals = script.buffer("totals", (len(moves), n_states, moves.shape[2]))
+        softmax(moves.reshape(-1, *totals.shape[1:]), self.linear.n_rows, SAFE, totals, script)
+        script.do(moves[..., self.linear.n_rows :].fill, 0.0)
         return moves
 
-    def statistics(self, flows: np.ndarray, moves: np.ndarray, bounds: np.ndarray, by_sequence: bool) -> Arrays:
-        flows[..., bounds[:-1]] = 0.0  # no move leads into a first row
-        _by_logits()(flows, moves, math.isqrt(moves.shape[1]), self.linear.n_rows)
-        linear, quadratic = (d.by_sequence(bounds) if by_sequence else d for d in (self.linear, self.quadratic))
-        return {"logits": linear.accumulate(flows), "curvature": quadratic.accumulate(moves)}
+    def statistics(
+        self, flows: np.ndarray, moves: np.ndarray, bounds: np.ndarray, apart: bool, script: Script
+    ) -> Arrays:
+        script.do(flows.__setitem__, (..., bounds[:-1]), 0.0)  # no move leads into a first row
+        script.do(_by_logits(), flows, moves, math.isqrt(moves.shape[1]), self.linear.n_rows)
+        linear, quadratic = (d.by_sequence(bounds) if apart else d for d in (self.linear, self.quadratic))
+        return {"logits": linear.accumulate(flows, script), "curvature": quadratic.accumulate(moves, script)}
 
-    def maximise(self, models: Population, stats: Arrays) -> Arrays:
+    def maximise(self, models: Population, stats: Arrays, into: Population) -> None:
         """One Newton step on each move's logit. Twice these blocks bound the whole Hessian, so they ascend together."""
         size, shape = 1 + self.n_inputs, models.trans.shape
         free = (models.trans > 0) & ~np.eye(models.n_states, dtype=bool)
@@ -144,11 +150,8 @@ class Driven(Chain):
         step = np.linalg.solve(curvature, gradient[..., None])[..., 0] * free[..., None]
         reach = np.abs(step[..., :1]) + 2 * np.linalg.norm(step[..., 1:], axis=-1, keepdims=True)
         step /= np.maximum(reach / _LARGEST_STEP, 1.0)
-        return {
-            "start": normalised(stats["first"], models.start),
-            "trans": normalised(models.trans * np.exp(step[..., 0]), models.trans > 0),
-            "slope": models.slope + step[..., 1:],
-        }
+        into.slope[...] = models.slope + step[..., 1:]
+        super().maximise(models, stats | {"flows": np.exp(step[..., 0])}, into)
 
     def gradient(self, models: Population, stats: Arrays) -> Arrays:
         logits = stats["logits"].reshape(-1, *models.trans.shape[1:], 1 + self.n_inputs) * (models.trans > 0)[..., None]
@@ -162,8 +165,8 @@ class Driven(Chain):
         gradient.slope[...] -= SLOPE_PRECISION * models.slope
 
     def matrices(self, model: Population) -> np.ndarray:
-        n = model.n_states
-        moves = self.moves(self.table(model), n, Workspace())
+        n, script = model.n_states, Script()
+        moves = self.moves(self.table(model, script), n, script)
         return moves[0, :, : self.linear.n_rows].T.reshape(-1, n, n) * (model.trans[0] > 0)
 
     def average(self, model: Population, posterior: np.ndarray) -> np.ndarray:
@@ -211,7 +214,7 @@ def is_irreducible(trans: np.ndarray) -> bool:
 def stationary(trans: np.ndarray) -> np.ndarray:
     """The long-run distribution of an irreducible chain (or of each of several)."""
     n = trans.shape[-1]
-    return normalised(np.linalg.solve(np.swapaxes(np.eye(n) - trans + 1, -1, -2), np.ones(n)))
+    return normalised(np.linalg.solve((np.eye(n) - trans + 1).mT, np.ones(n))) if n > 1 else trans[..., 0]
 
 
 def through_start(trans: np.ndarray, by_start: np.ndarray) -> np.ndarray:

@@ -86,6 +86,6 @@ def _chain(model: RegimeHMM, shocks: np.ndarray, n_dates: int) -> Outlook:
 
 def _components(model: RegimeHMM) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     fitted = model.fitted_
-    parts, count = fitted.components(), model.n_features_in_
+    parts, count = fitted.components, model.n_features_in_
     shares = (fitted.share[:, None] * parts.weights).ravel()
     return shares, parts.mean.reshape(-1, count), parts.scale.reshape(-1, count, count), np.full(len(shares), parts.dof)

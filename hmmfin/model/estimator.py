@@ -1,5 +1,6 @@
 """`RegimeHMM`'s methods. Each checks and labels; the work is done on the values that a fit leaves."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import replace
 from html import escape
@@ -347,7 +348,7 @@ class RegimeHMM(ModelSettings, FittedAttributes, WarmStart, Saveable, BaseEstima
         """
         if y is not None:
             refuse_lengths(y, self._fit.encoding.read(X))
-        return float(self.score_sequences(X, exog=exog, transition_exog=transition_exog).sum())
+        return math.fsum(self.score_sequences(X, exog=exog, transition_exog=transition_exog).tolist())
 
     @_described
     def score_sequences(self, X: Data, *, exog: Data | None = None, transition_exog: Data | None = None) -> np.ndarray:

@@ -110,6 +110,7 @@ class Fitted:
             return self.model[0]
         return self.model.replace(mean=self._terms(self.model.mean), cov=self.model.cov * self.encoding.values.squares)
 
+    @cached_property
     def components(self) -> Components:
         """Each state as a mixture of Student-t regressions, in the data's units."""
         found = self.continuous.components(self.model)
@@ -117,7 +118,7 @@ class Fitted:
 
     def coefficients(self) -> np.ndarray:
         """(states, 1 + regressors, columns) in the data's units: intercepts, lags, then `exog`."""
-        found = self.components()
+        found = self.components
         return (found.weights[..., None, None] * found.mean).sum(1)
 
     def logits(self) -> np.ndarray:

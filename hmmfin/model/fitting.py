@@ -102,31 +102,40 @@ def _described(encoding: Encoding, rows: Rows, problem: Problem, model: Populati
     posterior = problem.smoothed(model)
     transitions = problem.chain.average(model, posterior)
     if problem.data.n_sequences == 1 and is_irreducible(transitions):
-        model = model.replace(start=stationary(transitions)[None])
+        model = model.copy()
+        model.start[0] = stationary(transitions)
     row_means, series = None, SeriesMemory.of(rows.index, encoding.identifying_column(rows))
-    if problem.family.support == "real":
+    held = np.add.reduce(posterior)
+    if problem.data.complete and problem.family.support == "real":
+        row_means = posterior.T @ rows.values / (held[:, None] + 1e-300)
+    elif problem.family.support == "real":
         seen = ~np.isnan(rows.values)
         row_means = posterior.T @ np.where(seen, rows.values, 0.0) / (posterior.T @ seen.astype(float) + 1e-300)
-    share = np.ones(len(posterior)) @ posterior / len(posterior)
+    share = held / len(posterior)
     names = tuple(f"state {k}" for k in range(model.n_states))
     return Fitted(encoding, problem.family, model, names, share, transitions, row_means, series)
 
 
 def _in_order(fitted: Fitted, settings: ModelSettings) -> Fitted:
     """With the states in rising order of the first column's volatility or mean, and named for it."""
-    encoding, means = fitted.encoding, fitted.averages()[:, 0]
+    encoding, count = fitted.encoding, fitted.model.n_states
+    if count == 1:
+        return replace(fitted, names=calls.names(1))
     deviations = np.sqrt(fitted.family.moments(fitted.model)[1][:, 0, 0]) * encoding.values.scale[0]
-    by = "mean" if np.ptp(deviations) <= 1e-9 * deviations.max() else settings.order_by
+    by = "mean" if min(deviations) >= (1 - 1e-9) * max(deviations) else settings.order_by
     if by is None:
         # A regression's regimes are of its slopes, and those of a level may turn out to be of its volatility.
-        distinct = settings.values == "levels" or np.ptp(means) > _DISTINCT_LEVELS * deviations.mean()
-        of_level = encoding.holds[0] == "levels" and not encoding.exog and distinct
+        of_level = encoding.holds[0] == "levels" and not encoding.exog
+        if of_level and settings.values != "levels":
+            of_level = np.ptp(fitted.averages()[:, 0]) > _DISTINCT_LEVELS * deviations.mean()
         by = "mean" if of_level or len(encoding.alphabet or ()) == 2 else "volatility"
-    order = np.argsort(means if by == "mean" else deviations, kind="stable")
+    order = (fitted.averages()[:, 0] if by == "mean" else deviations).argsort(kind="stable")
+    if order.tolist() == list(range(count)):
+        return replace(fitted, names=calls.names(count, by))
     return replace(
         fitted,
         model=fitted.model.take_states(order),
-        names=calls.names(len(order), by),
+        names=calls.names(count, by),
         share=fitted.share[order],
         transitions=fitted.transitions[order][:, order],
         row_means=None if fitted.row_means is None else fitted.row_means[order],

@@ -58,7 +58,7 @@ class Standpoint:
         An outlook adds up its bars. With `levels` they are the changes after the first, so that the sum is the level.
         """
         hidden, (probabilities, moves) = self.fitted.unfolded, self._chain()
-        shares, terms, spread, dof = hidden.components()
+        shares, terms, spread, dof = hidden.components
         state, shares = np.arange(len(shares)).repeat(shares.shape[1]), shares.ravel()
         terms, spread = terms.reshape(len(state), -1, len(weights)), spread.reshape(len(state), len(weights), -1)
         feedback = None
@@ -97,7 +97,7 @@ class Standpoint:
         first = moves[:n_dates]
         # From an earlier date the inputs that followed were unknown, so its own are held.
         later = moves[None, 1:] if n_dates == 1 and len(moves) > 1 else first[:, None]
-        return (self.filtered[:, :, None] * first).sum(axis=1), later
+        return np.einsum("dk,dkj->dj", self.filtered, first), later
 
     def _lags(self) -> np.ndarray:
         """(dates, lags x columns) for the bar after each date. What is missing counts as average."""

@@ -27,7 +27,11 @@ class Criteria:
         """What needs no further fitting."""
         model, data = best.model, self.problem.data
         loglik = best.objective - float(np.sum(self.problem.log_prior(model)))
-        path, joint = self.problem.viterbi(model)
+        along_path, shortest = loglik, np.inf
+        if model.n_states > 1:
+            path, joint = self.problem.viterbi(model)
+            along_path = float(data.weigh(joint[:, None])[0][0])
+            shortest = float(self.problem.chain.durations(model, path).min())
         size = self.space.n_parameters(model)
         price = size * self._bic_price
         return {
@@ -35,9 +39,9 @@ class Criteria:
             "n_parameters": size,
             "oehs": np.nan,
             "bic": price - 2 * loglik,
-            "icl": price - 2 * float(data.weigh(joint[:, None])[0][0]),
+            "icl": price - 2 * along_path,
             "aic": 2 * size - 2 * loglik,
-            "shortest_duration": float(self.problem.chain.durations(model, path).min()),
+            "shortest_duration": shortest,
             "degenerate": not best.sound,
         }
 

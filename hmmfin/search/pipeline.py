@@ -1,5 +1,6 @@
 """A whole fit: starts, the search, the choice of a count, and hmmlearn's Baum-Welch on the chosen model."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -133,14 +134,14 @@ class Pipeline:
         outcome = self._search.run(task)
         unspent = (budget - (explored.passes - began)) // len(counts)
         self._history += outcome.logbook
-        evolved = float(np.nan_to_num(outcome.logbook[-1]["best"] - outcome.logbook[0]["best"]))
+        evolved = outcome.logbook[-1]["best"] - outcome.logbook[0]["best"]
         for n in counts:
             survivors = [one for one in outcome.survivors if one.model.n_states == n]
             allowed, began = min(self.max_passes, for_finishing[n] + unspent), self.space.passes
             best = self._settle(survivors, allowed * 3 // 4, task.threshold)
             others = [one.model for one in survivors[1:] if one.shape == best.shape]
             settled = _gain(survivors[0], best) if explored.problem is self.space.problem else 0.0
-            gains = {"evolution": evolved, "engine": settled, "hmmlearn": 0.0}
+            gains = {"evolution": evolved if math.isfinite(evolved) else 0.0, "engine": settled, "hmmlearn": 0.0}
             self._candidates[n] = _Candidate(best, others, gains, allowed - (self.space.passes - began))
             self._table[n] = self._criteria.scores(best)
             if held_out:
@@ -187,7 +188,7 @@ class Pipeline:
 
 
 def _gain(before: Individual, after: Individual) -> float:
-    return after.objective - before.objective if np.isfinite(before.objective) else 0.0
+    return after.objective - before.objective if math.isfinite(before.objective) else 0.0
 
 
 def _thinned(space: Space) -> Problem:

@@ -10,7 +10,6 @@ from deap import base
 from hmmfin.engine import EMResult, Population, Problem, Rival, baum_welch
 from hmmfin.engine.em import NO_RIVAL
 from hmmfin.engine.families import Family
-from hmmfin.engine.population import normalised
 from hmmfin.search.topology import Topology
 
 SAME_OPTIMUM = 0.1  # nats between two fits of what is taken for one optimum
@@ -41,9 +40,9 @@ class Individual:
     def shape(self) -> tuple[int, int]:
         return self.model.shape
 
-    @property
+    @cached_property
     def sound(self) -> bool:
-        return not self.degenerate.any()
+        return not self.fitness.values[0]
 
 
 @dataclass
@@ -69,8 +68,15 @@ class Space:
 
     def repaired(self, models: Population) -> Population:
         """Valid models within the topology, changed in place."""
-        models.start[...] = normalised(models.start, self.topology.starts(models.n_states))
-        models.trans[...] = normalised(models.trans, self.topology.moves(models.n_states))
+        allowed = None
+        if not self.topology.ergodic:
+            allowed = models[0]
+            allowed.start[0], allowed.trans[0] = (
+                self.topology.starts(models.n_states),
+                self.topology.moves(models.n_states),
+            )
+        models.normalise("start", allowed)
+        models.normalise("trans", allowed)
         self.problem.chain.repair(models)
         self.problem.family.repair(models)
         return models
@@ -108,9 +114,8 @@ class Space:
         if not self.thin_states_only:
             degenerate |= family.collapsed(models, result.occupancy)
         price = self.n_parameters(models) * np.log(max(rows, 1)) / 2 if self.penalised else 0.0
+        facts = zip(objective.tolist(), result.occupancy, degenerate, result.converged.tolist())
         return [
-            Individual(result.models[k], value, held, flaws, done, Fitness((int(flaws.sum()), value - price)))
-            for k, (value, held, flaws, done) in enumerate(
-                zip(objective.tolist(), result.occupancy, degenerate, result.converged.tolist())
-            )
+            Individual(models[k], value, held, flaws, done, Fitness((np.count_nonzero(flaws), value - price)))
+            for k, (value, held, flaws, done) in enumerate(facts)
         ]

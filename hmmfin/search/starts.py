@@ -92,13 +92,15 @@ class Starts:
         values = self.data.values
         if self.family.support == "symbols":
             values = np.column_stack([values, self.rng.normal(size=(self.design.n_patterns, 3))[self.design.pattern]])
-        seen = ~np.isnan(values)
-        values = np.where(seen, values, 0.0)
-        values = (values - values.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)) * seen
+        if self.data.complete:
+            values = values - np.add.reduce(values) / len(values)
+        else:
+            seen = ~np.isnan(values)
+            values = np.where(seen, values - np.nansum(values, axis=0) / np.maximum(seen.sum(axis=0), 1), 0.0)
         if self.data.regressors is not None:
             regressors = np.nan_to_num(self.data.regressors)
             values = values - regressors @ np.linalg.lstsq(regressors, values)[0]
-        return values / (values.std(axis=0) + 1e-300)
+        return values / (np.sqrt(np.vecdot(values.T, values.T) / len(values)) + 1e-300)
 
     @cached_property
     def _signals(self) -> np.ndarray:
@@ -120,7 +122,7 @@ class Starts:
         return np.add.reduce(signal >= cuts[:, None], dtype=np.int8).astype(int)
 
     def _by_volatility(self, n: int) -> np.ndarray:
-        return self._cut(self._sizes, np.linspace(2, 1, n), 20)
+        return self._cut(self._sizes, 2 - np.arange(n) / (n - 1), 20)
 
     def _by_level(self, n: int) -> np.ndarray:
         axis = np.linalg.eigh(self._values.T @ self._values)[1][:, -1]
@@ -139,7 +141,7 @@ class Starts:
 
     def _at_random(self, n: int) -> np.ndarray:
         if n == 1:
-            return np.zeros(len(self._values), dtype=int)
+            return np.zeros(self.design.n_rows, dtype=int)
         if self.space.topology.ordered:
             return self._by_time(n, 0.6)
         signals, window = self._signals, int(self.rng.choice(_WINDOWS))
@@ -164,8 +166,9 @@ class Starts:
         blank = self.blank(count, n_states, n_components)
         steps = (owner * n_states + states[:, :-1]) * n_states + states[:, 1:]
         moves = np.bincount(steps.ravel(), minlength=blank.trans.size).reshape(blank.trans.shape) + 0.1
-        trans = 0.98 * moves / moves.sum(-1, keepdims=True) + 0.02 / n_states
-        return self.space.repaired(blank.replace(trans=trans, **self.family.estimate(blank, sums, self.design)))
+        blank.trans[...] = 0.98 * moves / moves.sum(-1, keepdims=True) + 0.02 / n_states
+        self.family.estimate(blank, sums, self.design, into=blank)
+        return self.space.repaired(blank)
 
 
 def _smoothed(signals: np.ndarray, window: int) -> np.ndarray:

@@ -3,7 +3,6 @@ import pytest
 
 from hmmfin.engine import Population
 from hmmfin.engine.families import Categorical, Gaussian, GaussianMixture, Poisson, Student
-from hmmfin.engine.population import normalised
 
 
 def _random_case(kind, seed, n_states=2, rows=40, count=1, columns=2, covariance="full", regressors=0, mask=None):
@@ -13,7 +12,7 @@ def _random_case(kind, seed, n_states=2, rows=40, count=1, columns=2, covariance
     mask = np.ones((n_states, n_states), dtype=bool) if mask is None else mask
     parts = {
         "start": rng.dirichlet(np.ones(n_states), count),
-        "trans": normalised(rng.random((*shape, n_states)), mask),
+        "trans": (weights := rng.random((*shape, n_states)) * mask) / weights.sum(-1, keepdims=True),
     }
     if kind == "categorical":
         models = Population.of(symbols=rng.dirichlet(np.ones(3), shape), **parts)

@@ -3,7 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from hmmfin.engine import Population
 from hmmfin.engine.quadratic import exceeds, filled_products, quadratic_forms
+from hmmfin.engine.script import Script
 
 
 @given(seed=st.integers(0, 10**6), columns=st.integers(1, 6), regressors=st.integers(0, 2))
@@ -13,12 +15,12 @@ def test_distances_and_filled_products_are_those_of_the_conditional_normal(seed,
     cov, known, values = root @ root.T, np.append(1, rng.normal(size=regressors)), rng.normal(size=columns)
     seen = (rng.random(columns) < 0.5) | (np.arange(columns) == rng.integers(columns))
     row = np.append(known, values * seen)
-    pairs, parts = np.array(np.triu_indices(len(row))), (mean[None, None, None], cov[None, None, None], seen[None])
+    pairs, parts = np.array(np.triu_indices(len(row))), (Population.single(mean=[[mean]], cov=[[cov]]), seen[None])
     features, residual, block = row[pairs].prod(0), (values - known @ mean)[seen], cov[np.ix_(seen, seen)]
 
-    forms, log_scales = quadratic_forms(*parts, pairs)
-    assert_allclose(forms @ features, residual @ np.linalg.solve(block, residual), atol=1e-7)
-    assert_allclose(log_scales, np.linalg.slogdet(2 * np.pi * block)[1], atol=1e-9)
+    forms, peaks = quadratic_forms(*parts, pairs, Script())
+    assert_allclose(forms @ features - peaks, -residual @ np.linalg.solve(block, residual) / 2, atol=1e-7)
+    assert_allclose(peaks, -np.linalg.slogdet(2 * np.pi * block)[1] / 2, atol=1e-9)
 
     feature_of = np.zeros((len(row), len(row)), dtype=int)
     feature_of[*pairs] = feature_of[*pairs[::-1]] = np.arange(len(features))

@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
-from hmmfin.engine.blocks import Arrays, Workspace
 from hmmfin.engine.design import Design
 from hmmfin.engine.families.restrictions import Restrictions
 from hmmfin.engine.population import Population
+from hmmfin.engine.script import Arrays, Script
 from hmmfin.engine.sequences import Sequences
 
 Draws = tuple[np.ndarray, np.ndarray]
@@ -41,7 +41,8 @@ class Quantity(NamedTuple):
 class Family(ABC):
     """A family whose log density is linear in the features of a row needs only the abstract methods.
 
-    Its parameters have the model as first axis and the state as second, unless all states share them.
+    Its parameters have the model as first axis and the state as second, unless all states share them. A method that is
+    given a `script` does through it whatever depends on their values.
     """
 
     title: ClassVar[str]
@@ -72,24 +73,24 @@ class Family(ABC):
         """Valid parameters that have seen no data."""
 
     @abstractmethod
-    def tables(self, models: Population, design: Design) -> Arrays:
+    def tables(self, models: Population, design: Design, script: Script) -> Arrays:
         """What `log_density` needs: at least `coefficients` (models, patterns, outputs, features)."""
 
-    def log_density(self, block: Arrays, design: Design, work: Workspace) -> np.ndarray:
+    def log_density(self, block: Arrays, design: Design, script: Script) -> np.ndarray:
         """(models, states, padded rows) for one block of tables; 0 for a missing row."""
-        return design.project(block["coefficients"], work, "density")
+        return design.project(block["coefficients"], script, "density")
 
-    def statistics(self, posterior: np.ndarray, design: Design, work: Workspace) -> Arrays:
+    def statistics(self, posterior: np.ndarray, design: Design, script: Script) -> Arrays:
         """For the block last given to `log_density`: at least `sums` (models, patterns, outputs, features)."""
-        return {"sums": design.accumulate(posterior)}
+        return {"sums": design.accumulate(posterior, script)}
 
     @abstractmethod
-    def estimate(self, models: Population, sums: np.ndarray, design: Design) -> Arrays:
-        """The parameters that best fit weighted sums of the features."""
+    def estimate(self, models: Population, sums: np.ndarray, design: Design, into: Population) -> None:
+        """Write `into` a population like the `models` the parameters that best fit weighted sums of the features."""
 
-    def maximise(self, models: Population, stats: Arrays, design: Design) -> Arrays:
-        """The M-step."""
-        return self.estimate(models, stats["sums"], design)
+    def maximise(self, models: Population, stats: Arrays, design: Design, into: Population) -> None:
+        """The M-step, which may overwrite `stats`."""
+        self.estimate(models, stats["sums"], design, into)
 
     @abstractmethod
     def gradient(self, models: Population, stats: Arrays, design: Design) -> Arrays:

@@ -6,10 +6,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from hmmfin.engine.blocks import Arrays
 from hmmfin.engine.design import Design, blank_features
 from hmmfin.engine.families.base import FEWEST_EVENTS, Discrete, Draws, Quantity, Ranges, Specification, draw
-from hmmfin.engine.population import Population, logarithm, normalised
+from hmmfin.engine.population import Population, logarithm
+from hmmfin.engine.script import Arrays, Script
 from hmmfin.engine.sequences import Sequences
 
 
@@ -42,17 +42,18 @@ class Categorical(Discrete):
     def blank(self, count: int, n_states: int, n_components: int) -> Arrays:
         return {"symbols": np.full((count, n_states, self.n_symbols), 1 / self.n_symbols)}
 
-    def tables(self, models: Population, design: Design) -> Arrays:
-        return {"coefficients": logarithm(models.symbols).mT[..., None]}
+    def tables(self, models: Population, design: Design, script: Script) -> Arrays:
+        return {"coefficients": script.keep(logarithm, models.symbols.mT[..., None])}
 
-    def estimate(self, models: Population, sums: np.ndarray, design: Design) -> Arrays:
-        return {"symbols": normalised(sums[..., 0].mT + self.pseudo_count)}
+    def estimate(self, models: Population, sums: np.ndarray, design: Design, into: Population) -> None:
+        into.symbols[...] = sums[..., 0].mT + self.pseudo_count
+        into.normalise("symbols")
 
     def gradient(self, models: Population, stats: Arrays, design: Design) -> Arrays:
         return {"symbols": stats["sums"][..., 0].mT / np.maximum(models.symbols, 1e-300)}
 
     def repair(self, models: Population) -> None:
-        models.symbols[...] = normalised(models.symbols)
+        models.normalise("symbols")
 
     def log_prior(self, models: Population) -> np.ndarray:
         return self.pseudo_count * logarithm(models.symbols * self.n_symbols).sum((1, 2))

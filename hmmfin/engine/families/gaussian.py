@@ -11,16 +11,15 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from hmmfin.engine.blocks import Arrays
 from hmmfin.engine.design import Design, pair_products
 from hmmfin.engine.expansion import Expanded, unchanged
 from hmmfin.engine.families.base import HUGE, Draws, Family, Quantity, Ranges, Specification
 from hmmfin.engine.families.restrictions import Restrictions
 from hmmfin.engine.population import Population
-from hmmfin.engine.quadratic import exceeds, filled_products, quadratic_forms
+from hmmfin.engine.quadratic import NO_MASS, exceeds, filled_products, quadratic_forms, regress
+from hmmfin.engine.script import Arrays, Script
 from hmmfin.engine.sequences import Sequences
 
-_NO_MASS = 1e-100
 _HEADROOM = 1.01  # times the floor; a covariance below that rests on it
 
 
@@ -98,10 +97,8 @@ class Gaussian(Family):
         mean = np.zeros((*shape, 1 + self.n_regressors, len(self.floor)))
         return {"mean": mean, "cov": np.full((*shape, *self.floor.shape), self._identity)}
 
-    def tables(self, models: Population, design: Design) -> Arrays:
-        forms, log_scales = quadratic_forms(models.mean, models.cov, design.observed, self._pairs)
-        forms[..., 0] += log_scales
-        return {"coefficients": -0.5 * forms}
+    def tables(self, models: Population, design: Design, script: Script) -> Arrays:
+        return {"coefficients": quadratic_forms(models, design.observed, self._pairs, script)[0]}
 
     def _products(self, models: Population, sums: np.ndarray, design: Design, mass: np.ndarray | None) -> np.ndarray:
         """Each hidden component's expected cross products of (1, regressors, values), missing values filled in."""
@@ -109,7 +106,7 @@ class Gaussian(Family):
             products = sums[:, 0].take(self._feature_of, -1)
         else:
             hidden, rows = self._hidden(models), sums[..., 0] if mass is None else mass.reshape(sums.shape[:3])
-            products = filled_products(hidden.mean, hidden.cov, design.observed, self._feature_of, sums, rows)
+            products = filled_products(hidden, design.observed, self._feature_of, sums, rows)
         return products.reshape(len(sums), -1, models.n_components, *self._feature_of.shape)
 
     def _hidden(self, models: Population) -> Population:
@@ -119,45 +116,46 @@ class Gaussian(Family):
         """Sums whose second axis is the hidden states, added up within each regime."""
         return sums.reshape(len(sums), models.n_states, -1, *sums.shape[2:]).sum(2) if self.memory else sums
 
-    def estimate(self, models: Population, sums: np.ndarray, design: Design, mass: np.ndarray | None = None) -> Arrays:
+    def estimate(
+        self, models: Population, sums: np.ndarray, design: Design, into: Population, mass: np.ndarray | None = None
+    ) -> None:
         if self.memory and sums.shape[2] == models.n_states:  # sums by regime count as rows long in that regime
             by_regime, sums = sums, np.zeros((*sums.shape[:2], models.n_states ** (1 + self.memory), self.n_features))
             sums[:, :, unchanged(models.n_states, self.memory)] = by_regime
-        products = self._products(models, sums, design, mass)
-        return self._regress(models, products, products[..., :1, :1] + _NO_MASS)
+        weight = self._regress(models, self._products(models, sums, design, mass), into)
+        self._constrain(into.cov, weight)
 
-    def _regress(self, models: Population, products: np.ndarray, weight: np.ndarray) -> Arrays:
-        """The regressions that fit the cross products best, and their residuals' scatter over `weight`."""
-        size = 1 + self.n_regressors
-        if self.restrictions:
-            precision = np.linalg.inv(models.cov).repeat(products.shape[1] // models.n_states, axis=1)
-            mean = self.restrictions.fit(models.mean, products, precision)
-            scatter = self._by_regime(models, _residuals(products, self.restrictions.hidden(mean))[1])
-            return {"mean": mean, "cov": self._constrained(scatter, self._by_regime(models, weight))}
-        cross = products[..., :size, size:]
-        if size == 1:
-            mean = cross / (products[..., :1, :1] + _NO_MASS)
-        else:
-            mean = np.linalg.solve(products[..., :size, :size] + 1e-12 * weight * np.eye(size), cross)
-        return {"mean": mean, "cov": self._constrained(products[..., size:, size:] - cross.mT @ mean, weight)}
+    def _regress(self, models: Population, products: np.ndarray, into: Population) -> np.ndarray:
+        """Set the regressions that fit the cross products best, and their residuals' `cov`; return its weight."""
+        if not self.restrictions:
+            return regress(products, into)
+        precision = np.linalg.inv(models.cov).repeat(products.shape[1] // models.n_states, axis=1)
+        into.mean[...] = self.restrictions.fit(models.mean, products, precision)
+        scatter = self._by_regime(models, _residuals(products, self.restrictions.hidden(into.mean))[1])
+        weight = self._by_regime(models, products[..., 0, 0]) + NO_MASS
+        into.cov[...] = (scatter + scatter.mT) / (2 * weight[..., None, None])
+        return weight
 
-    def _constrained(self, scatter: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """The likeliest covariances of this type above the floor."""
-        cov = scatter / weight
+    def _constrain(self, cov: np.ndarray, weight: np.ndarray | None) -> None:
+        """Make symmetric matrices, each of some `weight`, the likeliest covariances of this type above the floor."""
         if self.covariance == "tied":
-            cov[...] = scatter.sum(self._tied_axis, keepdims=True) / weight.sum(self._tied_axis, keepdims=True)
+            share = np.ones(cov.shape[:3]) if weight is None else weight
+            share /= np.add.reduce(share, self._tied_axis, keepdims=True)
+            cov[...] = np.add.reduce(cov * share[..., None, None], self._tied_axis, keepdims=True)
         if self._diagonal:
-            variances, lowest = cov.diagonal(0, -2, -1), self.floor.diagonal()
             if self.covariance == "spherical":
-                variances, lowest = variances.mean(-1, keepdims=True), lowest.min()
-            return np.maximum(variances, lowest)[..., None] * self._identity
-        cov = (cov + cov.mT) / 2
-        if (low := ~exceeds(cov, self.floor)).any():  # far cheaper than the eigenvalues, which few matrices need
+                cov[...] = cov.diagonal(0, -2, -1).mean(-1)[..., None, None]
+            np.maximum(cov * self._identity if len(self.floor) > 1 else cov, self._lowest, out=cov)
+        elif (low := ~exceeds(cov, self.floor)).any():  # far cheaper than the eigenvalues, which few matrices need
             root, inverse_root = self._floor_roots
             values, vectors = np.linalg.eigh(inverse_root @ cov[low] @ inverse_root.T)
             lift = root @ vectors * np.sqrt(np.maximum(1 - values, 0))[..., None, :]
             cov[low] += lift @ lift.mT
-        return cov
+
+    @cached_property
+    def _lowest(self) -> np.ndarray:
+        """The floor of a diagonal covariance."""
+        return self._identity * (self.floor.diagonal().min() if self.covariance == "spherical" else self.floor)
 
     @cached_property
     def _floor_roots(self) -> tuple[np.ndarray, np.ndarray]:
@@ -183,15 +181,16 @@ class Gaussian(Family):
         return {"mean": by_mean, "cov": by_cov * self._identity if self._diagonal else by_cov}
 
     def repair(self, models: Population) -> None:
-        models.cov[...] = self._constrained(models.cov, np.ones((*models.cov.shape[:3], 1, 1)))
+        if not self._diagonal:
+            models.cov[...] = (models.cov + models.cov.mT) / 2
+        self._constrain(models.cov, None)
         if self.restrictions:
             models.mean[...] = self.restrictions.nearest(models.mean)
 
     def collapsed(self, models: Population, occupancy: np.ndarray) -> np.ndarray:
         if not self._diagonal:
             return np.logical_or.reduce(~exceeds(models.cov, _HEADROOM * self.floor), 2)
-        lowest = self.floor.diagonal().min() if self.covariance == "spherical" else self.floor.diagonal()
-        return np.logical_or.reduce(models.cov.diagonal(0, -2, -1) < _HEADROOM * lowest, (2, 3))
+        return np.logical_or.reduce(models.cov.diagonal(0, -2, -1) < _HEADROOM * self._lowest.diagonal(), (2, 3))
 
     def nudge(self, model: Population, state: int, noise: np.ndarray) -> None:
         mean, cov = model.mean[0, state], model.cov[0, state]

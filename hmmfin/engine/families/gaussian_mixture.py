@@ -5,11 +5,11 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from hmmfin.engine.blocks import Arrays, Workspace
 from hmmfin.engine.design import Design, softmax
 from hmmfin.engine.families.base import FEWEST_EVENTS, Draws, Quantity, Specification, draw
 from hmmfin.engine.families.gaussian import Components, Gaussian
-from hmmfin.engine.population import Population, logarithm, normalised
+from hmmfin.engine.population import Population, logarithm
+from hmmfin.engine.script import Arrays, Script
 
 _FEWEST_ROWS = 4.0  # that a component must hold
 
@@ -38,29 +38,33 @@ class GaussianMixture(Gaussian):
         weight = np.full((count, n_states, n_components), 1 / n_components)
         return super().blank(count, n_states, n_components) | {"weight": weight}
 
-    def tables(self, models: Population, design: Design) -> Arrays:
-        tables = super().tables(models, design)
-        tables["coefficients"][..., 0] += logarithm(models.weight).reshape(len(models), 1, -1)
+    def tables(self, models: Population, design: Design, script: Script) -> Arrays:
+        tables = super().tables(models, design, script)
+        constants = tables["coefficients"][..., 0]
+        script.do(np.add, constants, script.keep(logarithm, models.weight).reshape(len(models), 1, -1), constants)
         return tables | {"weight": models.weight}
 
-    def log_density(self, block: Arrays, design: Design, work: Workspace) -> np.ndarray:
+    def log_density(self, block: Arrays, design: Design, script: Script) -> np.ndarray:
         count, n_states, n_components = block["weight"].shape
-        shares = design.project(block["coefficients"], work, "shares")
-        density = work.buffer("density", (count, n_states, shares.shape[2]))
-        softmax(shares.reshape(count * n_states, n_components, -1), design.n_rows, 0.0, density)
+        shares = design.project(block["coefficients"], script, "shares")
+        density = script.buffer("density", (count, n_states, shares.shape[2]))
+        softmax(shares.reshape(count * n_states, n_components, -1), design.n_rows, 0.0, density, script)
         if len(design.missing_rows):
-            density[..., design.missing_rows] = 0.0
+            script.do(design.blank_missing, density)
         return density
 
-    def statistics(self, posterior: np.ndarray, design: Design, work: Workspace) -> Arrays:
-        shares, rows = work["shares"], design.n_rows
-        by_state = shares.reshape(*posterior.shape[:2], -1, posterior.shape[2])
-        by_state[..., :rows] *= posterior[:, :, None, :rows]
-        return {"sums": design.accumulate(shares)}
+    def statistics(self, posterior: np.ndarray, design: Design, script: Script) -> Arrays:
+        shares, rows = script["shares"], design.n_rows
+        by_state = shares.reshape(*posterior.shape[:2], -1, posterior.shape[2])[..., :rows]
+        script.do(np.multiply, by_state, posterior[:, :, None, :rows], by_state)
+        return {"sums": design.accumulate(shares, script)}
 
-    def estimate(self, models: Population, sums: np.ndarray, design: Design, mass: np.ndarray | None = None) -> Arrays:
-        weight = normalised(sums[..., 0].sum(1).reshape(models.weight.shape))
-        return super().estimate(models, sums, design) | {"weight": weight}
+    def estimate(
+        self, models: Population, sums: np.ndarray, design: Design, into: Population, mass: np.ndarray | None = None
+    ) -> None:
+        super().estimate(models, sums, design, into)
+        into.weight[...] = np.add.reduce(sums[..., 0], 1).reshape(into.weight.shape)
+        into.normalise("weight")
 
     def gradient(self, models: Population, stats: Arrays, design: Design) -> Arrays:
         rows = stats["sums"][..., 0].sum(1).reshape(-1, *models.weight.shape[1:])
@@ -68,7 +72,7 @@ class GaussianMixture(Gaussian):
 
     def repair(self, models: Population) -> None:
         super().repair(models)
-        models.weight[...] = normalised(models.weight)
+        models.normalise("weight")
 
     def collapsed(self, models: Population, occupancy: np.ndarray) -> np.ndarray:
         thin = models.weight * occupancy[..., None] < _FEWEST_ROWS

@@ -7,10 +7,10 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import gammaln
 
-from hmmfin.engine.blocks import Arrays
 from hmmfin.engine.design import Design, blank_features
 from hmmfin.engine.families.base import FEWEST_EVENTS, Discrete, Draws, Quantity, Ranges, Specification
 from hmmfin.engine.population import Population
+from hmmfin.engine.script import Arrays, Script
 from hmmfin.engine.sequences import Sequences
 
 SMALLEST_RATE = 1e-8
@@ -43,14 +43,12 @@ class Poisson(Discrete):
     def blank(self, count: int, n_states: int, n_components: int) -> Arrays:
         return {"rate": np.ones((count, n_states, self.n_columns))}
 
-    def tables(self, models: Population, design: Design) -> Arrays:
-        rate = np.maximum(models.rate, 1e-300)
-        constants = np.broadcast_to([0.0, -1.0], (*rate.shape[:2], 2))
-        return {"coefficients": np.concatenate([constants, -rate, np.log(rate)], axis=-1)[:, None]}
+    def tables(self, models: Population, design: Design, script: Script) -> Arrays:
+        return {"coefficients": script.keep(_coefficients, models.rate)}
 
-    def estimate(self, models: Population, sums: np.ndarray, design: Design) -> Arrays:
+    def estimate(self, models: Population, sums: np.ndarray, design: Design, into: Population) -> None:
         rows, counts = np.split(sums[:, 0, :, 2:], 2, axis=-1)
-        return {"rate": np.maximum(counts / (rows + 1e-100), SMALLEST_RATE)}
+        into.rate[...] = np.maximum(counts / (rows + 1e-100), SMALLEST_RATE)
 
     def gradient(self, models: Population, stats: Arrays, design: Design) -> Arrays:
         rows, counts = np.split(stats["sums"][:, 0, :, 2:], 2, axis=-1)
@@ -97,3 +95,9 @@ class Poisson(Discrete):
     @classmethod
     def from_hmmlearn(cls, other: Any) -> Arrays:
         return {"rate": np.array(other.lambdas_, dtype=float)}
+
+
+def _coefficients(rate: np.ndarray) -> np.ndarray:
+    rate = np.maximum(rate, 1e-300)
+    constants = np.broadcast_to([0.0, -1.0], (*rate.shape[:2], 2))
+    return np.concatenate([constants, -rate, np.log(rate)], axis=-1)[:, None]

@@ -11,12 +11,12 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from hmmfin.engine.blocks import Arrays, Workspace
 from hmmfin.engine.design import Design
 from hmmfin.engine.families.base import Draws, Quantity, Specification
 from hmmfin.engine.families.gaussian import Components
-from hmmfin.engine.families.student import Student, stepped_dof
+from hmmfin.engine.families.student import Student, step_dof
 from hmmfin.engine.population import Population
+from hmmfin.engine.script import Arrays, Script
 
 LARGEST_SKEW = 8.0  # past it the density hardly changes, and the likelihood can rise for ever
 _DOF_CURVATURE = 2.5  # a row's information on 1 / dof, which runs from 1 to 3.5 over the whole range
@@ -40,58 +40,46 @@ class SkewedStudent(Student):
     def blank(self, count: int, n_states: int, n_components: int) -> Arrays:
         return super().blank(count, n_states, n_components) | {"skew": np.zeros((count, n_states))}
 
-    def tables(self, models: Population, design: Design) -> Arrays:
-        scale = np.sqrt(models.cov[:, :, 0, 0, 0] * (1 + models.skew**2))
-        standardise = np.zeros((*scale.shape, self.n_features))  # the first features are 1, regressors and value
-        standardise[..., : 1 + self.n_regressors] = -models.mean[:, :, 0, :, 0]
-        standardise[..., 1 + self.n_regressors] = 1.0
-        shape = np.stack([scale, models.skew, np.broadcast_to(models.dof[:, None], scale.shape)], axis=-1)
-        return {"coefficients": (standardise / scale[..., None])[:, None], "shape": shape}
+    def tables(self, models: Population, design: Design, script: Script) -> Arrays:
+        shape = script.keep(_shape, models)
+        return {"coefficients": script.keep(self._standardising, models, shape[0]), "shape": shape.swapaxes(0, 1)}
 
-    def log_density(self, block: Arrays, design: Design, work: Workspace) -> np.ndarray:
-        standard = design.project(block["coefficients"], work, "standard")
-        work.buffer("shape", block["shape"].shape)[...] = block["shape"]
-        z, (scale, skew, dof) = standard[..., : design.n_rows], np.split(work["shape"], 3, axis=-1)
-        tilt, density = work.buffer("tilt", z.shape), work.buffer("density", standard.shape)
-        tilt[...] = _log_tilt(z, skew, dof)
-        density[..., : design.n_rows] = np.log(2 / scale) + _log_student(z, dof) + tilt
-        density[..., design.missing_rows] = 0.0
+    def _standardising(self, models: Population, scale: np.ndarray) -> np.ndarray:
+        coefficients = np.zeros((*models.skew.shape, self.n_features))  # the first features are 1, regressors and value
+        coefficients[..., : 1 + self.n_regressors] = -models.mean[:, :, 0, :, 0]
+        coefficients[..., 1 + self.n_regressors] = 1.0
+        return (coefficients / scale)[:, None]
+
+    def log_density(self, block: Arrays, design: Design, script: Script) -> np.ndarray:
+        standard, shape = design.project(block["coefficients"], script, "standard"), block["shape"].swapaxes(0, 1)
+        script.do(np.copyto, script.buffer("shape", shape.shape), shape)
+        z, density = standard[..., : design.n_rows], script.buffer("density", standard.shape)
+        script.do(_log_density, z, shape, script.buffer("tilt", z.shape), density[..., : design.n_rows])
+        script.do(design.blank_missing, density)
         return density
 
-    def statistics(self, posterior: np.ndarray, design: Design, work: Workspace) -> Arrays:
+    def statistics(self, posterior: np.ndarray, design: Design, script: Script) -> Arrays:
         """Sums under the expected w and w x lean, and `totals` of the rows, of w x lean² and of the score by dof."""
-        rows = np.s_[..., : design.n_rows]
-        z, tilt, (_, skew, dof) = work["standard"][rows], work["tilt"], np.split(work["shape"], 3, axis=-1)
-        precision = (dof + 1) / (dof + z * z)
-        reach = skew * z * np.sqrt(precision)
-        hazard = np.exp(_log_student(reach, dof + 1) - tilt)
-        weight = precision * (1 + reach * hazard / (dof + 1))
-        spread = 1 / np.sqrt(1 + skew**2)
-        centre = skew * spread * z
-        lean = weight * centre + spread * hazard * np.sqrt(precision)
+        rows, expected = np.s_[..., : design.n_rows], script.buffer("expected", (4, *posterior.shape))
+        script.do(_expect, script["standard"][rows], script["shape"], script["tilt"], posterior[rows], expected[rows])
+        sums, leans, *totals = (
+            design.accumulate(weights, script) for weights in (*expected[:2], posterior, *expected[2:])
+        )
+        return {"sums": sums, "leans": leans, "totals": script.keep(np.stack, [one[..., 0] for one in totals], 2)}
 
-        by_dof = special.digamma((dof + 1) / 2) - special.digamma(dof / 2) + 1 - precision - np.log1p(z * z / dof)
-        by_dof = by_dof / 2 + (_log_tilt(z, skew, dof * (1 + _DOF_STEP)) - tilt) / (dof * _DOF_STEP)
-
-        def summed(values: np.ndarray | float) -> np.ndarray:
-            weighted = work.buffer("weighted", posterior.shape)
-            np.multiply(posterior[rows], values, out=weighted[rows])
-            return design.accumulate(weighted)
-
-        totals = [summed(values)[..., 0] for values in (1.0, centre * lean + spread**2, by_dof)]
-        return {"sums": summed(weight), "leans": summed(lean), "totals": np.stack(totals, axis=2)}
-
-    def maximise(self, models: Population, stats: Arrays, design: Design) -> Arrays:
+    def maximise(self, models: Population, stats: Arrays, design: Design, into: Population) -> None:
         rows, squares, by_dof = np.moveaxis(stats["totals"][:, 0], 1, 0)
-        squares = squares + 1e-100
+        squares, mass = squares + 1e-100, rows[..., None] + 1e-100
         leans = stats["leans"][:, 0, :, self._feature_of[0]].transpose(1, 2, 0)
         # With the lean's part taken out of the cross products, the rest is the usual regression.
         explained = leans[..., None] * leans[..., None, :] / squares[..., None, None]
-        products = self._products(models, stats["sums"], design, None) - explained[:, :, None]
-        parts = self._regress(models, products, rows[..., None, None, None] + 1e-100)
-        slope = (leans[..., -1] - (leans[..., :-1] * parts["mean"][:, :, 0, :, 0]).sum(-1)) / squares
-        skew = np.clip(slope / np.sqrt(parts["cov"][:, :, 0, 0, 0]), -LARGEST_SKEW, LARGEST_SKEW)
-        return parts | {"skew": skew, "dof": stepped_dof(models.dof, by_dof.sum(1), _DOF_CURVATURE * rows.sum(1))}
+        products = np.ascontiguousarray(self._products(models, stats["sums"], design, None) - explained[:, :, None])
+        weight = self._regress(models, products, into)
+        into.cov[..., 0, 0] *= weight / mass
+        self._constrain(into.cov, mass)
+        slope = (leans[..., -1] - (leans[..., :-1] * into.mean[:, :, 0, :, 0]).sum(-1)) / squares
+        into.skew[...] = np.clip(slope / np.sqrt(into.cov[:, :, 0, 0, 0]), -LARGEST_SKEW, LARGEST_SKEW)
+        step_dof(models, by_dof.sum(1), _DOF_CURVATURE * rows.sum(1), into)
 
     def gradient(self, models: Population, stats: Arrays, design: Design) -> Arrays:
         rows, squares, by_dof = np.moveaxis(stats["totals"][:, 0], 1, 0)
@@ -145,6 +133,35 @@ class SkewedStudent(Student):
     def directions(self, model: Population, held: Arrays) -> Iterator[np.ndarray]:
         yield from super().directions(model, held)
         yield from (model.along("skew", state, 1.0) for state in np.flatnonzero(~held["skew"]))
+
+
+def _shape(models: Population) -> np.ndarray:
+    """(3, models, states, 1): the scale, the skew and the degrees of freedom."""
+    scale = np.sqrt(models.cov[:, :, 0, 0, 0] * (1 + models.skew**2))
+    return np.array(np.broadcast_arrays(scale, models.skew, models.dof[:, None]))[..., None]
+
+
+def _log_density(z: np.ndarray, shape: np.ndarray, tilt: np.ndarray, density: np.ndarray) -> None:
+    """Fill `tilt` and `density`, from the standardised rows."""
+    scale, skew, dof = shape
+    tilt[...] = _log_tilt(z, skew, dof)
+    density[...] = np.log(2 / scale) + _log_student(z, dof) + tilt
+
+
+def _expect(z: np.ndarray, shape: np.ndarray, tilt: np.ndarray, posterior: np.ndarray, expected: np.ndarray) -> None:
+    """Fill `expected` with the posterior times each row's w, w x lean, w x lean² and score by dof."""
+    _, skew, dof = shape
+    precision = (dof + 1) / (dof + z * z)
+    reach = skew * z * np.sqrt(precision)
+    hazard = np.exp(_log_student(reach, dof + 1) - tilt)
+    weight = precision * (1 + reach * hazard / (dof + 1))
+    spread = 1 / np.sqrt(1 + skew**2)
+    centre = skew * spread * z
+    lean = weight * centre + spread * hazard * np.sqrt(precision)
+
+    by_dof = special.digamma((dof + 1) / 2) - special.digamma(dof / 2) + 1 - precision - np.log1p(z * z / dof)
+    by_dof = by_dof / 2 + (_log_tilt(z, skew, dof * (1 + _DOF_STEP)) - tilt) / (dof * _DOF_STEP)
+    np.multiply([weight, lean, centre * lean + spread**2, by_dof], posterior, out=expected)
 
 
 def _log_student(z: np.ndarray, dof: np.ndarray | float) -> np.ndarray:

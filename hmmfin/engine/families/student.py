@@ -10,7 +10,6 @@ from typing import Any, ClassVar
 import numpy as np
 from numba.extending import register_jitable
 
-from hmmfin.engine.blocks import Arrays, Workspace
 from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.design import Design
 from hmmfin.engine.families.base import Draws, Quantity
@@ -18,6 +17,7 @@ from hmmfin.engine.families.gaussian import Components, Gaussian
 from hmmfin.engine.lanes import MANY, lane_sum, log, splat, store, view, windows, within
 from hmmfin.engine.population import Population
 from hmmfin.engine.quadratic import quadratic_forms
+from hmmfin.engine.script import Arrays, Script
 
 DOF_RANGE = 2.1, 500.0  # above 2, so that every state has a variance
 _LARGEST_STEP = 0.03  # in 1 / dof
@@ -25,18 +25,19 @@ _LARGEST_STEP = 0.03  # in 1 / dof
 
 @kernel
 def _tables() -> Kernel:
-    """Turn a Gaussian's `forms` and `log_scales` into the coefficients and levels of a Student-t; fill `powers`."""
+    """Turn a Gaussian's `forms` and `peaks` into a Student-t's, which give distance / dof; and fill `powers`."""
 
-    def run(dofs: Any, dimensions: Any, forms: Any, log_scales: Any, powers: Any) -> None:
-        for model in range(len(dofs)):
-            half = dofs[model] / 2
+    def run(values: Any, column: int, dimensions: Any, forms: Any, peaks: Any, powers: Any) -> None:
+        for model in range(len(values)):
+            half = values[model, column] / 2
             for pattern in range(len(dimensions)):
                 power = powers[model, pattern] = half + dimensions[pattern] / 2
                 level = math.lgamma(power) - math.lgamma(half) - (power - half) * math.log(half)
                 for state in range(forms.shape[2]):
-                    log_scales[model, pattern, state] = level - log_scales[model, pattern, state] / 2
+                    forms[model, pattern, state, 0] -= peaks[model, pattern, state]
+                    peaks[model, pattern, state] += level
                     for feature in range(forms.shape[3]):
-                        forms[model, pattern, state, feature] /= dofs[model]
+                        forms[model, pattern, state, feature] /= -half
 
     return run
 
@@ -63,10 +64,12 @@ def _log_densities() -> Kernel:
 
 @kernel
 def _discount() -> Kernel:
-    """Turn the `posterior` into itself / (1 + distance), and add what the degrees of freedom need to `tails`."""
+    """Turn the `posterior` into itself / (1 + distance), and fill `tails` with what the degrees of freedom need."""
 
     def run(features: Any, runs: Any, posterior: Any, distances: Any, logs: Any, tails: Any) -> None:
         (count, n, stride), present, out = posterior.shape, windows(features, MANY), view(tails, 1)
+        for cell in range(tails.size):
+            out[cell] = 0.0
         for model in range(count):
             for j in range(n):
                 line = (model * n + j) * stride
@@ -107,10 +110,10 @@ def _weigh() -> Kernel:
     `slopes` gets the first by dof, and `curvatures` minus the second by 1 / dof, kept away from zero.
     """
 
-    def run(dofs: Any, dimensions: Any, tails: Any, sums: Any, slopes: Any, curvatures: Any) -> None:
+    def run(values: Any, column: int, dimensions: Any, tails: Any, sums: Any, slopes: Any, curvatures: Any) -> None:
         n = sums.shape[2]
-        for model in range(len(dofs)):
-            dof, first, second, all_rows = dofs[model], 0.0, 0.0, 0.0
+        for model in range(len(sums)):  # or one model's sequences
+            dof, first, second, all_rows = values[model % len(values), column], 0.0, 0.0, 0.0
             for pattern in range(len(dimensions)):
                 both, rows, inverses = dof + dimensions[pattern], 0.0, 0.0
                 for state in range(n):
@@ -140,39 +143,40 @@ class Student(Gaussian):
     def blank(self, count: int, n_states: int, n_components: int) -> Arrays:
         return super().blank(count, n_states, n_components) | {"dof": np.full(count, 8.0)}
 
-    def tables(self, models: Population, design: Design) -> Arrays:
-        forms, log_scales = quadratic_forms(models.mean, models.cov, design.observed, self._pairs)
-        powers = np.empty(log_scales.shape[:2])
-        _tables()(models.dof.ravel(), self._dimensions(design), forms, log_scales, powers)
-        return {"coefficients": forms, "levels": log_scales, "powers": powers}
+    def tables(self, models: Population, design: Design, script: Script) -> Arrays:
+        forms, peaks = quadratic_forms(models, design.observed, self._pairs, script)
+        powers = np.empty(peaks.shape[:2])
+        script.do(_tables(), models.values, models.column("dof"), self._dimensions(design), forms, peaks, powers)
+        return {"coefficients": forms, "levels": peaks, "powers": powers}
 
     def _dimensions(self, design: Design) -> np.ndarray:
         """The number of columns that each pattern has."""
         return np.array([len(self.floor)]) if design.observed is None else design.observed.sum(1)
 
-    def log_density(self, block: Arrays, design: Design, work: Workspace) -> np.ndarray:
-        distances = design.project(block["coefficients"], work, "distances")
-        logs, density = work.buffer("logs", distances.shape), work.buffer("density", distances.shape)
-        _log_densities()(design.features, design.runs, block["levels"], block["powers"], distances, logs, density)
+    def log_density(self, block: Arrays, design: Design, script: Script) -> np.ndarray:
+        distances = design.project(block["coefficients"], script, "distances")
+        logs, density = script.buffer("logs", distances.shape), script.buffer("density", distances.shape)
+        tables = block["levels"], block["powers"]
+        script.do(_log_densities(), design.features, design.runs, *tables, distances, logs, density)
         return density
 
-    def statistics(self, posterior: np.ndarray, design: Design, work: Workspace) -> Arrays:
-        tails = np.zeros((len(posterior), design.n_patterns, posterior.shape[1] + 2))
-        _discount()(design.features, design.runs, posterior, work["distances"], work["logs"], tails)
-        return {"sums": design.accumulate(posterior), "tails": tails}
+    def statistics(self, posterior: np.ndarray, design: Design, script: Script) -> Arrays:
+        tails = np.empty((len(posterior), design.n_patterns, posterior.shape[1] + 2))
+        script.do(_discount(), design.features, design.runs, posterior, script["distances"], script["logs"], tails)
+        return {"sums": design.accumulate(posterior, script), "tails": tails}
 
     def _weighted(self, models: Population, stats: Arrays, design: Design) -> tuple[np.ndarray, ...]:
         """What `_weigh` finds, with the plain mass of each state after the sums."""
-        sums, tails = stats["sums"].copy(), np.ascontiguousarray(stats["tails"])
-        dofs = models.dof.ravel() if len(models) == len(sums) else models.dof.repeat(len(sums))  # sums by sequence
+        sums, tails = np.ascontiguousarray(stats["sums"]), np.ascontiguousarray(stats["tails"])
         slopes, curvatures = np.empty(len(sums)), np.empty(len(sums))
-        _weigh()(dofs, self._dimensions(design), tails, sums, slopes, curvatures)
+        _weigh()(models.values, models.column("dof"), self._dimensions(design), tails, sums, slopes, curvatures)
         return sums, tails[..., :-2, None], slopes, curvatures
 
-    def maximise(self, models: Population, stats: Arrays, design: Design) -> Arrays:
+    def maximise(self, models: Population, stats: Arrays, design: Design, into: Population) -> None:
         # Dividing the scatter by the summed precisions (parameter expansion) converges faster than by the mass.
         sums, mass, slopes, curvatures = self._weighted(models, stats, design)
-        return self.estimate(models, sums, design, mass) | {"dof": stepped_dof(models.dof, slopes, curvatures)}
+        self.estimate(models, sums, design, into, mass)
+        step_dof(models, slopes, curvatures, into)
 
     def gradient(self, models: Population, stats: Arrays, design: Design) -> Arrays:
         sums, mass, slopes, _ = self._weighted(models, stats, design)
@@ -209,21 +213,20 @@ class Student(Gaussian):
         return 2 * directions.dof / model.dof  # in 1 / dof, the likelihood stays concave as the tails thin
 
 
-def stepped_dof(dof: np.ndarray, slope: np.ndarray, curvature: np.ndarray) -> np.ndarray:
-    """After a Newton step in 1 / dof, where the likelihood is nearly quadratic. `slope` is its derivative by dof."""
-    stepped = np.array(dof)
-    _step_dof()(stepped, slope.ravel(), curvature.ravel())
-    return stepped
+def step_dof(models: Population, slope: np.ndarray, curvature: np.ndarray, into: Population) -> None:
+    """Take a Newton step in 1 / dof, where the likelihood is nearly quadratic. `slope` is its derivative by dof."""
+    _step_dof()(models.values, models.column("dof"), slope, curvature, into.values)
 
 
 @kernel
 def _step_dof() -> Kernel:
     lowest, highest = 1 / DOF_RANGE[1], 1 / DOF_RANGE[0]
 
-    def run(dofs: Any, slopes: Any, curvatures: Any) -> None:
-        for model in range(len(dofs)):
-            step = -dofs[model] * dofs[model] * slopes[model] / (curvatures[model] + 1e-9)
-            inverse = 1 / dofs[model] + min(max(step, -_LARGEST_STEP), 2 * _LARGEST_STEP)
-            dofs[model] = 1 / min(max(inverse, lowest), highest)
+    def run(values: Any, column: int, slopes: Any, curvatures: Any, stepped: Any) -> None:
+        for model in range(len(values)):
+            dof = values[model, column]
+            step = -dof * dof * slopes[model] / (curvatures[model] + 1e-9)
+            inverse = 1 / dof + min(max(step, -_LARGEST_STEP), 2 * _LARGEST_STEP)
+            stepped[model, column] = 1 / min(max(inverse, lowest), highest)
 
     return run

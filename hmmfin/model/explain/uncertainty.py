@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.engine import Population, Problem, Sequences
-from hmmfin.engine.blocks import Arrays
 from hmmfin.engine.families.base import FEWEST_EVENTS
+from hmmfin.engine.script import Arrays, Script
 from hmmfin.engine.transitions import is_irreducible, stationary, through_start
 from hmmfin.errors import DataError
 from hmmfin.model.fitted import Fitted
@@ -155,7 +155,7 @@ def _gradients(problem: Problem, models: Population, long_run_start: bool) -> np
 
 def _refitted(fitted: Fitted, problem: Problem, nudged: Population, posterior: np.ndarray) -> Iterator[Fitted]:
     """Each nudged model in the place of the fitted one."""
-    tables = problem.chain.table(nudged)
+    tables = problem.chain.table(nudged, Script())
     unchanged = problem.chain.average(nudged[0], posterior)
     for number, table in enumerate(tables):
         model, same = nudged[number], np.array_equal(table, tables[0])

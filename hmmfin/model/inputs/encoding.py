@@ -31,8 +31,11 @@ class Scaling:
 
     @classmethod
     def learn(cls, rows: Rows, values: np.ndarray) -> Self:
-        gappy = np.isnan(values).any()
-        centre, scale = (np.nanmean(values, 0), np.nanstd(values, 0)) if gappy else (values.mean(0), values.std(0))
+        centre = np.add.reduce(values) / len(values)
+        if np.isnan(centre).any():
+            centre, scale = np.nanmean(values, 0), np.nanstd(values, 0)
+        else:
+            scale = np.sqrt(np.add.reduce(np.square(values - centre)) / len(values))
         if scale.min() < 1 / LARGEST:
             raise DataError(f"Column {rows.names[scale.argmin()]!r} is too small to compute with. Change its units.")
         return cls(tuple(rows.names), rows.columns is not None, centre, scale)
@@ -191,7 +194,7 @@ class Encoding:
         terms = seen * self._value_offsets
         if self._has_point_mass:
             terms += count(self.values.select(rows, "X") == 0) * np.log(np.where(self.zero_share, self.zero_share, 1))
-        return terms.sum(1)
+        return np.add.reduce(terms, 1)
 
 
 def read_inputs(rows: Rows, given: Data, name: str) -> Rows:

@@ -1,5 +1,6 @@
 """The pandas boundary: whatever holds sequences becomes one array, and results go back into the same shape."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -135,8 +136,10 @@ class Rows:
 
 
 def largest_size(values: np.ndarray) -> float:
-    """The largest absolute value that is not NaN, without a copy of the values."""
-    return max(np.fmax.reduce(values, None), -np.fmin.reduce(values, None))
+    """The largest absolute value that is not NaN."""
+    cells = values.ravel("K")
+    largest = max(cells[cells.argmax()], -cells[cells.argmin()])  # the quickest way, but it stops at a NaN
+    return max(np.fmax.reduce(cells), -np.fmin.reduce(cells)) if math.isnan(largest) else largest
 
 
 def _in_order(table: Any, columns: tuple[Hashable, ...], name: str) -> Any:

@@ -1,5 +1,6 @@
 """What a fit learns from the data before any model: the encoding, the floor of its variances, and faults."""
 
+import math
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.engine import Sequences
-from hmmfin.errors import DataError, warn
+from hmmfin.errors import DataError, is_repeat, warn
 from hmmfin.model.inputs.encoding import MAX_SYMBOLS, Encoding, Scaling, read_inputs
 from hmmfin.model.inputs.rows import Data, Rows
 from hmmfin.model.inputs.settings import ModelSettings, family_of
@@ -96,7 +97,9 @@ def _typical_deviation(column: np.ndarray) -> float:
     if not len(steps):
         return 1.0
     # A quarter of the differences between normal draws are under 0.4506 deviations.
-    return min(column.std(), np.partition(steps, len(steps) // 4)[len(steps) // 4] / 0.4506)
+    steps.partition(len(steps) // 4)
+    centred = column - np.add.reduce(column) / len(column)
+    return min(math.sqrt(centred @ centred / len(column)), steps[len(steps) // 4] / 0.4506)
 
 
 def _continuous(rows: Rows, settings: ModelSettings) -> Encoding:
@@ -125,7 +128,7 @@ def _continuous(rows: Rows, settings: ModelSettings) -> Encoding:
 def _zero_share(rows: Rows, point_mass: bool | str) -> np.ndarray:
     """By column: the point mass at zero, or 0 where there is to be none."""
     zeros = rows.values == 0
-    if not point_mass or not zeros.any():
+    if not point_mass or not np.count_nonzero(zeros):
         return np.zeros(zeros.shape[1])
     share = zeros.sum(0) / (~np.isnan(rows.values)).sum(0)
     if point_mass != "auto":
@@ -133,10 +136,12 @@ def _zero_share(rows: Rows, point_mass: bool | str) -> np.ndarray:
     stale = np.array([_has_run(column) for column in zeros.T])
     share *= stale | (share >= _EXCESS_ZEROS) & (zeros.sum(0) >= _STALE_RUN)
     if share.max() >= _NOTABLE_ZEROS or stale.any():
-        warn(
+        finding = (
             f"{share.max():.1%} of column {rows.names[share.argmax()]!r} is exactly zero: unchanged or stale prices. "
             "Those rows are taken to say nothing of the regime; point_mass=True accepts that without this warning."
         )
+        if not is_repeat(finding):
+            warn(finding)
     return share
 
 

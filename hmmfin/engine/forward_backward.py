@@ -1,0 +1,97 @@
+"""From one block's log densities to its likelihoods and state probabilities."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from hmmfin.engine import recursions
+from hmmfin.engine.design import shift_out
+from hmmfin.engine.folding import Fold, seating
+from hmmfin.engine.script import Script
+from hmmfin.engine.sequences import Sequences
+
+
+class Method(NamedTuple):
+    """How the recursions run on some models."""
+
+    states: int  # the count that is compiled in, or 0
+    width: int
+    in_logs: bool
+    driven: bool
+
+
+class ForwardBackward:
+    """`density` is (models, states, padded rows), and is overwritten. `allowed` marks any model's moves."""
+
+    def __init__(
+        self,
+        data: Sequences,
+        method: Method,
+        log_start: np.ndarray,
+        moves: np.ndarray,
+        allowed: np.ndarray,
+        density: np.ndarray,
+        script: Script,
+    ) -> None:
+        (count, n_states, stride), rows, heads = density.shape, len(data.values), data.bounds[:-1]
+        self.data, self.method, self.script = data, method, script
+        self.moves, self.allowed, self.density = moves, allowed, density
+        self.chainless = n_states == 1 and not method.driven
+        shifts, self.loglik = density[:, 0], np.empty((count, len(heads)))
+        if not self.chainless:
+            # Joined to the first densities, the start cannot leave only unreachable states to shift by.
+            if len(heads) == 1:
+                script.do(np.add, density[..., 0], log_start, density[..., 0])
+            else:
+                script.do(_add_at, density, heads, log_start)
+            shifts = script.buffer("shifts", (count, stride))
+            script.do(shift_out(method.in_logs), density, rows, shifts)
+        script.do(np.add.reduceat, shifts[:, :rows], heads, 1, None, self.loglik)
+
+    def filtered(self) -> np.ndarray:
+        """(rows, states) for the first model: weights given the rows up to each, or their logarithms if `in_logs`."""
+        rows = len(self.data.values)
+        return np.ones((rows, 1)) if self.chainless else self._forward(self.data.bounds, None)[0, :rows, :, 0]
+
+    def log_likelihood(self) -> np.ndarray:
+        """(models, sequences)."""
+        if not self.chainless:
+            self._forward(self.data.folded, None)
+        return self.loglik
+
+    def smooth(self, posterior: np.ndarray) -> np.ndarray:
+        """Complete `loglik`, fill `posterior` (which may be the density), and return what `backward` finds of moves."""
+        script, (count, n_states, _), bounds = self.script, self.density.shape, self.data.bounds
+        shape = count, len(bounds) - 1, n_states, n_states
+        flows = script.buffer("flows", self.moves.shape) if self.method.driven else np.empty(shape)
+        if self.chainless:
+            script.do(posterior.fill, 1.0)
+            script.do(np.copyto, flows[..., 0, 0], bounds[1:] - bounds[:-1] - 1.0)
+            return flows
+        alpha = self._forward(self.data.folded, "alpha")
+        script.do(recursions.backward(*self.method), *self._chain, *self._fold, self._lanes, alpha, flows)
+        self._fold.collect(alpha, self._seats.states, 0, posterior, script)
+        if self.method.driven:
+            self._fold.collect(self._chain[0], self._seats.moves, 1, flows, script)
+        elif self.method.in_logs:
+            script.do(np.multiply, flows, self.allowed, flows)
+        return flows
+
+    def _forward(self, spans: np.ndarray, kept_as: str | None) -> np.ndarray:
+        script, method, folded = self.script, self.method, spans is not self.data.bounds
+        seats = self._seats = seating(*self.density.shape[:2], method.width)
+        fold = self._fold = Fold(self.data.bounds, spans)
+        lanes = self._lanes = fold.deal(self.density, seats.states, 0, script, "density lanes")
+        if method.driven:
+            moves = fold.deal(self.moves, seats.moves, 1, script, "move lanes")
+        else:
+            moves = np.empty(seats.moves.shape)
+            script.do(self.moves.take, seats.moves, None, moves, "clip")
+        self._chain = moves, self.allowed | self.allowed.T if method.in_logs else self.allowed
+        alpha = script.buffer(kept_as, lanes.shape) if kept_as else lanes
+        script.do(recursions.forward(*method), *self._chain, *fold, folded, lanes, alpha, self.loglik)
+        return alpha
+
+
+def _add_at(density: np.ndarray, rows: np.ndarray, terms: np.ndarray) -> None:
+    density[..., rows] += terms[..., None]
