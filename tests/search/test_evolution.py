@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import hmmfin as hf
 from hmmfin.engine import Problem, Sequences
 from hmmfin.engine.families import GaussianMixture
+from hmmfin.engine.transitions import Chain
 from hmmfin.search import operators, refitting
 from hmmfin.search.space import Space
 from hmmfin.search.starts import Starts
@@ -81,8 +82,8 @@ def test_the_budget_caps_the_passes(budget, kind, auto):
 
 
 def test_the_passes_reported_are_the_passes_made(monkeypatch):
-    counted, step = [], Problem.step
-    monkeypatch.setattr(Problem, "step", lambda self, models: (counted.append(len(models)), step(self, models))[1])
+    counted, maximise = [], Chain.maximise
+    monkeypatch.setattr(Chain, "maximise", lambda *given: (counted.append(len(given[1])), maximise(*given)))
     with refitting():
         model = hf.RegimeHMM(2).fit(simulate("two", 500)[0])
     assert model.n_passes_ == sum(counted)
