@@ -4,6 +4,7 @@ Kernels are written as if for one lane. `view(array, width)` reads a C-ordered a
 and LLVM lowers their arithmetic to the processor's vector instructions. At width 1 a vector is a plain double.
 """
 
+import itertools
 import math
 import operator
 from collections.abc import Callable, Sequence
@@ -74,6 +75,12 @@ class Emitter:
         flags = ["contract", "nsz"] if instruction.startswith("f") else []
         return getattr(self.builder, instruction)(self.wide(left), self.wide(right), flags=flags)
 
+    def add_product(self, total: Any, left: Any, right: Any) -> ir.Value:
+        name = "llvm.fmuladd." + ("f64" if self.width == 1 else f"v{self.width}f64")
+        kind = ir.FunctionType(self.doubles, [self.doubles] * 3)
+        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
+        return self.builder.call(function, [self.wide(left), self.wide(right), self.wide(total)])
+
     def if_greater(self, left: Any, right: Any, then: Any, otherwise: Any) -> ir.Value:
         greater = self.builder.fcmp_ordered(">", self.wide(left), self.wide(right))
         return self.builder.select(greater, self.wide(then), self.wide(otherwise))
@@ -86,6 +93,10 @@ class Emitter:
     def maximum(self, left: Any, right: Any) -> ir.Value:
         left, right = self.wide(left), self.wide(right)
         return self.if_greater(left, right, left, right)
+
+    def minimum(self, left: Any, right: Any) -> ir.Value:
+        left, right = self.wide(left), self.wide(right)
+        return self.if_greater(left, right, right, left)
 
     def polynomial(self, x: ir.Value, coefficients: list[Any]) -> ir.Value:
         value = coefficients[-1]
@@ -111,7 +122,7 @@ class Emitter:
 
     def log_add(self, left: Any, right: Any) -> ir.Value:
         left, right = self.wide(left), self.wide(right)
-        larger, smaller = self.maximum(left, right), self.if_greater(left, right, right, left)
+        larger, smaller = self.maximum(left, right), self.minimum(left, right)
         return self("fadd", larger, self.log(self("fadd", 1.0, self.exp(self("fsub", smaller, larger)))))
 
 
@@ -144,9 +155,11 @@ def lanewise(body: Callable[..., ir.Value], name: Callable[..., Any] | None = No
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
         return body(Emitter(builder, signature.return_type.width), *values)
 
-    type_callable(name)(lambda context: (lambda x: result(x)) if arity == 1 else (lambda x, y: result(x, y)))
-    for kinds in [(Lanes,)] if arity == 1 else [(Lanes, Lanes), (Lanes, types.Float), (types.Float, Lanes)]:
-        lower_builtin(name, *kinds)(emit)
+    typers = [lambda x: result(x), lambda x, y: result(x, y), lambda x, y, z: result(x, y, z)]
+    type_callable(name)(lambda context: typers[arity - 1])
+    for kinds in itertools.product([Lanes, types.Float], repeat=arity):
+        if Lanes in kinds:
+            lower_builtin(name, *kinds)(emit)
     return name
 
 
@@ -155,8 +168,11 @@ for _name in (operator.add, operator.iadd):
 lanewise(lambda emit, x, y: emit("fsub", x, y), operator.sub)
 lanewise(lambda emit, x, y: emit("fmul", x, y), operator.mul)
 lanewise(lambda emit, x, y: emit("fdiv", x, y), operator.truediv)
+# LLVM may fuse the operators' products with sums as it likes. These two round alike in every variant of a kernel.
+product = lanewise(lambda emit, x, y: emit.builder.fmul(emit.wide(x), emit.wide(y)))
+add_product = lanewise(Emitter.add_product)
 maximum = lanewise(Emitter.maximum)
-minimum = lanewise(lambda emit, x, y: emit.if_greater(x, y, y, x))
+minimum = lanewise(Emitter.minimum)
 exp = lanewise(Emitter.exp)  # for x below 700
 log = lanewise(Emitter.log)  # for positive x; about -709 at 0
 log_add = lanewise(Emitter.log_add)

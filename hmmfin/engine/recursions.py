@@ -10,27 +10,52 @@ and visits only the transitions that are `allowed` one way or the other.
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.engine.lanes import LOG_ZERO, lanewise, log, log_add, maximum, minimum, scratch, splat, view
+from hmmfin.engine.lanes import (
+    LOG_ZERO,
+    add_product,
+    exp,
+    lanewise,
+    log,
+    log_add,
+    maximum,
+    minimum,
+    product,
+    scratch,
+    splat,
+    view,
+)
 
 MAX_STATES = 32
 SAFE = 1e-13
 _CHUNK = 8  # steps between rescalings; where two lanes meet, SAFE to twice this power is still far from underflow
 _same = lanewise(lambda emit, x: x)
-_log_or_zero = lanewise(lambda emit, x: emit.if_greater(x, 0.0, emit.log(x), LOG_ZERO))
 _other_half = lanewise(lambda emit, x: emit.shuffle(x, x, np.roll(range(emit.width), emit.width // 2).tolist()))
-_bounded_exp = lanewise(lambda emit, x: emit.exp(emit.if_greater(x, 600.0, 600.0, x)))
+_log_or_zero = lanewise(lambda emit, x: emit.if_greater(x, 0.0, emit.log(x), LOG_ZERO))
+_log_add_product = lanewise(lambda emit, total, x, y: emit.log_add(total, emit("fadd", x, y)))
+_add_exp = lanewise(lambda emit, total, x, y: emit("fadd", total, emit.exp(emit.minimum(emit("fadd", x, y), 600.0))))
 
 
-def _arithmetic(in_logs: bool) -> tuple[Callable[..., Any], ...]:
-    """Sum, product and quotient of weights; a weight's logarithm; a weight from a probability and back."""
-    if in_logs:
-        return log_add, operator.add, operator.sub, _same, _log_or_zero, _bounded_exp
-    return operator.add, operator.mul, operator.truediv, log, _same, _same
+class _Arithmetic(NamedTuple):
+    """Of weights, which are probabilities on some scale, or their logarithms."""
+
+    one: float
+    plus: Callable[..., Any]
+    times: Callable[..., Any]
+    over: Callable[..., Any]
+    plus_times: Callable[..., Any]
+    count_times: Callable[..., Any]  # a plain number, plus the product of two weights as one
+    to_log: Callable[..., Any]
+    from_probability: Callable[..., Any]
+    to_probability: Callable[..., Any]
+
+
+_PLAIN = _Arithmetic(1.0, operator.add, product, operator.truediv, add_product, add_product, log, _same, _same)
+_IN_LOGS = _Arithmetic(0.0, log_add, operator.add, operator.sub, _log_add_product, _add_exp, _same, _log_or_zero, exp)
 
 
 @kernel
@@ -41,8 +66,8 @@ def forward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
     meet, and leaves that row's smoothed probabilities. If no backward pass follows, `alpha` may be `density` itself.
     `states` is 0 for a kernel that serves any count.
     """
-    plus, times, over, to_log, from_probability, _ = _arithmetic(in_logs)
-    room, one, pairs = states or MAX_STATES, 0.0 if in_logs else 1.0, width // 2
+    one, plus, times, over, plus_times, _, to_log, from_probability, _ = _IN_LOGS if in_logs else _PLAIN
+    room, pairs = states or MAX_STATES, width // 2
     square = room * room
 
     def run(
@@ -70,7 +95,7 @@ def forward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
                             arriving = times(last[0], move[j])
                             for i in range(1, n):
                                 if not in_logs or allowed[i, j]:
-                                    arriving = plus(arriving, times(last[i], move[i * n + j]))
+                                    arriving = plus_times(arriving, last[i], move[i * n + j])
                             now[j] = arriving
                     if t == own:
                         break
@@ -91,7 +116,7 @@ def forward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
                         last[j] = _other_half(last[j])
                     mass = times(now[0], last[0])
                     for j in range(1, n):
-                        mass = plus(mass, times(now[j], last[j]))
+                        mass = plus_times(mass, now[j], last[j])
                     for j in range(n):
                         b[row + j] = over(last[j], mass)
                         weight[row + j] = times(now[j], b[row + j])
@@ -109,8 +134,8 @@ def backward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
     `flows` (models, sequences, states, states) gets the log-likelihood's derivative by each transition probability.
     If `driven`, `moves` gets instead the probability that each was taken at each step.
     """
-    plus, times, _, _, from_probability, to_probability = _arithmetic(in_logs)
-    room, one, pairs = states or MAX_STATES, 0.0 if in_logs else 1.0, width // 2
+    one, _, times, _, plus_times, count_times, _, from_probability, to_probability = _IN_LOGS if in_logs else _PLAIN
+    room, pairs = states or MAX_STATES, width // 2
     square = room * room
 
     def run(moves: Any, allowed: Any, bounds: Any, spans: Any, density: Any, alpha: Any, flows: Any) -> None:
@@ -124,15 +149,15 @@ def backward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
             for s in range(len(bounds) - 1):
                 first, middle = vector * alpha.shape[1] + spans[s], vector * alpha.shape[1] + spans[s + 1] - 1
                 # With an even number of rows, both halves count the move in the middle.
-                twice = 0.5 if (bounds[s + 1] - bounds[s]) % 2 == 0 else 0.0
+                twice = (bounds[s + 1] - bounds[s]) % 2 == 0
                 for j in range(n):
                     beta[j] = one
                     weight[middle * n + j] = minimum(to_probability(weight[middle * n + j]), 1.0)
                 for cell in range(n * n):
                     used[cell] = 0.0
                     if twice:
-                        both = times(weight[(middle - 1) * n + cell // n], b[middle * n + cell % n])
-                        used[cell] = -twice * to_probability(both)
+                        before, after = weight[(middle - 1) * n + cell // n], b[middle * n + cell % n]
+                        used[cell] = product(count_times(0.0, before, after), -0.5)
                 for t in range(middle, first, -1):
                     row = t * n
                     for j in range(n):
@@ -144,12 +169,12 @@ def backward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
                         for j in range(n):
                             if not in_logs or allowed[i, j]:
                                 if j > 0:
-                                    leaving = plus(leaving, times(move[i * n + j], ahead[j]))
+                                    leaving = plus_times(leaving, move[i * n + j], ahead[j])
                                 if driven:
                                     taken = times(before, times(move[i * n + j], ahead[j]))
                                     a[(row + i) * n + j] = to_probability(taken)
                                 else:
-                                    used[i * n + j] += to_probability(times(before, ahead[j]))
+                                    used[i * n + j] = count_times(used[i * n + j], before, ahead[j])
                         beta[i] = leaving
                         weight[row - n + i] = minimum(to_probability(times(before, leaving)), 1.0)
 
