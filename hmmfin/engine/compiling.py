@@ -14,6 +14,7 @@ from hmmfin.progress import announce
 
 Kernel = Callable[..., Any]
 
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
 # numba's cache notices edits to a kernel's own file only.
 _LANES_VERSION = hashlib.sha256(Path(__file__).with_name("lanes.py").read_bytes()).hexdigest()[:8]
 
@@ -43,6 +44,11 @@ class _Compilation(event.Listener):
 event.register("numba:compile", _Compilation())
 
 
+def subroutine(source: Kernel) -> Kernel:
+    """A function that only kernels call."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(source)
+
+
 def kernel(factory: Callable[..., Kernel]) -> Callable[..., Kernel]:
     """Turn a function from constants to Python source into one from constants to a compiled kernel.
 
@@ -54,7 +60,7 @@ def kernel(factory: Callable[..., Kernel]) -> Callable[..., Kernel]:
         source = factory(*constants)
         # A name of its own gives each variant its own symbol and cache files, so processes can compile at once.
         source.__qualname__ = "_".join([factory.__name__, *(str(int(value)) for value in constants), _LANES_VERSION])
-        compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=False)(source)
+        compiled = numba.njit(nogil=True, **_OPTIONS)(source)
         try:
             compiled.enable_caching()
         except RuntimeError:

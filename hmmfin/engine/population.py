@@ -78,6 +78,11 @@ class Population:
         """The counts of states and of components."""
         return self.n_states, self.n_components
 
+    @functools.cached_property
+    def regressions(self) -> tuple[int, ...]:
+        """For a kernel: where `mean` and `cov` begin in `values`, the terms of a regression, and its columns."""
+        return self.column("mean"), self.column("cov"), *self.layout["mean"][1][2:]
+
     def parts(self) -> dict[str, np.ndarray]:
         return {name: getattr(self, name) for name in self.layout}
 

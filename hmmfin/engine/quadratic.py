@@ -10,9 +10,8 @@ import math
 from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
-from hmmfin.engine.compiling import Kernel, kernel
+from hmmfin.engine.compiling import Kernel, kernel, subroutine
 from hmmfin.engine.population import Population
 from hmmfin.engine.script import Script
 
@@ -22,7 +21,7 @@ _LOG_TWO_PI = math.log(2 * math.pi)
 _COMPLETE = np.ones((1, 1), dtype=bool)  # stands for the one pattern of rows that lack nothing
 
 
-@register_jitable(error_model="numpy", _nrt=False)
+@subroutine
 def _sweep(matrix: Any, k: int, first: int) -> float:
     """Sweep a symmetric matrix on cell (k, k), in place, and return that pivot.
 
@@ -42,12 +41,7 @@ def _sweep(matrix: Any, k: int, first: int) -> float:
     return pivot
 
 
-def _shape(models: Population) -> tuple[int, ...]:
-    """For a kernel: where `mean` and `cov` begin in a model's values, 1 + regressors, and the columns."""
-    return models.column("mean"), models.column("cov"), *models.layout["mean"][1][2:]
-
-
-@register_jitable(error_model="numpy", _nrt=False)
+@subroutine
 def _sweep_all(values: Any, shape: Any, component: int, matrix: Any) -> float:
     """Fill `matrix` with minus the quadratic form of one model's component, and return log det(2 pi cov)."""
     means, covs, size, columns = shape
@@ -65,7 +59,7 @@ def _sweep_all(values: Any, shape: Any, component: int, matrix: Any) -> float:
     return log_scale
 
 
-@register_jitable(error_model="numpy", _nrt=False)
+@subroutine
 def _leave_out(whole: Any, observed: Any, matrix: Any) -> float:
     """Fill `matrix` with `whole` less the columns that are not observed, and return the change in the log scale."""
     for i in range(len(whole)):
@@ -104,7 +98,7 @@ def quadratic_forms(
     They are (models, patterns, outputs, features) and (models, patterns, outputs), where `observed`
     (patterns, columns) marks the columns that each pattern has. The products of any other column must be zero.
     """
-    seen, shape = _COMPLETE if observed is None else observed, _shape(models)
+    seen, shape = _COMPLETE if observed is None else observed, models.regressions
     peaks = np.empty((len(models), len(seen), math.prod(models.layout["mean"][1][:2])))
     forms = np.empty((*peaks.shape, pairs.shape[1]))
     script.do(_quadratic_forms(observed is None), models.values, shape, seen, pairs, _room(shape), forms, peaks)
@@ -139,7 +133,7 @@ def regress(products: np.ndarray, into: Population) -> np.ndarray:
     `products`, which are overwritten, are the weighted cross products of (1, regressors, values).
     """
     weights = np.empty(products.shape[:-2])
-    _regress()(products.reshape(-1, *products.shape[-2:]), into.values, _shape(into), weights.ravel())
+    _regress()(products.reshape(-1, *products.shape[-2:]), into.values, into.regressions, weights.ravel())
     return weights
 
 
@@ -187,7 +181,7 @@ def filled_products(
     `sums` is (models, patterns, outputs, features), and `mass` the rows behind each, for the conditional variances.
     """
     filled = np.zeros((len(sums) * sums.shape[2], *feature_of.shape))
-    shape, totals = _shape(models), (np.ascontiguousarray(sums), np.ascontiguousarray(mass))
+    shape, totals = models.regressions, (np.ascontiguousarray(sums), np.ascontiguousarray(mass))
     _fill_in()(models.values, shape, observed, feature_of, *totals, _room(shape), filled)
     return filled
 

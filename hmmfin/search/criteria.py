@@ -9,6 +9,7 @@ from hmmfin.engine.transitions import stationary
 from hmmfin.search.space import Individual, Space
 
 CRITERIA = ("oehs", "oehs-plain", "bic", "icl", "aic", "kgo")
+BY_PATH = ("oehs", "icl")
 BY_OEHS = ("oehs", "oehs-plain", "kgo")
 SHORTEST_REGIME = 5.0  # rows that a state must last on average, unless the rows leave no doubt of it
 _ROUGH = 0.3  # nats: the tolerance of a score whose count has been ruled out
@@ -19,16 +20,17 @@ Scores = dict[str, float]
 class Criteria:
     """Scores the best model of each state count."""
 
-    def __init__(self, space: Space) -> None:
-        self.space, self.problem = space, space.problem
+    def __init__(self, space: Space, decoding: bool) -> None:
+        """Without `decoding`, the scores that need the likeliest path are left empty."""
+        self.space, self.problem, self.decoding = space, space.problem, decoding
         self._bic_price = np.log(max(self.problem.data.n_observed, 1))  # of a parameter
 
     def scores(self, best: Individual) -> Scores:
         """What needs no further fitting."""
         model, data = best.model, self.problem.data
         loglik = best.objective - float(np.sum(self.problem.log_prior(model)))
-        along_path, shortest = loglik, np.inf
-        if model.n_states > 1:
+        along_path, shortest = (loglik, np.inf) if self.decoding else (np.nan, np.nan)
+        if self.decoding and model.n_states > 1:
             path, joint = self.problem.viterbi(model)
             along_path = float(data.weigh(joint[:, None])[0][0])
             shortest = float(self.problem.chain.durations(model, path).min())

@@ -13,7 +13,7 @@ from hmmfin.engine import Population, Problem, Rival, Sequences, baum_welch
 from hmmfin.engine.refinement import hmmlearn_can_refine, refine
 from hmmfin.progress import progress
 from hmmfin.search.base import Search, SearchTask
-from hmmfin.search.criteria import BY_OEHS, Criteria, Scores, choose
+from hmmfin.search.criteria import BY_OEHS, BY_PATH, Criteria, Scores, choose
 from hmmfin.search.genetic import GeneticSearch
 from hmmfin.search.restarts import FromClusters
 from hmmfin.search.space import Individual, Space
@@ -79,7 +79,8 @@ class Pipeline:
         # KGO gives every state every cluster, so most states end with components that they do not use.
         self.space.thin_states_only = self.criterion == "kgo"
         explored = replace(self.space, problem=_thinned(self.space), penalised=self._search.penalises)
-        self._starts, self._criteria = Starts(explored, as_published=self.criterion == "kgo"), Criteria(self.space)
+        self._starts = Starts(explored, as_published=self.criterion == "kgo")
+        self._criteria = Criteria(self.space, decoding=not self.space.coarse or self._chooses_by(BY_PATH))
         self._candidates: dict[int, _Candidate] = {}
         self._table: dict[int, Scores] = {}
         self._history: list[dict[str, Any]] = []
@@ -101,6 +102,10 @@ class Pipeline:
         passes = self.space.passes + self._starts.space.passes
         return FitResult(best, [best.model, *chosen.others], self._table, self._history, passes, clusters, chosen.gains)
 
+    def _chooses_by(self, criteria: tuple[str, ...]) -> bool:
+        """A coarse fit is a quick one, so it spends nothing on a score that it does not use."""
+        return len(self.states) > 1 and self.criterion in criteria
+
     def _components(self) -> range:
         if not self.space.problem.family.has_components:
             return range(1, 2)
@@ -117,8 +122,7 @@ class Pipeline:
     def _explore(self, counts: range, components: range, resume: list[Population] | None) -> None:
         """One run of the search, which leaves a candidate and its scores for each of the `counts`."""
         explored = self._starts.space
-        # A coarse fit is a quick one, so it spends nothing on a score that it does not use.
-        held_out = len(self.states) > 1 and (self.criterion in BY_OEHS or not self.space.coarse)
+        held_out = self._chooses_by(BY_OEHS) if self.space.coarse else len(self.states) > 1
         budgets = {n: self._search.budget_for(n, components[-1]) for n in counts}
         for_oehs = {n: min(_OEHS_PASSES, budget // 8) * held_out for n, budget in budgets.items()}
         for_finishing = {n: min(self.max_passes, -(-budget // 4)) for n, budget in budgets.items()}

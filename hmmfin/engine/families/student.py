@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
-from numba.extending import register_jitable
 
-from hmmfin.engine.compiling import Kernel, kernel
+from hmmfin.engine.compiling import Kernel, kernel, subroutine
 from hmmfin.engine.design import Design
 from hmmfin.engine.families.base import Draws, Quantity
 from hmmfin.engine.families.gaussian import Components, Gaussian
@@ -91,7 +90,7 @@ def _discount() -> Kernel:
     return run
 
 
-@register_jitable(error_model="numpy", _nrt=False)
+@subroutine
 def _polygammas(x: float) -> tuple[float, float]:
     """The digamma and trigamma functions, which SciPy cannot give to a kernel, by recurrence and Stirling's series."""
     digamma = trigamma = 0.0
