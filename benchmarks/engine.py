@@ -11,9 +11,10 @@ from threadpoolctl import threadpool_limits
 
 from hmmfin.engine import Population, Problem, Sequences, threads
 from hmmfin.engine.families import Gaussian, GaussianMixture, Student
+from hmmfin.engine.script import Script
 
 SIZES = [(2, 1), (3, 1), (4, 3), (8, 3)]
-POPULATION, ITERATIONS = 128, 5
+POPULATION, ITERATIONS = 128, 20
 
 
 def population(family, n_states, count=POPULATION, components=1):
@@ -29,9 +30,11 @@ def ours(kind, covariance, X, n_states, n_threads=1, count=POPULATION, component
     problem, starts = Problem(family, Sequences.single(X)), population(family, n_states, count, components)
 
     def iterate():
-        models = starts
-        for _ in range(ITERATIONS):
-            objective, models, _ = problem.step(models)
+        models, script = starts.copy(), Script()
+        objective, successors, _ = problem.step(models, script)
+        for _ in range(1, ITERATIONS):
+            models.values[...] = successors.values
+            script.again()
         return objective[0]
 
     with threads(n_threads):

@@ -10,7 +10,6 @@ from contextvars import ContextVar
 import numba
 import numpy as np
 
-from hmmfin.engine.lanes import PAIRS
 from hmmfin.engine.script import Arrays, Script
 
 _threads = ContextVar("threads", default=numba.config.NUMBA_NUM_THREADS)
@@ -45,13 +44,15 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pool.cache_clear)  # threads do not survive a fork
 
 
-def over_blocks(task: Callable[[Arrays, Script], Arrays], tables: Arrays, cells: int, script: Script) -> Arrays:
+def over_blocks(
+    task: Callable[[Arrays, Script], Arrays], tables: Arrays, cells: int, width: int, script: Script
+) -> Arrays:
     """Run `task` on blocks of the models, which are the first axis of every array. Each has `cells` rows x states.
 
     Models never mix, so neither the blocks nor the thread count changes a result.
     """
     count = len(next(iter(tables.values())))
-    size = min(PAIRS * max(_BLOCK_CELLS // (PAIRS * cells), 1), max(_BUFFER_CELLS // cells, 1))
+    size = max(_BLOCK_CELLS // (cells * width // 2), 1) * width // 2  # whole vectors of `width` lanes
     if count <= size:
         return task(tables, script)
 
@@ -84,4 +85,5 @@ def _in_parallel(jobs: list[Callable[[], None]], n_workers: int) -> None:
     finally:  # after an interrupt, the others stop at the end of their present job
         for share in shares:
             share.clear()
-        wait(others)
+        if others:
+            wait(others)

@@ -7,17 +7,16 @@ differ by the row's pattern: which of its columns are missing, or which symbol i
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.engine.lanes import MANY, WIDTH, exp, lane_sum, log, maximum, scratch, splat, view, windows, within
+from hmmfin.engine.lanes import WIDTH, lane_sum, scratch, view, windows, within
 from hmmfin.engine.script import Script, aligned, padded
 
-# A product works on so many outputs at once, and on so many vectors of each, which about fills the registers.
-_OUTPUTS, _VECTORS = 4, 3
+_OUTPUTS = 4  # that a product works on at once, each with a few sums in registers
 _CACHED = 2048  # cells that stay in the first-level cache while a product uses them again
 
 
@@ -72,13 +71,14 @@ class Design:
     def accumulate(self, weights: np.ndarray, script: Script) -> np.ndarray:
         """(models, patterns, outputs, features): the features summed under each row's weights."""
         sums = np.empty((self.n_patterns, *weights.shape[:2], len(self.features)))
-        script.do(_accumulate(), self.features, self.runs, weights, sums)
+        script.do(_accumulate(_features_at_once(len(self.features))), self.features, self.runs, weights, sums)
         return sums.swapaxes(0, 1)
 
     def sum_by_label(self, labels: np.ndarray, outputs: int) -> np.ndarray:
         """`accumulate` under hard labels (models, rows)."""
         weights = np.empty((len(labels), outputs, self.features.shape[1]))
-        weights[..., : self.n_rows] = labels[:, None] == np.arange(outputs)[:, None]
+        kind = np.min_scalar_type(outputs)  # small numbers are compared many at a time
+        weights[..., : self.n_rows] = labels.astype(kind)[:, None] == np.arange(outputs, dtype=kind)[:, None]
         return self.accumulate(weights, Script())
 
 
@@ -128,9 +128,15 @@ def _project() -> Kernel:
     return run
 
 
+@cache
+def _features_at_once(size: int) -> int:
+    """As many as the registers hold sums for, with the fewest to spare in the last turn."""
+    return min((3, 4, 5) if WIDTH > 4 else (3,), key=lambda count: -size % count)
+
+
 @kernel
-def _accumulate() -> Kernel:
-    chunk, cells = _CACHED // _OUTPUTS, _OUTPUTS * _VECTORS
+def _accumulate(abreast: int) -> Kernel:
+    chunk, cells = _CACHED // _OUTPUTS, _OUTPUTS * abreast
 
     def run(features: Any, runs: Any, weights: Any, sums: Any) -> None:
         (size, stride), lines = features.shape, weights.shape[0] * weights.shape[1]
@@ -143,62 +149,17 @@ def _accumulate() -> Kernel:
             for head in range(runs[stretch, 0], runs[stretch, 1], chunk):
                 stop = min(head + chunk, runs[stretch, 1])
                 for line in range(0, lines, _OUTPUTS):
-                    for feature in range(0, size, _VECTORS):
+                    for feature in range(0, size, abreast):
                         for cell in range(cells):
                             total[cell] = 0.0
                         for t in range(head, stop, WIDTH):
                             for j in range(_OUTPUTS):
                                 row = within(0, stop - t, weight[min(line + j, lines - 1) * stride + t], 0.0)
-                                for k in range(_VECTORS):
-                                    total[j * _VECTORS + k] += row * x[min(feature + k, size - 1) * stride + t]
+                                for k in range(abreast):
+                                    total[j * abreast + k] += row * x[min(feature + k, size - 1) * stride + t]
                         for j in range(_OUTPUTS):
-                            for k in range(_VECTORS):
+                            for k in range(abreast):
                                 if line + j < lines and feature + k < size:
-                                    out[(own + line + j) * size + feature + k] += lane_sum(total[j * _VECTORS + k])
-
-    return run
-
-
-@kernel
-def shift_out(in_logs: bool) -> Kernel:
-    """Take each row's largest from the `logits` of each group (groups, logits, padded rows), and put it in `shifts`.
-
-    Unless `in_logs`, they then become their exponentials.
-    """
-
-    def run(logits: Any, rows: int, shifts: Any) -> None:
-        (groups, size, stride), value = logits.shape, windows(logits, MANY)
-        for group in range(groups):
-            for t in range(0, rows, MANY):
-                first, largest = group * size * stride + t, splat(-np.inf, MANY)
-                for j in range(size):
-                    largest = maximum(largest, value[first + j * stride])
-                for j in range(size):
-                    shifted = value[first + j * stride] - largest
-                    value[first + j * stride] = shifted if in_logs else exp(shifted)
-                windows(shifts, MANY)[group * stride + t] = largest
-
-    return run
-
-
-def softmax(logits: np.ndarray, rows: int, floor: float, log_totals: np.ndarray, script: Script) -> None:
-    """Turn each group's `logits` into shares of at least `floor`, and fill in `log_totals`, a line for each group."""
-    script.do(shift_out(False), logits, rows, log_totals)
-    script.do(_share(), logits, rows, floor, log_totals)
-
-
-@kernel
-def _share() -> Kernel:
-    def run(weights: Any, rows: int, floor: float, log_totals: Any) -> None:
-        (groups, size, stride), value = weights.shape, windows(weights, MANY)
-        for group in range(groups):
-            for t in range(0, rows, MANY):
-                first, total = group * size * stride + t, splat(0.0, MANY)
-                for j in range(size):
-                    total += value[first + j * stride]
-                scale = 1.0 / total
-                for j in range(size):
-                    value[first + j * stride] = maximum(value[first + j * stride] * scale, floor)
-                windows(log_totals, MANY)[group * stride + t] += log(total)
+                                    out[(own + line + j) * size + feature + k] += lane_sum(total[j * abreast + k])
 
     return run

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from hmmfin.engine import recursions
-from hmmfin.engine.design import shift_out
 from hmmfin.engine.folding import Fold, seating
+from hmmfin.engine.logits import shift_out
 from hmmfin.engine.script import Script
 from hmmfin.engine.sequences import Sequences
 
@@ -33,20 +33,14 @@ class ForwardBackward:
         density: np.ndarray,
         script: Script,
     ) -> None:
-        (count, n_states, stride), rows, heads = density.shape, len(data.values), data.bounds[:-1]
         self.data, self.method, self.script = data, method, script
         self.moves, self.allowed, self.density = moves, allowed, density
-        self.chainless = n_states == 1 and not method.driven
-        shifts, self.loglik = density[:, 0], np.empty((count, len(heads)))
-        if not self.chainless:
-            # Joined to the first densities, the start cannot leave only unreachable states to shift by.
-            if len(heads) == 1:
-                script.do(np.add, density[..., 0], log_start, density[..., 0])
-            else:
-                script.do(_add_at, density, heads, log_start)
-            shifts = script.buffer("shifts", (count, stride))
-            script.do(shift_out(method.in_logs), density, rows, shifts)
-        script.do(np.add.reduceat, shifts[:, :rows], heads, 1, None, self.loglik)
+        self.chainless = density.shape[1] == 1 and not method.driven
+        self.loglik = np.empty((len(density), data.n_sequences))
+        if self.chainless:
+            script.do(np.add.reduceat, density[:, 0, : len(data.values)], data.bounds[:-1], 1, None, self.loglik)
+        else:
+            script.do(shift_out(method.in_logs), log_start, data.bounds, density, self.loglik)
 
     def filtered(self) -> np.ndarray:
         """(rows, states) for the first model: weights given the rows up to each, or their logarithms if `in_logs`."""
@@ -91,7 +85,3 @@ class ForwardBackward:
         alpha = script.buffer(kept_as, lanes.shape) if kept_as else lanes
         script.do(recursions.forward(*method), *self._chain, *fold, folded, lanes, alpha, self.loglik)
         return alpha
-
-
-def _add_at(density: np.ndarray, rows: np.ndarray, terms: np.ndarray) -> None:
-    density[..., rows] += terms[..., None]

@@ -18,7 +18,6 @@ from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 8 if "+avx512f" in get_host_cpu_features() else 4
-PAIRS = WIDTH // 2  # models in a recursion, each with a lane forwards and a lane backwards
 MANY = 4 * WIDTH  # rows at a time, where each stands alone: enough to hide an instruction's latency
 
 _DOUBLE, _INTEGER, _INDEX = ir.DoubleType(), ir.IntType(64), ir.IntType(32)

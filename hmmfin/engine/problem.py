@@ -189,13 +189,13 @@ class Problem:
             recursion = ForwardBackward(self.data, method, block["log_start"], moves, tables.allowed, density, script)
             return task(recursion, block)
 
-        return over_blocks(run, tables.arrays, len(self.data.values) * n_hidden, script)
+        return over_blocks(run, tables.arrays, len(self.data.values) * n_hidden, method.width, script)
 
     def _alone(self, model: Population, log_start: np.ndarray | None = None) -> ForwardBackward:
         script = Script()
         tables, density = self._density(model, script)
         method, moves = self._method(1, density.shape[1], tables.in_logs), self._moves(tables, tables.arrays, script)
-        log_start = tables.arrays["log_start"] if log_start is None else log_start[None]
+        log_start = tables.arrays["log_start"] if log_start is None else log_start[None].copy()
         return ForwardBackward(self.data, method, log_start, moves, tables.allowed, density, script)
 
     def _density(self, model: Population, script: Script) -> tuple[Tables, np.ndarray]:

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.engine.design import Design, pair_products, softmax
+from hmmfin.engine.design import Design, pair_products
 from hmmfin.engine.lanes import MANY, splat, windows
+from hmmfin.engine.logits import softmax
 from hmmfin.engine.population import SMALLEST_PROBABILITY, Population, logarithm, normalised
 from hmmfin.engine.recursions import SAFE
 from hmmfin.engine.script import Arrays, Script
@@ -126,7 +127,7 @@ class Driven(Chain):
     def moves(self, table: np.ndarray, n_states: int, script: Script) -> np.ndarray:
         moves = self.linear.project(table, script, "moves")
         totals = script.buffer("totals", (len(moves), n_states, moves.shape[2]))
-        softmax(moves.reshape(-1, *totals.shape[1:]), self.linear.n_rows, SAFE, totals, script)
+        script.do(softmax(), moves.reshape(-1, *totals.shape[1:]), self.linear.n_rows, SAFE, totals)
         script.do(moves[..., self.linear.n_rows :].fill, 0.0)
         return moves
 

@@ -5,9 +5,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from hmmfin.engine.design import Design, softmax
+from hmmfin.engine.design import Design
 from hmmfin.engine.families.base import FEWEST_EVENTS, Draws, Quantity, Specification, draw
 from hmmfin.engine.families.gaussian import Components, Gaussian
+from hmmfin.engine.logits import softmax
 from hmmfin.engine.population import Population, logarithm
 from hmmfin.engine.script import Arrays, Script
 
@@ -48,7 +49,7 @@ class GaussianMixture(Gaussian):
         count, n_states, n_components = block["weight"].shape
         shares = design.project(block["coefficients"], script, "shares")
         density = script.buffer("density", (count, n_states, shares.shape[2]))
-        softmax(shares.reshape(count * n_states, n_components, -1), design.n_rows, 0.0, density, script)
+        script.do(softmax(), shares.reshape(count * n_states, n_components, -1), design.n_rows, 0.0, density)
         if len(design.missing_rows):
             script.do(design.blank_missing, density)
         return density
