@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.engine.lanes import reverse, scratch, store, transpose, view, windows
+from hmmfin.engine.lanes import WIDTH, reverse, scratch, store, transpose, view, windows
 from hmmfin.engine.script import Script
 
 
@@ -45,7 +45,7 @@ class Fold(NamedTuple):
     def deal(self, lines: np.ndarray, seats: np.ndarray, lag: int, script: Script, name: str) -> np.ndarray:
         """(vectors, steps and some to spare, lines of one model, lanes), in the buffer `name`."""
         vectors, each, width = seats.shape
-        lanes = script.buffer(name, (vectors, self.spans[-1] + width, each, width))
+        lanes = script.buffer(name, (vectors, self.spans[-1] + WIDTH, each, width))
         script.do(_deal(width), lines, seats, self.bounds, self.spans, lag, lanes)
         return lanes
 
@@ -60,19 +60,19 @@ def _deal(width: int) -> Kernel:
 
     def run(lines: Any, seats: Any, bounds: Any, spans: Any, lag: int, lanes: Any) -> None:
         (vectors, steps, each, _), stride = lanes.shape, lines.shape[2]
-        rows, out, square = windows(lines, width), view(lanes, width), scratch(width, width)
+        rows, out, tile = windows(lines, WIDTH), view(lanes, width), scratch(width, WIDTH)
         for vector in range(vectors):
             for s in range(len(bounds) - 1):
                 # The last steps may run past their sequence: the next one overwrites those.
-                for t in range(0, spans[s + 1] - spans[s], width):
-                    head, tail = bounds[s] + t, bounds[s + 1] + lag - t - width
+                for t in range(0, spans[s + 1] - spans[s], WIDTH):
+                    head, tail = bounds[s] + t, bounds[s + 1] + lag - t - WIDTH
                     for j in range(each):
                         for k in range(pairs):
-                            square[k] = rows[seats[vector, j, k] * stride + head]
-                            square[pairs + k] = reverse(rows[seats[vector, j, pairs + k] * stride + tail])
-                        transpose(square)
-                        for r in range(width):
-                            out[(vector * steps + spans[s] + t + r) * each + j] = square[r]
+                            tile[k] = rows[seats[vector, j, k] * stride + head]
+                            tile[pairs + k] = reverse(rows[seats[vector, j, pairs + k] * stride + tail])
+                        transpose(tile, width, WIDTH)
+                        for r in range(WIDTH):
+                            out[(vector * steps + spans[s] + t + r) * each + j] = view(tile, width)[r]
 
     return run
 
@@ -83,21 +83,21 @@ def _collect(width: int) -> Kernel:
 
     def run(lanes: Any, seats: Any, bounds: Any, spans: Any, lag: int, lines: Any) -> None:
         (vectors, steps, each, _), (count, _, stride) = lanes.shape, lines.shape
-        given, square = view(lanes, width), scratch(width, width)
+        given, tile = view(lanes, width), scratch(width, WIDTH)
         for vector in range(vectors):
             for s in range(len(bounds) - 1):
                 onward = spans[s + 1] - spans[s]
                 back = bounds[s + 1] + lag - bounds[s] - onward
-                for t in range(0, onward, width):
-                    head, tail = bounds[s] + t, bounds[s + 1] + lag - t - width
+                for t in range(0, onward, WIDTH):
+                    head, tail = bounds[s] + t, bounds[s + 1] + lag - t - WIDTH
                     for j in range(each):
-                        for r in range(width):
-                            square[r] = given[(vector * steps + spans[s] + t + r) * each + j]
-                        transpose(square)
+                        for r in range(WIDTH):
+                            view(tile, width)[r] = given[(vector * steps + spans[s] + t + r) * each + j]
+                        transpose(tile, WIDTH, width)
                         for k in range(pairs):
                             if vector * pairs + k < count:
-                                store(lines, seats[vector, j, k] * stride + head, 0, onward - t, square[k])
+                                store(lines, seats[vector, j, k] * stride + head, 0, onward - t, tile[k])
                                 cell = seats[vector, j, pairs + k] * stride + tail
-                                store(lines, cell, width - back + t, width, reverse(square[pairs + k]))
+                                store(lines, cell, WIDTH - back + t, WIDTH, reverse(tile[pairs + k]))
 
     return run

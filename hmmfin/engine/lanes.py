@@ -223,26 +223,23 @@ def lane_sum(_: Any, value: Any) -> Any:
     return types.float64(value), emit
 
 
-@intrinsic
-def transpose(_: Any, square: Any) -> Any:
-    """In a list of as many vectors as each has lanes, swap vectors with lanes."""
-    width = square.width
+@intrinsic(prefer_literal=True)
+def transpose(_: Any, matrix: Any, rows: Any, columns: Any) -> Any:
+    """In place, a list of vectors whose lanes, end to end, are a matrix's rows. All the sizes are powers of two."""
+    width, half = matrix.width, rows.literal_value * columns.literal_value // matrix.width // 2
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
-        emitter, places = Emitter(builder, width), [builder.gep(args[0], [_INDEX(k)]) for k in range(width)]
-        vectors = [builder.load(place) for place in places]
-        for bit in (1 << power for power in range(width.bit_length() - 1)):
-            # Each round swaps one bit of the vector's number with that bit of the lane's.
-            lower = [lane - bit + width if lane & bit else lane for lane in range(width)]
-            for k in (k for k in range(width) if not k & bit):
-                pair = vectors[k], vectors[k + bit]
-                vectors[k] = emitter.shuffle(*pair, lower)
-                vectors[k + bit] = emitter.shuffle(*pair, [lane + bit for lane in lower])
+        emitter, places = Emitter(builder, width), [builder.gep(args[0], [_INDEX(k)]) for k in range(2 * half)]
+        vectors, riffle = [builder.load(place) for place in places], np.arange(2 * width).reshape(2, -1).T.ravel()
+        # Riffling the two halves together moves the top bit of each cell's number to the bottom.
+        for _ in range(rows.literal_value.bit_length() - 1):
+            pairs = zip(vectors[:half], vectors[half:])
+            vectors = [emitter.shuffle(*pair, lanes) for pair in pairs for lanes in riffle.reshape(2, -1).tolist()]
         for vector, place in zip(vectors, places):
             builder.store(vector, place)
         return context.get_dummy_value()
 
-    return types.none(square), emit
+    return types.none(matrix, rows, columns), emit
 
 
 def _as_list(kind: LaneList, array: Any, width: Any) -> Any:

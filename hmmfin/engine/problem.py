@@ -14,7 +14,7 @@ from hmmfin.engine.families import Family
 from hmmfin.engine.forward_backward import ForwardBackward, Method
 from hmmfin.engine.lanes import LOG_ZERO, WIDTH
 from hmmfin.engine.population import Population, logarithm
-from hmmfin.engine.script import Arrays, Script, aligned, padded
+from hmmfin.engine.script import Arrays, Script, padded
 from hmmfin.engine.sequences import Sequences
 from hmmfin.engine.transitions import Chain, Driven
 
@@ -90,7 +90,7 @@ class Problem:
         if model.n_states == 1:
             return np.ones((len(self.data.values), 1))
         recursion = self._alone(model)
-        posterior = aligned(recursion.density.shape)
+        posterior = recursion.script.lend(recursion.density)
         recursion.smooth(posterior)
         weights = posterior[0, :, : len(self.data.values)].T
         return np.minimum(self.chain.fold(weights), 1.0) if self.chain.memory else weights

@@ -15,7 +15,7 @@ from hmmfin.engine.lanes import MANY
 
 Arrays = dict[str, np.ndarray]
 
-_LASTING_CELLS = 2**20  # a larger buffer is freed with its script
+_LASTING_CELLS = 2**22  # a larger buffer is freed with its script
 _CACHE_LINE = 8  # doubles
 
 
@@ -82,6 +82,10 @@ class Script:
             memory[name] = aligned((size,))
         found = self._buffers[name] = memory[name][:size].reshape(shape)
         return found
+
+    def lend(self, buffer: np.ndarray) -> np.ndarray:
+        """Room like a buffer's that no later script will use: its own, if it is too large to be shared."""
+        return buffer if buffer.size > _LASTING_CELLS else aligned(buffer.shape)
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._buffers[name]

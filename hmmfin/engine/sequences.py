@@ -39,8 +39,7 @@ class Sequences:
     @cached_property
     def complete(self) -> bool:
         """Whether no value or regressor is missing."""
-        parts = [self.values] if self.regressors is None else [self.values, self.regressors]
-        return not any(part.size and math.isnan(part.flat[part.argmax()]) for part in parts)  # argmax stops at a NaN
+        return not _has_nan(self.values) and (self.regressors is None or not _has_nan(self.regressors))
 
     @cached_property
     def positions(self) -> np.ndarray:
@@ -78,3 +77,8 @@ class Sequences:
         totals = np.full((self.groups.max() + 1, loglik.shape[1]), -np.inf)
         np.logaddexp.at(totals, self.groups, loglik)
         return totals.sum(0), np.exp(loglik - totals[self.groups])
+
+
+def _has_nan(values: np.ndarray) -> bool:
+    cells = values.ravel("K")
+    return math.isnan(np.vdot(cells, cells))

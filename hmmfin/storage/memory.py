@@ -129,4 +129,6 @@ def _seconds(index: pd.DatetimeIndex, last: int = 0) -> np.ndarray:
 
 
 def _middle(values: np.ndarray) -> float:
-    return float(np.sort(values)[len(values) // 2])
+    """The median, or the larger of two. It sorts the values in place."""
+    values.sort()
+    return float(values[len(values) // 2])

@@ -54,8 +54,11 @@ class Rows:
             size = f"{bounds[-1]:,} rows and {arrays[0].shape[1]:,} columns"
             raise DataError(f"{name} has {size}; the limits are {MAX_ROWS:,} and {MAX_COLUMNS}. Pass fewer.")
         rows = cls(np.concatenate(arrays) if several else arrays[0], bounds, columns, sources, keys, several)
-        if rows.values.dtype == float and largest_size(rows.values) > LARGEST:
-            huge = np.abs(rows.values) > LARGEST
+        if (
+            rows.values.dtype == float
+            and not norm(rows.values) < LARGEST
+            and (huge := abs(rows.values) > LARGEST).any()
+        ):
             infinite, where = np.isinf(rows.values[huge]).all(), rows.describe(huge.any(1))
             fault = "infinite" if infinite else f"too large to compute with (over {LARGEST:g})"
             raise DataError(f"{name} is {fault} at {where}. Remove those values or set them to NaN.")
@@ -135,11 +138,10 @@ class Rows:
         return Rows.read(self.gather(aligned), name)
 
 
-def largest_size(values: np.ndarray) -> float:
-    """The largest absolute value that is not NaN."""
+def norm(values: np.ndarray) -> float:
+    """The root of the sum of squares: the quickest bound on the size of every value, and NaN if any is."""
     cells = values.ravel("K")
-    largest = max(cells[cells.argmax()], -cells[cells.argmin()])  # the quickest way, but it stops at a NaN
-    return max(np.fmax.reduce(cells), -np.fmin.reduce(cells)) if math.isnan(largest) else largest
+    return math.sqrt(np.vdot(cells, cells))
 
 
 def _in_order(table: Any, columns: tuple[Hashable, ...], name: str) -> Any:
