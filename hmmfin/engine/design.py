@@ -22,24 +22,25 @@ _CACHED = 2048  # cells that stay in the first-level cache while a product uses 
 
 @dataclass(frozen=True)
 class Design:
-    """Encoded rows. What it takes and gives by row is (models, outputs, padded rows)."""
+    """Encoded rows, sorted by pattern. What it takes and gives is (models, outputs, padded rows), in its order."""
 
     features: np.ndarray  # (features, padded rows); the first is 1, and all are 0 for a missing row
     runs: np.ndarray  # (runs, 3): first row, stop row and pattern of each stretch of one pattern
     n_rows: int
     n_patterns: int = 1
+    order: np.ndarray | None = None  # with several patterns, each row's number in the data
     observed: np.ndarray | None = None  # (patterns, columns), where some rows are partly missing
 
     @classmethod
     def of(
         cls, features: np.ndarray, rows: int, pattern: np.ndarray | None = None, n_patterns: int = 1, **more: Any
     ) -> Self:
-        """From padded features and each row's pattern."""
+        """From padded features, which it sorts in place, and each row's pattern."""
         if pattern is None:
             return cls(features, np.array([[0, rows, 0]]), rows)
-        first = np.flatnonzero(np.diff(pattern, prepend=-1))
-        runs = np.column_stack([first, np.append(first[1:], rows), pattern[first]])
-        return cls(features, runs, rows, n_patterns, **more)
+        order = pattern.astype(np.min_scalar_type(n_patterns)).argsort(kind="stable")  # small numbers sort by counting
+        features[:, :rows] = features.take(order, axis=1)
+        return cls(features, _runs(pattern[order]), rows, n_patterns, order, **more)
 
     @cached_property
     def missing_rows(self) -> np.ndarray:
@@ -49,15 +50,27 @@ class Design:
         """Make missing rows say nothing."""
         log_density[..., self.missing_rows] = 0.0
 
-    @property
-    def pattern(self) -> np.ndarray:
-        return np.repeat(self.runs[:, 2], self.runs[:, 1] - self.runs[:, 0])
-
     def by_sequence(self, bounds: np.ndarray) -> Self:
         """The same rows with patterns counted apart for each sequence."""
         sequence = np.repeat(np.arange(len(bounds) - 1), np.diff(bounds))
-        apart = self.of(self.features, self.n_rows, sequence * self.n_patterns + self.pattern)
-        return replace(self, runs=apart.runs, n_patterns=self.n_patterns * (len(bounds) - 1))
+        sequence = sequence if self.order is None else sequence[self.order]
+        pattern = np.repeat(self.runs[:, 2], self.runs[:, 1] - self.runs[:, 0])
+        runs = _runs(sequence * self.n_patterns + pattern)
+        return replace(self, runs=runs, n_patterns=self.n_patterns * (len(bounds) - 1))
+
+    def by_pattern(self, lines: np.ndarray, script: Script) -> np.ndarray:
+        """Lines of the data's rows, put in the design's order."""
+        return lines if self.order is None else _reordered(lines, self.order, script, "by pattern")
+
+    def by_time(self, lines: np.ndarray, script: Script) -> np.ndarray:
+        """The inverse of `by_pattern`."""
+        return lines if self.order is None else _reordered(lines, self._places, script, "by time")
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        places = np.empty(self.n_rows, dtype=np.intp)
+        places[self.order] = np.arange(self.n_rows)
+        return places
 
     def project(self, coefficients: np.ndarray, script: Script, name: str) -> np.ndarray:
         """Each row's value, in the buffer `name`, from coefficients (models, patterns, outputs, features)."""
@@ -79,7 +92,29 @@ class Design:
         weights = np.empty((len(labels), outputs, self.features.shape[1]))
         kind = np.min_scalar_type(outputs)  # small numbers are compared many at a time
         weights[..., : self.n_rows] = labels.astype(kind)[:, None] == np.arange(outputs, dtype=kind)[:, None]
-        return self.accumulate(weights, Script())
+        script = Script()
+        return self.accumulate(self.by_pattern(weights, script), script)
+
+
+def _runs(pattern: np.ndarray) -> np.ndarray:
+    first = np.flatnonzero(np.diff(pattern, prepend=-1))
+    return np.column_stack([first, np.append(first[1:], len(pattern)), pattern[first]])
+
+
+def _reordered(lines: np.ndarray, order: np.ndarray, script: Script, name: str) -> np.ndarray:
+    result = script.buffer(name, lines.shape)
+    script.do(_gather(), lines, order, result)
+    return result
+
+
+@kernel
+def _gather() -> Kernel:
+    def run(lines: Any, order: Any, result: Any) -> None:
+        for first in range(0, lines.size, lines.shape[2]):
+            for t in range(len(order)):
+                view(result, 1)[first + t] = view(lines, 1)[first + order[t]]
+
+    return run
 
 
 def blank_features(size: int, rows: int) -> np.ndarray:

@@ -3,6 +3,8 @@
 A recursion cannot take several rows at once, but the backward one is the forward one on reversed rows and transposed
 moves. So each sequence is folded at its middle row: a model's lane in the lower half of a vector holds the rows from
 the first on, and its lane in the upper half those from the last back. Both halves then run at once.
+
+The upper half also numbers the states backwards, so that a left-right model allows the same moves in both.
 """
 
 from functools import lru_cache
@@ -23,14 +25,20 @@ class Seating(NamedTuple):
     width: int
 
 
+def mirrored(moves: np.ndarray) -> np.ndarray:
+    """A matrix of moves as the upper half has it."""
+    return moves.T[::-1, ::-1]
+
+
 @lru_cache(maxsize=256)
 def seating(count: int, n_states: int, width: int) -> Seating:
     """For `count` models, of which a vector holds half its `width`."""
     pairs = width // 2
     models = np.arange(count + -count % pairs).clip(max=count - 1).reshape(-1, 1, pairs)
     states, moves = np.arange(n_states)[:, None], np.arange(n_states**2).reshape(n_states, n_states)
-    onward, back = (models * moves.size + cells.reshape(-1, 1) for cells in (moves, moves.T))
-    return Seating(np.tile(models * n_states + states, 2), np.concatenate([onward, back], axis=2), width)
+    onward, back = (models * moves.size + cells.reshape(-1, 1) for cells in (moves, mirrored(moves)))
+    lines = np.concatenate([models * n_states + states, models * n_states + states[::-1]], axis=2)
+    return Seating(lines, np.concatenate([onward, back], axis=2), width)
 
 
 class Fold(NamedTuple):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hmmfin.engine import recursions
-from hmmfin.engine.folding import Fold, seating
+from hmmfin.engine.folding import Fold, mirrored, seating
 from hmmfin.engine.logits import shift_out
 from hmmfin.engine.script import Script
 from hmmfin.engine.sequences import Sequences
@@ -81,7 +81,10 @@ class ForwardBackward:
         else:
             moves = np.empty(seats.moves.shape)
             script.do(self.moves.take, seats.moves, None, moves, "clip")
-        self._chain = moves, self.allowed | self.allowed.T if method.in_logs else self.allowed
+        self._chain = (
+            moves,
+            np.ascontiguousarray(self.allowed | mirrored(self.allowed)) if method.in_logs else self.allowed,
+        )
         alpha = script.buffer(kept_as, lanes.shape) if kept_as else lanes
         script.do(recursions.forward(*method), *self._chain, *fold, folded, lanes, alpha, self.loglik)
         return alpha

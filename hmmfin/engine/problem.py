@@ -164,7 +164,8 @@ class Problem:
         if "seen" in block:
             script.do(np.multiply, on_rows, block["seen"], on_rows)
         design = self.design.by_sequence(bounds) if apart else self.design
-        return stats | self.family.statistics(posterior, design, script) | {"objective": objective}
+        stats |= self.family.statistics(design.by_pattern(posterior, script), design, script)
+        return stats | {"objective": objective}
 
     def _weigh(self, loglik: np.ndarray, posterior: np.ndarray, flows: np.ndarray) -> np.ndarray:
         """Multiply what each sequence has given by its weight, in place, and return the objectives."""
@@ -214,7 +215,7 @@ class Problem:
         return tables, density
 
     def _seen_density(self, block: Arrays, script: Script) -> np.ndarray:
-        density = self.family.log_density(block, self.design, script)
+        density = self.design.by_time(self.family.log_density(block, self.design, script), script)
         if "seen" in block:
             on_rows = density[..., : len(self.data.values)]
             script.do(np.multiply, on_rows, block["seen"], on_rows)

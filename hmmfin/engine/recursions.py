@@ -5,7 +5,7 @@ The first two run in lanes, as `folding` deals them: `density` and `alpha` are (
 
 While every transition is at least `SAFE`, any state can be reached at any step, so what underflows could never have
 mattered, and the recursions multiply rescaled probabilities. Otherwise (`in_logs`) the same source runs on logarithms
-and visits only the transitions that are `allowed` one way or the other.
+and visits only the transitions that are `allowed` in either half of the lanes.
 """
 
 import operator
@@ -112,13 +112,11 @@ def forward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
 
                 if folded:
                     row = (stop - 1) * n
-                    for j in range(n):
-                        last[j] = _other_half(last[j])
-                    mass = times(now[0], last[0])
+                    mass = times(now[0], _other_half(last[n - 1]))
                     for j in range(1, n):
-                        mass = plus_times(mass, now[j], last[j])
+                        mass = plus_times(mass, now[j], _other_half(last[n - 1 - j]))
                     for j in range(n):
-                        b[row + j] = over(last[j], mass)
+                        b[row + j] = over(_other_half(last[n - 1 - j]), mass)
                         weight[row + j] = times(now[j], b[row + j])
                     spare[0] = total + _other_half(total) + to_log(mass)
                     for k in range(min(pairs, len(loglik) - vector * pairs)):
@@ -179,7 +177,7 @@ def backward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
                         weight[row - n + i] = minimum(to_probability(times(before, leaving)), 1.0)
 
                 for cell in range(0 if driven else n * n):
-                    spare[cell] = used[cell] + _other_half(used[cell % n * n + cell // n])
+                    spare[cell] = used[cell] + _other_half(used[n * n - 1 - cell % n * n - cell // n])
                 for k in range(0 if driven else min(pairs, len(flows) - vector * pairs)):
                     own = ((vector * pairs + k) * flows.shape[1] + s) * n * n
                     for cell in range(n * n):

@@ -85,7 +85,8 @@ class FamilyHMM(BaseHMM):
 
     def _do_mstep(self, stats: Any) -> None:
         family, design, model = self.problem.family, self.problem.design, self.model
-        sums, successor = family.statistics(self._posterior, design, self._script), model.copy()
+        posterior = design.by_pattern(self._posterior, self._script)
+        sums, successor = family.statistics(posterior, design, self._script), model.copy()
         occupancy = self.problem.occupancy(model, sums, self._script)
         family.maximise(model, sums, design, successor)
         self.params = "s"  # its normalising of the transitions is deprecated by NumPy 2.5, and has no floor

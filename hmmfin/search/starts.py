@@ -91,7 +91,8 @@ class Starts:
         """Standardised rows, with what the regressors explain taken out and 0 for what is missing."""
         values = self.data.values
         if self.family.support == "symbols":
-            values = np.column_stack([values, self.rng.normal(size=(self.design.n_patterns, 3))[self.design.pattern]])
+            codes = self.rng.normal(size=(self.design.n_patterns, 3))
+            values = np.column_stack([values, codes[np.nan_to_num(values[:, 0]).astype(int)]])
         if self.data.complete:
             values = values - np.add.reduce(values) / len(values)
         else:
