@@ -12,7 +12,6 @@ from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.predictive.risk import check_levels
 
 _CELLS = 2048  # of a table, evenly spaced in z / (1 + |z|)
-_CLOSE = 3e-3  # in the log of a quantile's probability; a last step cubes the error, or with tables squares it
 
 
 def unit_variance(df: ArrayLike) -> np.ndarray:
@@ -66,6 +65,8 @@ class Mixture:
     >>> mixture.quantile(0.01).round(4)
     array([-0.0385])
     """
+
+    _tolerance = 3e-4  # in the log of a quantile's probability, before a last step that cubes the error
 
     def __init__(self, weights: ArrayLike, locations: ArrayLike, scales: ArrayLike, df: ArrayLike = np.inf) -> None:
         parts = [np.atleast_2d(np.asarray(part, dtype=float)) for part in (weights, locations, scales, df)]
@@ -138,15 +139,15 @@ class Mixture:
                 tail = self._tail(rows[open_], at)
                 excess = np.log(tail.mass / wanted)
                 guess = at - excess * tail.mass / tail.density / (1 - excess * tail.bend / 2)
-                is_close = np.abs(excess) * (1 + np.abs(tail.bend)) <= _CLOSE
+                is_close = np.abs(excess) * (1 + np.abs(tail.bend)) <= self._tolerance
             below, above = np.where(excess < 0, at, low[open_]), np.where(excess > 0, at, high[open_])
             must_halve = turn > 4 and turn % 2 == 1  # Between far modes, steps can go round in circles.
-            inside = (guess >= below) & (guess <= above) & (not must_halve)
-            moved = np.where(inside, guess, (below + above) / 2)
+            inside, is_exact = (guess >= below) & (guess <= above) & (not must_halve), np.abs(excess) <= 1e-13
+            moved = np.where(is_exact, at, np.where(inside, guess, (below + above) / 2))
             x[open_], low[open_], high[open_] = moved, below, above
             depth[open_] = tail.depth + (moved - at) * (tail.mass + wanted) / 2
             # A row stops by its own test, so its answer does not depend on the others.
-            open_ = open_[(np.abs(excess) > 1e-13) & ~(inside & is_close)]
+            open_ = open_[~(is_exact | inside & is_close | np.isnan(excess))]
             if not len(open_):
                 break
         return x.reshape(len(chances), -1), depth.reshape(len(chances), -1)
@@ -186,6 +187,8 @@ class PathMixture(Mixture):
     locations, scales, states : ndarray of shape (dates, paths)
     state_df : ndarray of shape (states,)
     """
+
+    _tolerance = 3e-3  # The last step only squares it, which is still far inside the simulation's error.
 
     def __init__(self, locations: np.ndarray, scales: np.ndarray, states: np.ndarray, state_df: np.ndarray) -> None:
         self.locations, self.scales, self._states, self._state_df = locations, scales, states, state_df

@@ -1,7 +1,5 @@
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 from scipy import integrate, stats
 
 from hmmfin.predictive import Mixture, risk_columns
@@ -35,11 +33,11 @@ def test_shortfall_equals_the_integral_and_var_is_not_the_mean_of_quantiles():
     assert var > -1.5 * sum(weight * part.ppf(0.01) for weight, part in zip(WEIGHTS, PARTS))
 
 
-@given(st.integers(0, 10_000), st.sampled_from([1e-9, 0.01, 0.3, 0.5, 0.95, 1 - 1e-6]))
-def test_quantile_inverts_the_distribution_function_row_by_row(seed, probability):
-    rng = np.random.default_rng(seed)
-    shape = (20, 4)
-    weights, df = rng.dirichlet(np.full(4, 0.3), 20), rng.choice([2.1, 5, np.inf], shape)
+@pytest.mark.parametrize("probability", [1e-9, 0.01, 0.3, 0.5, 0.95, 1 - 1e-6])
+def test_quantile_inverts_the_distribution_function_row_by_row(probability):
+    rng = np.random.default_rng(0)
+    shape = (30_000, 4)  # the solver's rarest paths are taken by about one row in ten thousand
+    weights, df = rng.dirichlet(np.full(4, 0.3), shape[0]), rng.choice([2.1, 5, np.inf], shape)
     mixture = Mixture(weights, rng.normal(0, 10, shape), rng.lognormal(0, 2, shape), df)
     quantiles = mixture.quantile(probability)
     assert mixture.cdf(quantiles) == pytest.approx(probability, rel=1e-8)
