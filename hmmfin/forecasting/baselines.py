@@ -1,7 +1,6 @@
 """The usual volatility forecasts, which any other has to beat."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from numbers import Real
 
 import numpy as np
@@ -159,11 +158,6 @@ def _fit_gjr(returns: np.ndarray, start: np.ndarray | None) -> tuple[_Garch, flo
 
     unit = returns.std()  # arch's optimiser is tuned for data near 1
     model = arch_model(returns / unit, p=1, o=1, q=1, dist="t", rescale=False)
-    # arch differentiates every constraint numerically at every step, even those that only repeat a bound.
-    for part in (model.volatility, model.distribution):
-        loadings, limits = part.constraints()
-        joint = np.count_nonzero(loadings, axis=1) > 1
-        part.constraints = partial(tuple, (loadings[joint], limits[joint]))  # type: ignore[method-assign, assignment]
     if start is not None:  # arch would try its grid of 64 starts, only to discard the best.
         model.volatility.starting_values = lambda resids: start[1:-1]  # type: ignore[method-assign]
     fit = model.fit(disp="off", show_warning=False, starting_values=start)
