@@ -1,4 +1,4 @@
-"""Hidden Markov models on arrays, a population at a time: one model in each vector lane."""
+"""Hidden Markov models on arrays, a population at a time."""
 
 from hmmfin.engine.blocks import threads
 from hmmfin.engine.em import EMResult, Rival, baum_welch

@@ -71,6 +71,7 @@ class Problem:
         weights = recursion.filtered()
         if recursion.method.in_logs:
             weights = np.exp(weights - weights.max(1, keepdims=True))
+        del recursion  # and with it a long history's densities
         by_state = self.chain.fold(weights).T.copy()
         by_state /= sum(by_state)  # in one order, however many rows there are
         return by_state.T
@@ -143,7 +144,7 @@ class Problem:
     def occupancy(self, models: Population, stats: Arrays, script: Script) -> np.ndarray:
         """(models, states): the rows that each state holds."""
         held = np.empty((len(models), models.n_states))
-        rows = stats["sums"][..., 0].reshape(len(held), self.design.n_patterns, held.shape[1], -1)
+        rows = self.family.rows(stats).reshape(len(held), self.design.n_patterns, held.shape[1], -1)
         script.do(np.add.reduce, rows, (1, 3), None, held)
         return held
 

@@ -101,7 +101,7 @@ def forward(states: int, width: int, in_logs: bool, driven: bool) -> Kernel:
                         break
                     for j in range(n):
                         weight[row + j] = last[j] = times(b[row + j], now[j])
-                    if t == due and t + 1 < own:
+                    if t == due and (t + 1 < own or not folded):  # the halves meet on the scale that they have
                         mass, due = last[0], due + _CHUNK
                         for j in range(1, n):
                             mass = plus(mass, last[j])

@@ -15,7 +15,8 @@ from hmmfin.engine.lanes import MANY
 
 Arrays = dict[str, np.ndarray]
 
-_LASTING_CELLS = 2**22  # a larger buffer is freed with its script
+_SMALL_CELLS = 2**18  # a buffer of so many always lasts
+_LASTING_CELLS = 2**23  # larger ones last while a worker has no more in all; the rest are freed with their script
 _CACHE_LINE = 8  # doubles
 
 
@@ -52,7 +53,7 @@ class Script:
         self._calls: list[tuple[Callable[..., object], tuple[Any, ...]]] = []
         self._buffers: Arrays = {}
         self._lasting = _lasting.by_worker.setdefault(worker, {})
-        self._large: Arrays = {}
+        self._own: Arrays = {}
 
     def do(self, function: Callable[..., object], *arguments: Any) -> None:
         """Call a function that writes its results into some of its arguments."""
@@ -77,15 +78,20 @@ class Script:
     def buffer(self, name: str, shape: tuple[int, ...]) -> np.ndarray:
         """An `aligned` array, in the same memory as the last of that name."""
         size = math.prod(shape)
-        memory = self._lasting if size <= _LASTING_CELLS else self._large
+        memory = self._lasting
         if len(memory.get(name, ())) < size:
-            memory[name] = aligned((size,))
+            others = sum(len(block) for other, block in memory.items() if other != name)
+            if size > _SMALL_CELLS and others + size > _LASTING_CELLS:
+                memory = self._own
+            if len(memory.get(name, ())) < size:
+                memory[name] = aligned((size,))
         found = self._buffers[name] = memory[name][:size].reshape(shape)
         return found
 
     def lend(self, buffer: np.ndarray) -> np.ndarray:
-        """Room like a buffer's that no later script will use: its own, if it is too large to be shared."""
-        return buffer if buffer.size > _LASTING_CELLS else aligned(buffer.shape)
+        """Room like a buffer's that no later script will use: its own, unless that is shared."""
+        is_own = any(buffer.base is block.base for block in self._own.values())
+        return buffer if is_own else aligned(buffer.shape)
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._buffers[name]

@@ -208,8 +208,9 @@ def _by_logits() -> Kernel:
 
 
 def is_irreducible(trans: np.ndarray) -> bool:
-    """Whether every state leads to every other."""
-    return bool(trans.all() or np.linalg.matrix_power((trans > 0) + np.eye(len(trans)), len(trans)).all())
+    """Whether every state leads to every other, by moves that are not lost in rounding."""
+    possible = trans >= SAFE
+    return bool(possible.all() or np.linalg.matrix_power(possible + np.eye(len(trans)), len(trans)).all())
 
 
 def stationary(trans: np.ndarray) -> np.ndarray:

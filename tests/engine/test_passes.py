@@ -110,3 +110,35 @@ def test_folding_any_lengths_gives_hmmlearns_statistics(random_case, lengths, co
     assert_allclose(stats["first"][-1], wanted["start"], atol=1e-10)
     assert_allclose(stats["flows"][-1] * model.trans[0], wanted["trans"], atol=1e-9)
     assert_allclose(problem.smoothed(model), peer.predict_proba(values, lengths), atol=1e-10)
+
+
+@pytest.mark.parametrize("chain", ["plain", "masked", "driven"])
+def test_later_rows_change_no_bit_of_a_filtered_probability(random_case, chain):
+    problem, models = case(random_case, "student", chain)
+    values, inputs = problem.data.values, problem.data.inputs
+
+    def filtered(rows):
+        data = Sequences.single(values[:rows], inputs=None if inputs is None else inputs[:rows])
+        return Problem(problem.family, data).filtered(models[0])
+
+    whole = filtered(90)
+    for rows in range(1, 90):
+        assert_array_equal(filtered(rows), whole[:rows])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_occupancy_counts_the_observed_rows_that_each_state_holds(random_case, kind):
+    problem, models = case(random_case, kind, "plain")
+    observed = ~np.isnan(problem.data.values).all(1)
+    assert_allclose(problem.step(models)[2][0], problem.smoothed(models[0])[observed].sum(0))
+
+
+def test_a_posterior_too_large_for_lasting_memory_is_still_the_callers_own(random_case, monkeypatch):
+    problem, models = case(random_case, "gaussian", "plain")
+    wanted = problem.smoothed(models[0])
+    monkeypatch.setattr(script._lasting, "by_worker", {})
+    monkeypatch.setattr(script, "_SMALL_CELLS", 0)
+    monkeypatch.setattr(script, "_LASTING_CELLS", 0)
+    found, _ = problem.smoothed(models[0]), problem.smoothed(models[1])
+    assert_array_equal(found, wanted)
+    assert script._lasting.by_worker == {0: {}}

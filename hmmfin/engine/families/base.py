@@ -84,6 +84,10 @@ class Family(ABC):
         """For the block last given to `log_density`: at least `sums` (models, patterns, outputs, features)."""
         return {"sums": design.accumulate(posterior, script)}
 
+    def rows(self, stats: Arrays) -> np.ndarray:
+        """(models, patterns, outputs): how many rows each holds, as a view of the `statistics`."""
+        return stats["sums"][..., 0]
+
     @abstractmethod
     def estimate(self, models: Population, sums: np.ndarray, design: Design, into: Population) -> None:
         """Write `into` a population like the `models` the parameters that best fit weighted sums of the features."""

@@ -67,6 +67,9 @@ class SkewedStudent(Student):
         )
         return {"sums": sums, "leans": leans, "totals": script.keep(np.stack, [one[..., 0] for one in totals], 2)}
 
+    def rows(self, stats: Arrays) -> np.ndarray:
+        return stats["totals"][:, :, 0]
+
     def maximise(self, models: Population, stats: Arrays, design: Design, into: Population) -> None:
         rows, squares, by_dof = np.moveaxis(stats["totals"][:, 0], 1, 0)
         squares, mass = squares + 1e-100, rows[..., None] + 1e-100

@@ -164,12 +164,15 @@ class Student(Gaussian):
         script.do(_discount(), design.features, design.runs, posterior, script["distances"], script["logs"], tails)
         return {"sums": design.accumulate(posterior, script), "tails": tails}
 
+    def rows(self, stats: Arrays) -> np.ndarray:
+        return stats["tails"][..., :-2]
+
     def _weighted(self, models: Population, stats: Arrays, design: Design) -> tuple[np.ndarray, ...]:
         """What `_weigh` finds, with the plain mass of each state after the sums."""
         sums, tails = np.ascontiguousarray(stats["sums"]), np.ascontiguousarray(stats["tails"])
         slopes, curvatures = np.empty(len(sums)), np.empty(len(sums))
         _weigh()(models.values, models.column("dof"), self._dimensions(design), tails, sums, slopes, curvatures)
-        return sums, tails[..., :-2, None], slopes, curvatures
+        return sums, self.rows(stats)[..., None], slopes, curvatures
 
     def maximise(self, models: Population, stats: Arrays, design: Design, into: Population) -> None:
         # Dividing the scatter by the summed precisions (parameter expansion) converges faster than by the mass.

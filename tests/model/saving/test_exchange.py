@@ -83,3 +83,11 @@ def test_what_hmmlearn_cannot_express_is_refused(cases):
     for message, model in [*((message, cases(name).model) for message, name in refused.items()), ("point mass", stale)]:
         with pytest.raises(ValueError, match=message):
             model.to_hmmlearn()
+
+
+def test_moves_too_rare_for_a_long_run_distribution_are_imported():
+    other = hmm.GaussianHMM(2)
+    other.startprob_, other.transmat_ = np.array([0.5, 0.5]), np.array([[1, 1e-30], [1e-30, 1]])
+    other.means_, other.covars_ = np.array([[0.0], [3.0]]), np.ones((2, 1))
+    X = np.array([[0.1], [-0.4], [2.0]])
+    assert hf.RegimeHMM.from_hmmlearn(other).score(X) == pytest.approx(other.score(X))
