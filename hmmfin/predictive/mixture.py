@@ -30,7 +30,7 @@ def log_mean(log_terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The log of each row's weighted sum of `exp(log_terms)`."""
     with np.errstate(divide="ignore"):
         terms = log_terms + np.log(weights)
-        largest = np.nan_to_num(terms.max(axis=1))
+        largest = np.fmax(terms.max(axis=1), np.finfo(float).min)
         return largest + np.log(np.exp(terms - largest[:, None]).sum(axis=1))
 
 

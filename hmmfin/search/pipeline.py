@@ -98,7 +98,8 @@ class Pipeline:
         chosen.gains[finisher] += _gain(chosen.best, best)
         if best is not chosen.best:
             self._table[count] = self._criteria.scores(best) | {"oehs": self._table[count]["oehs"]}
-        clusters = self._starts.kgo.n_clusters if len(self.states) > 1 or "kgo" in vars(self._starts) else None
+        clustered = "kgo" in vars(self._starts) or (len(self.states) > 1 and not self.space.coarse)
+        clusters = self._starts.kgo.n_clusters if clustered else None
         passes = self.space.passes + self._starts.space.passes
         return FitResult(best, [best.model, *chosen.others], self._table, self._history, passes, clusters, chosen.gains)
 

@@ -54,7 +54,7 @@ class SeriesMemory:
         if values is None or length < _SHORTEST_STRETCH:
             return cls(bar, closure)
         spans = times[-length * _STRETCHES :].reshape(_STRETCHES, length)
-        sizes = np.abs(np.nan_to_num(values[-spans.size :])).reshape(spans.shape).mean(1)
+        sizes = np.fmax(np.abs(values[-spans.size :]), 0).reshape(spans.shape).sum(1) / length  # NaN counts as 0
         return cls(bar, closure, tuple(zip(spans[:, 0].tolist(), spans[:, -1].tolist(), sizes.tolist())))
 
     def check(self, index: pd.Index | None, values: np.ndarray | None = None) -> None:

@@ -20,6 +20,7 @@ from hmmfin.engine.quadratic import NO_MASS, exceeds, filled_products, quadratic
 from hmmfin.engine.script import Arrays, Script
 from hmmfin.engine.sequences import Sequences
 
+_identity = cache(np.eye)
 _HEADROOM = 1.01  # times the floor; a covariance below that rests on it
 
 
@@ -52,7 +53,7 @@ class Gaussian(Family):
     def build(cls, wanted: Specification) -> Self:
         return cls(wanted.covariance, wanted.floor, wanted.n_regressors, wanted.restrictions)
 
-    @cached_property
+    @property
     def _diagonal(self) -> bool:
         return self.covariance in ("diag", "spherical") or len(self.floor) == 1
 
@@ -63,13 +64,11 @@ class Gaussian(Family):
 
     @cached_property
     def _feature_of(self) -> np.ndarray:
-        feature = np.zeros((1 + self._pairs.max(),) * 2, dtype=int)
-        feature[*self._pairs] = feature[*self._pairs[::-1]] = np.arange(self._pairs.shape[1])
-        return feature
+        return _features_by_pair(1 + self.n_regressors, len(self.floor), self._diagonal)
 
-    @cached_property
+    @property
     def _identity(self) -> np.ndarray:
-        return np.eye(len(self.floor))
+        return _identity(len(self.floor))
 
     @property
     def n_features(self) -> int:
@@ -139,9 +138,8 @@ class Gaussian(Family):
     def _constrain(self, cov: np.ndarray, weight: np.ndarray | None) -> None:
         """Make symmetric matrices, each of some `weight`, the likeliest covariances of this type above the floor."""
         if self.covariance == "tied":
-            share = np.ones(cov.shape[:3]) if weight is None else weight
-            share /= np.add.reduce(share, self._tied_axis, keepdims=True)
-            cov[...] = np.add.reduce(cov * share[..., None, None], self._tied_axis, keepdims=True)
+            mass, axis = np.ones(cov.shape) if weight is None else weight[..., None, None], self._tied_axis
+            cov[...] = np.add.reduce(cov * mass, axis, keepdims=True) / np.add.reduce(mass, axis, keepdims=True)
         if self._diagonal:
             if self.covariance == "spherical":
                 cov[...] = cov.diagonal(0, -2, -1).mean(-1)[..., None, None]
@@ -289,6 +287,13 @@ class Gaussian(Family):
 def _needed_pairs(size: int, columns: int, diagonal: bool) -> np.ndarray:
     left, right = pairs = np.array(np.triu_indices(size + columns))
     return np.ascontiguousarray(pairs[:, (left < size) | (left == right)]) if diagonal else pairs
+
+
+@cache
+def _features_by_pair(size: int, columns: int, diagonal: bool) -> np.ndarray:
+    pairs, feature = _needed_pairs(size, columns, diagonal), np.zeros((size + columns, size + columns), dtype=int)
+    feature[*pairs] = feature[*pairs[::-1]] = np.arange(pairs.shape[1])
+    return feature
 
 
 def _residuals(products: np.ndarray, mean: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
