@@ -39,7 +39,8 @@ class Sequences:
     @cached_property
     def complete(self) -> bool:
         """Whether no value or regressor is missing."""
-        return not _has_nan(self.values) and (self.regressors is None or not _has_nan(self.regressors))
+        parts = [self.values] if self.regressors is None else [self.values, self.regressors]
+        return not math.isnan(sum(map(sum_of_squares, parts)))
 
     @cached_property
     def positions(self) -> np.ndarray:
@@ -79,6 +80,7 @@ class Sequences:
         return totals.sum(0), np.exp(loglik - totals[self.groups])
 
 
-def _has_nan(values: np.ndarray) -> bool:
+def sum_of_squares(values: np.ndarray) -> float:
+    """The quickest look at every value: it bounds their sizes, and is NaN if any is."""
     cells = values.ravel("K")
-    return math.isnan(np.vdot(cells, cells))
+    return float(np.vdot(cells, cells))

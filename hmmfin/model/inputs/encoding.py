@@ -10,7 +10,7 @@ import pandas as pd
 
 from hmmfin.engine import Sequences
 from hmmfin.errors import DataError, warn
-from hmmfin.model.inputs.rows import LARGEST, MAX_COLUMNS, Data, Rows, norm
+from hmmfin.model.inputs.rows import LARGEST, MAX_COLUMNS, Data, Rows, any_beyond
 from hmmfin.storage.fields import numbers, read_names, require, write_label
 
 MAX_SYMBOLS = 1000
@@ -137,7 +137,8 @@ class Encoding:
         elif self.holds[0] == "counts" and (wrong := ((raw < 0) | (raw % 1 > 0)).any(1)).any():
             raise DataError(f"Counts are whole numbers from 0, but X holds others at {rows.describe(wrong)}.")
         values = self.values.apply(raw)
-        if not norm(values) < _FARTHEST and (far := abs(values) > _FARTHEST).any():
+        if any_beyond(values, _FARTHEST):
+            far = np.abs(values) > _FARTHEST
             raise DataError(
                 f"X is absurdly far from the training data at {rows.describe(far.any(1))}. Check its units."
             )

@@ -1,6 +1,5 @@
 """The pandas boundary: whatever holds sequences becomes one array, and results go back into the same shape."""
 
-import math
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from hmmfin.engine.sequences import sum_of_squares
 from hmmfin.errors import DataError
 from hmmfin.prices.checks import listing
 from hmmfin.prices.outside import on_one_clock
@@ -54,11 +54,8 @@ class Rows:
             size = f"{bounds[-1]:,} rows and {arrays[0].shape[1]:,} columns"
             raise DataError(f"{name} has {size}; the limits are {MAX_ROWS:,} and {MAX_COLUMNS}. Pass fewer.")
         rows = cls(np.concatenate(arrays) if several else arrays[0], bounds, columns, sources, keys, several)
-        if (
-            rows.values.dtype == float
-            and not norm(rows.values) < LARGEST
-            and (huge := abs(rows.values) > LARGEST).any()
-        ):
+        if rows.values.dtype == float and any_beyond(rows.values, LARGEST):
+            huge = np.abs(rows.values) > LARGEST
             infinite, where = np.isinf(rows.values[huge]).all(), rows.describe(huge.any(1))
             fault = "infinite" if infinite else f"too large to compute with (over {LARGEST:g})"
             raise DataError(f"{name} is {fault} at {where}. Remove those values or set them to NaN.")
@@ -138,10 +135,9 @@ class Rows:
         return Rows.read(self.gather(aligned), name)
 
 
-def norm(values: np.ndarray) -> float:
-    """The root of the sum of squares: the quickest bound on the size of every value, and NaN if any is."""
-    cells = values.ravel("K")
-    return math.sqrt(np.vdot(cells, cells))
+def any_beyond(values: np.ndarray, limit: float) -> bool:
+    """Whether a value's size is over the limit. Their sum of squares nearly always shows at once that none is."""
+    return not sum_of_squares(values) < limit**2 and bool((np.abs(values) > limit).any())
 
 
 def _in_order(table: Any, columns: tuple[Hashable, ...], name: str) -> Any:
