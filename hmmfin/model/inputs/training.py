@@ -99,7 +99,7 @@ def _typical_deviation(column: np.ndarray) -> float:
     # A quarter of the differences between normal draws are under 0.4506 deviations.
     steps.partition(len(steps) // 4)
     centred = column - np.add.reduce(column) / len(column)
-    return min(math.sqrt(centred @ centred / len(column)), steps[len(steps) // 4] / 0.4506)
+    return min(math.sqrt(np.add.reduce(centred**2) / len(column)), steps[len(steps) // 4] / 0.4506)
 
 
 def _continuous(rows: Rows, settings: ModelSettings) -> Encoding:
