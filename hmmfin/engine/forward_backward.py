@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hmmfin.engine import recursions
-from hmmfin.engine.folding import Fold, mirrored, seating
+from hmmfin.engine.folding import Fold, Seating, mirrored, seating
 from hmmfin.engine.logits import shift_out
 from hmmfin.engine.script import Script
 from hmmfin.engine.sequences import Sequences
@@ -18,6 +18,17 @@ class Method(NamedTuple):
     width: int
     in_logs: bool
     driven: bool
+
+
+class _Dealt(NamedTuple):
+    """A block in lanes, as the forward pass leaves it."""
+
+    seats: Seating
+    fold: Fold
+    moves: np.ndarray
+    allowed: np.ndarray
+    density: np.ndarray
+    alpha: np.ndarray
 
 
 class ForwardBackward:
@@ -45,12 +56,12 @@ class ForwardBackward:
     def filtered(self) -> np.ndarray:
         """(rows, states) for the first model: weights given the rows up to each, or their logarithms if `in_logs`."""
         rows = len(self.data.values)
-        return np.ones((rows, 1)) if self.chainless else self._forward(self.data.bounds, None)[0, :rows, :, 0]
+        return np.ones((rows, 1)) if self.chainless else self._forward(folded=False).alpha[0, :rows, :, 0]
 
     def log_likelihood(self) -> np.ndarray:
         """(models, sequences)."""
         if not self.chainless:
-            self._forward(self.data.folded, None)
+            self._forward()
         return self.loglik
 
     def smooth(self, posterior: np.ndarray) -> np.ndarray:
@@ -62,29 +73,26 @@ class ForwardBackward:
             script.do(posterior.fill, 1.0)
             script.do(np.copyto, flows[..., 0, 0], bounds[1:] - bounds[:-1] - 1.0)
             return flows
-        alpha = self._forward(self.data.folded, "alpha")
-        script.do(recursions.backward(*self.method), *self._chain, *self._fold, self._lanes, alpha, flows)
-        self._fold.collect(alpha, self._seats.states, 0, posterior, script)
+        seats, fold, moves, allowed, density, alpha = self._forward(backward_follows=True)
+        script.do(recursions.backward(*self.method), moves, allowed, *fold, density, alpha, flows)
+        fold.collect(alpha, seats.states, 0, posterior, script)
         if self.method.driven:
-            self._fold.collect(self._chain[0], self._seats.moves, 1, flows, script)
+            fold.collect(moves, seats.moves, 1, flows, script)
         elif self.method.in_logs:
             script.do(np.multiply, flows, self.allowed, flows)
         return flows
 
-    def _forward(self, spans: np.ndarray, kept_as: str | None) -> np.ndarray:
-        script, method, folded = self.script, self.method, spans is not self.data.bounds
-        seats = self._seats = seating(*self.density.shape[:2], method.width)
-        fold = self._fold = Fold(self.data.bounds, spans)
-        lanes = self._lanes = fold.deal(self.density, seats.states, 0, script, "density lanes")
+    def _forward(self, folded: bool = True, backward_follows: bool = False) -> _Dealt:
+        script, method, data = self.script, self.method, self.data
+        seats = seating(*self.density.shape[:2], method.width)
+        fold = Fold(data.bounds, data.folded if folded else data.bounds)
+        density = fold.deal(self.density, seats.states, 0, script, "density lanes")
         if method.driven:
             moves = fold.deal(self.moves, seats.moves, 1, script, "move lanes")
         else:
             moves = np.empty(seats.moves.shape)
             script.do(self.moves.take, seats.moves, None, moves, "clip")
-        self._chain = (
-            moves,
-            np.ascontiguousarray(self.allowed | mirrored(self.allowed)) if method.in_logs else self.allowed,
-        )
-        alpha = script.buffer(kept_as, lanes.shape) if kept_as else lanes
-        script.do(recursions.forward(*method), *self._chain, *fold, folded, lanes, alpha, self.loglik)
-        return alpha
+        allowed = np.ascontiguousarray(self.allowed | mirrored(self.allowed)) if method.in_logs else self.allowed
+        alpha = script.buffer("alpha", density.shape) if backward_follows else density
+        script.do(recursions.forward(*method), moves, allowed, *fold, folded, density, alpha, self.loglik)
+        return _Dealt(seats, fold, moves, allowed, density, alpha)

@@ -253,7 +253,12 @@ class Problem:
         if count > 1:
             self._populated.add(n_states)
         width = WIDTH if n_states in self._populated and cells * WIDTH <= _LANE_CELLS else 2
-        most = 0 if in_logs else 16 if width > 2 or cells > _BUSY_CELLS else 3 if self.memo else 2
+        if in_logs:  # the logarithms are nearly all of the work
+            most = 0
+        elif width > 2 or cells > _BUSY_CELLS:
+            most = 16
+        else:  # only the commonest counts repay their compiling; a fitted model is used again
+            most = 3 if self.memo else 2
         return Method(recursions.compiled_states(n_states, most), width, in_logs, self.chain.n_inputs > 0)
 
 
