@@ -88,12 +88,13 @@ class Design:
         return sums.swapaxes(0, 1)
 
     def sum_by_label(self, labels: np.ndarray, outputs: int) -> np.ndarray:
-        """`accumulate` under hard labels (models, rows)."""
-        weights = np.empty((len(labels), outputs, self.features.shape[1]))
+        """`accumulate` under hard labels (models, rows), a model at a time so as to need only one's weights."""
+        weights, script, sums = np.empty((1, outputs, self.features.shape[1])), Script(), []
         kind = np.min_scalar_type(outputs)  # small numbers are compared many at a time
-        weights[..., : self.n_rows] = labels.astype(kind)[:, None] == np.arange(outputs, dtype=kind)[:, None]
-        script = Script()
-        return self.accumulate(self.by_pattern(weights, script), script)
+        for own in labels.astype(kind):
+            weights[0, :, : self.n_rows] = own == np.arange(outputs, dtype=kind)[:, None]
+            sums.append(self.accumulate(self.by_pattern(weights, script), script))
+        return np.concatenate(sums)
 
 
 def _runs(pattern: np.ndarray) -> np.ndarray:
