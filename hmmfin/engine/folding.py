@@ -22,7 +22,6 @@ class Seating(NamedTuple):
 
     states: np.ndarray
     moves: np.ndarray
-    width: int
 
 
 def mirrored(moves: np.ndarray) -> np.ndarray:
@@ -38,7 +37,7 @@ def seating(count: int, n_states: int, width: int) -> Seating:
     states, moves = np.arange(n_states)[:, None], np.arange(n_states**2).reshape(n_states, n_states)
     onward, back = (models * moves.size + cells.reshape(-1, 1) for cells in (moves, mirrored(moves)))
     lines = np.concatenate([models * n_states + states, models * n_states + states[::-1]], axis=2)
-    return Seating(lines, np.concatenate([onward, back], axis=2), width)
+    return Seating(lines, np.concatenate([onward, back], axis=2))
 
 
 class Fold(NamedTuple):

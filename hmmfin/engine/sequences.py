@@ -61,8 +61,6 @@ class Sequences:
     @cached_property
     def n_observed(self) -> float:
         """Rows with an observation, each counted by its sequence's weight; a group counts as one sequence."""
-        if self.complete and not self.weighted:
-            return float(len(self.values))
         rows = np.add.reduceat(~np.isnan(self.values).all(1), self.bounds[:-1], dtype=float)
         if self.groups is not None:
             return float(rows @ (1 / np.bincount(self.groups)[self.groups]))

@@ -105,13 +105,10 @@ def _described(encoding: Encoding, rows: Rows, problem: Problem, model: Populati
         model = model.copy()
         model.start[0] = stationary(transitions)
     row_means, series = None, SeriesMemory.of(rows.index, encoding.identifying_column(rows))
-    held = np.add.reduce(posterior)
-    if problem.data.complete and problem.family.support == "real":
-        row_means = posterior.T @ rows.values / (held[:, None] + 1e-300)
-    elif problem.family.support == "real":
+    if problem.family.support == "real":
         seen = ~np.isnan(rows.values)
         row_means = posterior.T @ np.where(seen, rows.values, 0.0) / (posterior.T @ seen.astype(float) + 1e-300)
-    share = held / len(posterior)
+    share = posterior.sum(0) / len(posterior)
     names = tuple(f"state {k}" for k in range(model.n_states))
     return Fitted(encoding, problem.family, model, names, share, transitions, row_means, series)
 

@@ -29,8 +29,8 @@ class Criteria:
         """What needs no further fitting."""
         model, data = best.model, self.problem.data
         loglik = best.objective - float(np.sum(self.problem.log_prior(model)))
-        along_path, shortest = (loglik, np.inf) if self.decoding else (np.nan, np.nan)
-        if self.decoding and model.n_states > 1:
+        along_path = shortest = np.nan
+        if self.decoding:
             path, joint = self.problem.viterbi(model)
             along_path = float(data.weigh(joint[:, None])[0][0])
             shortest = float(self.problem.chain.durations(model, path).min())

@@ -93,15 +93,13 @@ class Starts:
         if self.family.support == "symbols":
             codes = self.rng.normal(size=(self.design.n_patterns, 3))
             values = np.column_stack([values, codes[np.nan_to_num(values[:, 0]).astype(int)]])
-        if self.data.complete:
-            values = values - np.add.reduce(values) / len(values)
-        else:
-            seen = ~np.isnan(values)
-            values = np.where(seen, values - np.nansum(values, axis=0) / np.maximum(seen.sum(axis=0), 1), 0.0)
+        seen = ~np.isnan(values)
+        values = np.where(seen, values, 0.0)
+        values = (values - values.sum(axis=0) / np.maximum(seen.sum(axis=0), 1)) * seen
         if self.data.regressors is not None:
             regressors = np.nan_to_num(self.data.regressors)
             values = values - regressors @ np.linalg.lstsq(regressors, values)[0]
-        return values / (np.sqrt(np.vecdot(values.T, values.T) / len(values)) + 1e-300)
+        return values / (values.std(axis=0) + 1e-300)
 
     @cached_property
     def _signals(self) -> np.ndarray:

@@ -33,6 +33,4 @@ class Topology:
 
     def n_parameters(self, n_states: int, n_inputs: int) -> int:
         """Free parameters of the chain; forbidden moves do not count."""
-        if self.ergodic:
-            return (n_states - 1) * (1 + n_states * (1 + n_inputs))
         return int(self.starts(n_states).sum() - 1 + (self.moves(n_states).sum() - n_states) * (1 + n_inputs))

@@ -54,7 +54,7 @@ class SeriesMemory:
         if values is None or length < _SHORTEST_STRETCH:
             return cls(bar, closure)
         spans = times[-length * _STRETCHES :].reshape(_STRETCHES, length)
-        sizes = np.fmax(np.abs(values[-spans.size :]), 0).reshape(spans.shape).sum(1) / length  # NaN counts as 0
+        sizes = np.abs(np.nan_to_num(values[-spans.size :])).reshape(spans.shape).mean(1)
         return cls(bar, closure, tuple(zip(spans[:, 0].tolist(), spans[:, -1].tolist(), sizes.tolist())))
 
     def check(self, index: pd.Index | None, values: np.ndarray | None = None) -> None:
@@ -129,6 +129,4 @@ def _seconds(index: pd.DatetimeIndex, last: int = 0) -> np.ndarray:
 
 
 def _middle(values: np.ndarray) -> float:
-    """The median, or the larger of two. It sorts the values in place."""
-    values.sort()
-    return float(values[len(values) // 2])
+    return float(np.sort(values)[len(values) // 2])

@@ -31,11 +31,8 @@ class Scaling:
 
     @classmethod
     def learn(cls, rows: Rows, values: np.ndarray) -> Self:
-        centre = np.add.reduce(values) / len(values)
-        if np.isnan(centre).any():
-            centre, scale = np.nanmean(values, 0), np.nanstd(values, 0)
-        else:
-            scale = np.sqrt(np.add.reduce(np.square(values - centre)) / len(values))
+        gappy = np.isnan(values).any()
+        centre, scale = (np.nanmean(values, 0), np.nanstd(values, 0)) if gappy else (values.mean(0), values.std(0))
         if scale.min() < 1 / LARGEST:
             raise DataError(f"Column {rows.names[scale.argmin()]!r} is too small to compute with. Change its units.")
         return cls(tuple(rows.names), rows.columns is not None, centre, scale)

@@ -1,6 +1,5 @@
 """What a fit learns from the data before any model: the encoding, the floor of its variances, and faults."""
 
-import math
 from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
@@ -97,9 +96,7 @@ def _typical_deviation(column: np.ndarray) -> float:
     if not len(steps):
         return 1.0
     # A quarter of the differences between normal draws are under 0.4506 deviations.
-    steps.partition(len(steps) // 4)
-    centred = column - np.add.reduce(column) / len(column)
-    return min(math.sqrt(np.add.reduce(centred**2) / len(column)), steps[len(steps) // 4] / 0.4506)
+    return min(column.std(), np.partition(steps, len(steps) // 4)[len(steps) // 4] / 0.4506)
 
 
 def _continuous(rows: Rows, settings: ModelSettings) -> Encoding:
