@@ -26,7 +26,8 @@ class _Compilation(event.Listener):
     paused_for: object = None
 
     def on_start(self, happening: event.Event) -> None:
-        if not happening.data["dispatcher"].py_func.__module__.startswith("hmmfin"):
+        module = happening.data["dispatcher"].py_func.__module__ or ""  # a function made by `exec` has none
+        if not module.startswith("hmmfin"):
             return
         if not self.told:
             self.told = True
