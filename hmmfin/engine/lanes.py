@@ -172,6 +172,7 @@ product = lanewise(lambda emit, x, y: emit.builder.fmul(emit.wide(x), emit.wide(
 add_product = lanewise(Emitter.add_product)
 maximum = lanewise(Emitter.maximum)
 minimum = lanewise(Emitter.minimum)
+if_positive = lanewise(lambda emit, x, then, otherwise: emit.if_greater(x, 0.0, then, otherwise))
 exp = lanewise(Emitter.exp)  # for x below 700
 log = lanewise(Emitter.log)  # for positive x; about -709 at 0
 log_add = lanewise(Emitter.log_add)

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_scalar
 
+from hmmfin.engine.student_t import unit_variance
 from hmmfin.forecasting.base import BasketForecaster, Forecaster
 from hmmfin.forecasting.correlations import Correlations
 from hmmfin.forecasting.sizes import Bars, decaying_sum
 from hmmfin.model import RegimeHMM
 from hmmfin.model.forecasts import outlook
 from hmmfin.predictive import JointOutlook, Outlook
-from hmmfin.predictive.mixture import unit_variance
 from hmmfin.search import refitting
 from hmmfin.search.warm import WarmStart
 

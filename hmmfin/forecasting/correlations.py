@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from hmmfin.engine.compiling import Kernel, kernel
+from hmmfin.engine.student_t import student_logpdf, unit_variance
 from hmmfin.forecasting.breaks import FAST_RATE
 from hmmfin.forecasting.sizes import decaying_sum
 from hmmfin.predictive.joint_outlook import Roots, matrix_power
-from hmmfin.predictive.mixture import student_logpdf, unit_variance
 from hmmfin.storage import numbers, require
 
 _RIDGE = 1e-6  # keeps the correlations of an asset and its copy invertible

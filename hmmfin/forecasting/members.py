@@ -7,10 +7,10 @@ from functools import partial
 import numpy as np
 
 from hmmfin.engine.families import FAMILIES
+from hmmfin.engine.student_t import unit_variance
 from hmmfin.model import RegimeHMM
 from hmmfin.model.forecasts import outlook
 from hmmfin.predictive import Outlook
-from hmmfin.predictive.mixture import unit_variance
 from hmmfin.search import GeneticSearch
 
 _BARS_A_STATE = 25  # beside one for each asset; a basket's member that would have fewer is left out

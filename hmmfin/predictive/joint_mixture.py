@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hmmfin.predictive.mixture import Mixture, Tail, log_mean, student_logpdf, unit_variance
+from hmmfin.engine.student_t import student_logpdf, unit_variance
+from hmmfin.predictive.mixture import Mixture, Tail, log_mean
 
 _RUIN = -1 + 1e-9  # the worst simple return that still has a log
 # A chord through these two points of a component is exact at its 1% loss, and leaves its mean as it is.

@@ -9,10 +9,11 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from hmmfin.engine.student_t import unit_variance
 from hmmfin.errors import DataError
 from hmmfin.predictive import tails
 from hmmfin.predictive.joint_mixture import JointMixture, Parts, growth_by_asset
-from hmmfin.predictive.mixture import Mixture, PathMixture, unit_variance
+from hmmfin.predictive.mixture import Mixture, PathMixture
 from hmmfin.predictive.outlook import PATHS_A_DATE, Draw, Feedback, Outlook, Simulator
 
 

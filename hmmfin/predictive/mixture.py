@@ -9,21 +9,10 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from hmmfin.engine.compiling import Kernel, kernel
+from hmmfin.engine.student_t import student_logpdf, student_pdf_and_cdf, unit_variance
 from hmmfin.predictive.risk import check_levels
 
 _CELLS = 2048  # of a table, evenly spaced in z / (1 + |z|)
-
-
-def unit_variance(df: ArrayLike) -> np.ndarray:
-    """The variance of a Student-t of scale one; infinite `df` is the normal."""
-    return 1 + 2 / (np.asarray(df) - 2)
-
-
-def student_logpdf(squares: np.ndarray, df: float | np.ndarray, dimension: int = 1) -> np.ndarray:
-    """The log density of a standard Student-t, at these squared distances from its centre."""
-    df = np.minimum(df, 1e100)  # which is the normal, to the last digit
-    constant = special.gammaln(dimension / 2) - special.betaln(df / 2, dimension / 2)
-    return constant - dimension / 2 * np.log(np.pi * df) - (df + dimension) / 2 * np.log1p(squares / df)
 
 
 def log_mean(log_terms: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -44,7 +33,7 @@ class Tail(NamedTuple):
 
     @classmethod
     def of_student(cls, z: np.ndarray, df: np.ndarray) -> "Tail":
-        density, mass = np.exp(student_logpdf(z * z, df)), special.stdtr(df, z)
+        density, mass = student_pdf_and_cdf(z, df)
         return cls(density, mass, (1 + (1 + z * z) / (df - 1)) * density + z * mass)
 
 
@@ -94,7 +83,8 @@ class Mixture:
 
     def cdf(self, x: ArrayLike) -> np.ndarray:
         """The probability of `x` or less."""
-        return np.minimum((self.weights * special.stdtr(self.df, self._standardised(x))).sum(axis=1), 1)
+        _, masses = student_pdf_and_cdf(self._standardised(x), self._df_of(slice(None)))
+        return np.minimum((self.weights * masses).sum(axis=1), 1)
 
     def quantile(self, probability: float) -> np.ndarray:
         """The value at which `cdf` reaches `probability`."""

@@ -12,7 +12,8 @@ import pandas as pd
 from scipy import special
 
 from hmmfin.engine.compiling import Kernel, kernel
-from hmmfin.predictive.mixture import Mixture, PathMixture, unit_variance
+from hmmfin.engine.student_t import unit_variance
+from hmmfin.predictive.mixture import Mixture, PathMixture
 
 MAX_HORIZON = 1000
 PATHS_A_DATE = 1024  # when many dates are simulated

@@ -8,7 +8,7 @@ the mixture, it moves the density, every quantile and the shortfall together.
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtri
 
 from hmmfin.predictive.joint_mixture import JointMixture
 
@@ -34,9 +34,9 @@ class Record:
     def tail_weights(self, weights: np.ndarray, n_dates: int) -> np.ndarray:
         """The weight of this portfolio's tail at each of the last closes."""
         forecasts, outcomes = self.forecasts.weighted_sum(weights)[:-1], (self.returns * weights).sum(axis=1)
-        # Normal components would have less mass below a loss, which spares nearly all rows the slow Student-t's.
-        z = np.minimum((outcomes[:, None] - forecasts.locations) / forecasts.scales, 0)
-        suspects = np.flatnonzero(np.einsum("dk,dk->d", forecasts.weights, ndtr(z)) < _CHANCE)
+        # A Student-t has more mass below a loss than the normal, so a breach is rare for some normal component.
+        rare = outcomes[:, None] < forecasts.locations + ndtri(_CHANCE) * forecasts.scales
+        suspects = np.flatnonzero(rare.any(axis=1))
         breached = np.zeros(len(outcomes))
         breached[suspects] = forecasts[suspects].cdf(outcomes[suspects]) < _CHANCE
         # An unchanged close may only be stale, so it tests nothing.

@@ -17,6 +17,7 @@ from hmmfin.engine.families.gaussian import Components
 from hmmfin.engine.families.student import Student, step_dof
 from hmmfin.engine.population import Population
 from hmmfin.engine.script import Arrays, Script
+from hmmfin.engine.student_t import student_logpdf, student_pdf_and_cdf
 
 LARGEST_SKEW = 8.0  # past it the density hardly changes, and the likelihood can rise for ever
 _DOF_CURVATURE = 2.5  # a row's information on 1 / dof, which runs from 1 to 3.5 over the whole range
@@ -121,7 +122,7 @@ class SkewedStudent(Student):
         dof, skew, cov = float(model.dof[0]), model.skew[0], model.cov[0]
         nodes, weights = special.roots_legendre(int((1 + 2 / dof) * (12 + 5 * np.abs(skew).max())))
         lean = np.sinh((nodes + 1) / 2 * np.arcsinh(-special.stdtrit(dof, _NEGLECTED_LEAN)))
-        weights = weights * np.exp(_log_student(lean, dof)) * np.sqrt(1 + lean**2)
+        weights = weights * np.exp(student_logpdf(lean**2, dof)) * np.sqrt(1 + lean**2)
         weights /= weights.sum()
         # The last node carries the variance of the tail beyond it.
         lean[-1] = np.sqrt(max(lean[-1] ** 2 + (dof / (dof - 2) - weights @ lean**2) / weights[-1], lean[-2] ** 2))
@@ -148,7 +149,7 @@ def _log_density(z: np.ndarray, shape: np.ndarray, tilt: np.ndarray, density: np
     """Fill `tilt` and `density`, from the standardised rows."""
     scale, skew, dof = shape
     tilt[...] = _log_tilt(z, skew, dof)
-    density[...] = np.log(2 / scale) + _log_student(z, dof) + tilt
+    density[...] = np.log(2 / scale) + student_logpdf(z * z, dof) + tilt
 
 
 def _expect(z: np.ndarray, shape: np.ndarray, tilt: np.ndarray, posterior: np.ndarray, expected: np.ndarray) -> None:
@@ -156,7 +157,7 @@ def _expect(z: np.ndarray, shape: np.ndarray, tilt: np.ndarray, posterior: np.nd
     _, skew, dof = shape
     precision = (dof + 1) / (dof + z * z)
     reach = skew * z * np.sqrt(precision)
-    hazard = np.exp(_log_student(reach, dof + 1) - tilt)
+    hazard = np.exp(student_logpdf(reach * reach, dof + 1) - tilt)
     weight = precision * (1 + reach * hazard / (dof + 1))
     spread = 1 / np.sqrt(1 + skew**2)
     centre = skew * spread * z
@@ -167,10 +168,7 @@ def _expect(z: np.ndarray, shape: np.ndarray, tilt: np.ndarray, posterior: np.nd
     np.multiply([weight, lean, centre * lean + spread**2, by_dof], posterior, out=expected)
 
 
-def _log_student(z: np.ndarray, dof: np.ndarray | float) -> np.ndarray:
-    return -special.betaln(dof / 2, 0.5) - np.log(dof) / 2 - (dof + 1) / 2 * np.log1p(z * z / dof)
-
-
 def _log_tilt(z: np.ndarray, skew: np.ndarray, dof: np.ndarray) -> np.ndarray:
     """The log of half the factor by which the skew multiplies the Student's density."""
-    return np.log(np.maximum(special.stdtr(dof + 1, skew * z * np.sqrt((dof + 1) / (dof + z * z))), 1e-300))
+    _, half = student_pdf_and_cdf(skew * z * np.sqrt((dof + 1) / (dof + z * z)), dof + 1)
+    return np.log(np.maximum(half, 1e-300))

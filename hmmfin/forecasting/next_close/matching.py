@@ -9,13 +9,13 @@ from sklearn.utils import check_scalar
 
 from hmmfin.engine import Population, Problem, Sequences
 from hmmfin.engine.families import Family
+from hmmfin.engine.student_t import unit_variance
 from hmmfin.errors import DataError, held_warnings
 from hmmfin.features import fractional_ohlc
 from hmmfin.forecasting.base import Forecaster
 from hmmfin.forecasting.sizes import Bars
 from hmmfin.model import RegimeHMM
 from hmmfin.predictive import Outlook
-from hmmfin.predictive.mixture import unit_variance
 from hmmfin.prices import sound_bars
 from hmmfin.search import refitting
 from hmmfin.search.warm import WarmStart
