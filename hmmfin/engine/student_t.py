@@ -1,7 +1,7 @@
 """The standard Student-t distribution, of which the normal is the case of infinite degrees of freedom.
 
-SciPy's distribution function takes each value alone, and would be most of the work of a quantile and of a skewed fit. Here
-it is the density times a series (near the centre) or a continued fraction (in the tails), for many values at once.
+SciPy's distribution function takes each value alone, and would be most of the work of a quantile or a skewed fit.
+Here it is the density times a series (near the centre) or a continued fraction (in the tails), in vector lanes.
 """
 
 from typing import Any

@@ -34,7 +34,7 @@ class Criteria:
             path, joint = self.problem.viterbi(model)
             along_path = float(data.weigh(joint[:, None])[0][0])
             shortest = float(self.problem.chain.durations(model, path).min())
-        size = self.space.n_parameters(model)
+        size = self.space.n_parameters(*model.shape)
         price = size * self._bic_price
         return {
             "log_likelihood": loglik,

@@ -157,7 +157,7 @@ class Pipeline:
         """The objective that a count needs, if it is to be chosen before the smaller ones."""
         if not self._table or len(components) > 1 or self._starts.space.problem is not self.space.problem:
             return Rival()
-        size = self.space.n_parameters(self._starts.blank(1, n_states, components[0]))
+        size = self.space.n_parameters(n_states, components[0])
         # Criteria are of the likelihood alone, and the objective also has a prior for each state.
         prior = np.sum(self.space.problem.log_prior(self._candidates[n_states - 1].best.model)) / (n_states - 1)
         needed = self._criteria.needed(self._table, size, self.criterion)

@@ -87,9 +87,9 @@ class Space:
         models.trans[...] += 1e-3 / models.n_states
         return self.repaired(models)
 
-    def n_parameters(self, models: Population) -> int:
-        chain = self.topology.n_parameters(models.n_states, self.problem.chain.n_inputs)
-        return chain + self.problem.family.n_parameters(models)
+    def n_parameters(self, n_states: int, n_components: int) -> int:
+        chain = self.topology.n_parameters(n_states, self.problem.chain.n_inputs)
+        return chain + self.problem.family.n_parameters(n_states, n_components)
 
     def evaluate(self, models: Iterable[Population], max_passes: int = 1, rival: Rival = NO_RIVAL) -> list[Individual]:
         """Every model after Baum-Welch for at most `max_passes`, of which the first only scores it.
@@ -113,7 +113,7 @@ class Space:
         degenerate = thin | np.isinf(objective)[:, None]
         if not self.thin_states_only:
             degenerate |= family.collapsed(models, result.occupancy)
-        price = self.n_parameters(models) * np.log(max(rows, 1)) / 2 if self.penalised else 0.0
+        price = self.n_parameters(*models.shape) * np.log(max(rows, 1)) / 2 if self.penalised else 0.0
         facts = zip(objective.tolist(), result.occupancy, degenerate, result.converged.tolist())
         return [
             Individual(models[k], value, held, flaws, done, Fitness((np.count_nonzero(flaws), value - price)))

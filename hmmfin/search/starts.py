@@ -51,9 +51,8 @@ class Starts:
 
     def _components(self, count: int, n_components: int, varied: bool) -> np.ndarray:
         """(models, rows): classes of the rows, by their size in a first model and by random signals in the rest."""
-        mixes = self.rng.normal(size=(count, len(self._signals))) @ self._signals
-        if not varied:
-            mixes[0] = self._sizes
+        mixes = [] if varied else [self._sizes]
+        mixes += [self.rng.normal(size=len(self._signals)) @ self._signals for _ in range(count - len(mixes))]
         return np.array([self._cut(mix, np.ones(n_components), 1) for mix in mixes])
 
     @cached_property

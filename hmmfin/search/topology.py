@@ -33,4 +33,5 @@ class Topology:
 
     def n_parameters(self, n_states: int, n_inputs: int) -> int:
         """Free parameters of the chain; forbidden moves do not count."""
-        return int(self.starts(n_states).sum() - 1 + (self.moves(n_states).sum() - n_states) * (1 + n_inputs))
+        starts, moves = np.count_nonzero(self.starts(n_states)), np.count_nonzero(self.moves(n_states))
+        return int(starts - 1 + (moves - n_states) * (1 + n_inputs))

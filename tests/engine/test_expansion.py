@@ -48,7 +48,7 @@ def test_em_climbs_within_the_restrictions_to_where_the_gradient_vanishes(random
     problem, models = lagged_problem(random_case, kind, shared, memory, columns=columns)
     model, family = models[0], problem.family
     free = np.array([*family.directions(model, family.held(model, np.full((2, 1), 60)))])
-    assert len(free) == np.linalg.matrix_rank(free) == family.n_parameters(model)
+    assert len(free) == np.linalg.matrix_rank(free) == family.n_parameters(*model.shape)
     directions = np.vstack([free, *problem.chain.directions(model, np.zeros((2, 2), dtype=bool))])
     up, down = (problem.objective(Population(model.values + h * directions, model.layout)) for h in (1e-6, -1e-6))
     assert_allclose(directions @ Population.of(**problem.gradient(model)).values[0], (up - down) / 2e-6, atol=1e-4)

@@ -117,7 +117,7 @@ class Family(ABC):
         """Move one state of one model, in place, by standard normal `noise` (at least a model's length of it)."""
 
     @abstractmethod
-    def n_parameters(self, models: Population) -> int:
+    def n_parameters(self, n_states: int, n_components: int) -> int:
         """Free parameters of one model's emissions."""
 
     @abstractmethod

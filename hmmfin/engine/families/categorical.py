@@ -61,8 +61,8 @@ class Categorical(Discrete):
     def nudge(self, model: Population, state: int, noise: np.ndarray) -> None:
         model.symbols[0, state] *= np.exp(0.5 * noise[: self.n_symbols])
 
-    def n_parameters(self, models: Population) -> int:
-        return models.n_states * (self.n_symbols - 1)
+    def n_parameters(self, n_states: int, n_components: int) -> int:
+        return n_states * (self.n_symbols - 1)
 
     def moments(self, model: Population) -> tuple[np.ndarray, np.ndarray]:
         codes = np.arange(self.n_symbols)

@@ -4,6 +4,7 @@ Parameters: `mean` (states, components, 1 + regressors, columns), the intercept 
 (states, components, columns, columns). There is one component, except in a mixture.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -198,11 +199,12 @@ class Gaussian(Family):
         stretch = np.exp(0.2 * noise[-deviations.size :].reshape(deviations.shape))
         cov *= stretch[:, :, None] * stretch[:, None, :]
 
-    def n_parameters(self, models: Population) -> int:
-        columns, shape = len(self.floor), models.cov.shape
+    def n_parameters(self, n_states: int, n_components: int) -> int:
+        columns = len(self.floor)
+        shape = n_states, n_components, 1 + self.n_regressors, columns
         each = {"diag": columns, "spherical": 1}.get(self.covariance, columns * (columns + 1) // 2)
-        matrices = shape[1] * shape[2] // (shape[self._tied_axis] if self.covariance == "tied" else 1)
-        coefficients = len(self.restrictions.basis(models.mean.shape[1:])) if self.restrictions else models.mean[0].size
+        matrices = n_states * n_components // (shape[self._tied_axis - 1] if self.covariance == "tied" else 1)
+        coefficients = len(self.restrictions.basis(shape)) if self.restrictions else math.prod(shape)
         return coefficients + each * matrices
 
     def moments(self, model: Population) -> tuple[np.ndarray, np.ndarray]:

@@ -79,8 +79,8 @@ class GaussianMixture(Gaussian):
         thin = models.weight * occupancy[..., None] < _FEWEST_ROWS
         return super().collapsed(models, occupancy) | thin.any(-1)
 
-    def n_parameters(self, models: Population) -> int:
-        return super().n_parameters(models) + models.n_states * (models.n_components - 1)
+    def n_parameters(self, n_states: int, n_components: int) -> int:
+        return super().n_parameters(n_states, n_components) + n_states * (n_components - 1)
 
     def moments(self, model: Population) -> tuple[np.ndarray, np.ndarray]:
         weight, centres = model.weight[0, ..., None], model.mean[0, :, :, 0]

@@ -61,8 +61,8 @@ class Poisson(Discrete):
         rate = model.rate[0, state]
         rate *= np.exp(0.5 * noise[: self.n_columns] / np.sqrt(1 + rate))
 
-    def n_parameters(self, models: Population) -> int:
-        return models.n_states * self.n_columns
+    def n_parameters(self, n_states: int, n_components: int) -> int:
+        return n_states * self.n_columns
 
     def moments(self, model: Population) -> tuple[np.ndarray, np.ndarray]:
         return model.rate[0], model.rate[0, ..., None] * np.eye(self.n_columns)

@@ -103,8 +103,8 @@ class SkewedStudent(Student):
         super().nudge(model, state, noise)
         model.skew[0, state] += 0.5 * noise[-2]
 
-    def n_parameters(self, models: Population) -> int:
-        return super().n_parameters(models) + models.n_states
+    def n_parameters(self, n_states: int, n_components: int) -> int:
+        return super().n_parameters(n_states, n_components) + n_states
 
     def moments(self, model: Population) -> tuple[np.ndarray, np.ndarray]:
         (location, cov), dof, skew = super().moments(model), model.dof[0], model.skew[0, :, None]

@@ -188,8 +188,8 @@ class Student(Gaussian):
         super().repair(models)
         models.dof[...] = np.minimum(np.maximum(models.dof, DOF_RANGE[0]), DOF_RANGE[1])
 
-    def n_parameters(self, models: Population) -> int:
-        return super().n_parameters(models) + 1
+    def n_parameters(self, n_states: int, n_components: int) -> int:
+        return super().n_parameters(n_states, n_components) + 1
 
     def moments(self, model: Population) -> tuple[np.ndarray, np.ndarray]:
         mean, scale = super().moments(model)

@@ -129,7 +129,8 @@ def free_directions(model: Population, problem: Problem, held: Arrays) -> Iterat
 
 def _too_large(problem: Problem, model: Population) -> bool:
     n, n_inputs = len(problem.chain.regimes(model.n_states)), problem.chain.n_inputs
-    size = problem.family.n_parameters(model) + (np.count_nonzero(model.trans) - model.n_states) * (1 + n_inputs)
+    free_moves = np.count_nonzero(model.trans) - model.n_states
+    size = problem.family.n_parameters(*model.shape) + free_moves * (1 + n_inputs)
     each_row = n * model.n_components * len(problem.design.features) + n * n * (1 + 4 * n_inputs)
     return bool(size > MAX_PARAMETERS or size * problem.design.n_rows * each_row > _MAX_WORK)
 

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hmmfin.engine import Population, Problem
+from hmmfin.engine import Problem
 from hmmfin.engine.families import FAMILIES, Family, Specification
 from hmmfin.engine.families.restrictions import Restrictions
 from hmmfin.engine.recursions import MAX_STATES
@@ -189,7 +189,7 @@ def supported(counts: range, components: int, topology: Topology, problem: Probl
         )
 
     def needed(n: int) -> int:
-        emissions = family.n_parameters(Population.of(start=np.ones((1, n)), **family.blank(1, n, components)))
+        emissions = family.n_parameters(n, components)
         if n == 1:
             return max(emissions // columns, columns + 2 if family.support == "real" else 1)
         size = emissions + topology.n_parameters(n, problem.chain.n_inputs)

@@ -53,7 +53,7 @@ def test_errors_match_second_differences_of_the_score(case):
     directions = np.array(
         [*uncertainty.free_directions(fitted.model, problem, uncertainty.on_boundary(fitted, problem))]
     )
-    counted = fitted.family.n_parameters(fitted.model) + (np.count_nonzero(fitted.model.trans) - 2) * (
+    counted = fitted.family.n_parameters(*fitted.model.shape) + (np.count_nonzero(fitted.model.trans) - 2) * (
         1 + len(case.inputs.keys() & {"transition_exog"})
     )
     assert np.linalg.matrix_rank(directions) == len(directions) == counted
