@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from hmmfin import storage
 from hmmfin.errors import DataError, held_warnings
-from hmmfin.forecasting.base import BasketForecaster, Checked, as_forecast
+from hmmfin.forecasting.base import BasketForecaster, Checked, as_forecast, dates_of
 from hmmfin.forecasting.correlations import Correlations
 from hmmfin.forecasting.live_pool import LivePool
 from hmmfin.forecasting.members import Members, check_members, default_members
@@ -72,7 +72,6 @@ class ScaledPool(WarmStart, storage.Saveable, BasketForecaster):
     scales_: list[Scale]
     correlations_: Correlations
     models_: list[RegimeHMM]
-    series_: list[SeriesMemory]
 
     def __init__(
         self, models: Sequence[RegimeHMM] | None = None, warm_start: bool = False, regimes: bool = True
@@ -162,7 +161,7 @@ class ScaledPool(WarmStart, storage.Saveable, BasketForecaster):
             "correlations": self.correlations_.to_dict(),
             "models": [model.to_dict() for model in self.models_],
             "window": self._window,
-            "series": [series.to_dict() for series in self.series_],
+            "series": [series.to_dict() for series in self._memories()],
             "scenarios": {name: one.to_dict() for name, one in self._scenarios().items()},
         }
 
@@ -176,7 +175,7 @@ class ScaledPool(WarmStart, storage.Saveable, BasketForecaster):
             pool.assets_, pool.models_ = assets, models
             pool.scales_ = [Scale.from_dict(one) for one in entry["scales"]]
             pool.correlations_ = Correlations.from_dict(entry["correlations"], len(assets))
-            pool.series_ = [SeriesMemory.from_dict(one) for one in entry["series"]]
+            pool._series = [SeriesMemory.from_dict(one) for one in entry["series"]]
             pool._window = storage.numbers(entry["window"], "window", (2,)).tolist()
             pool._members = Members.of(models)
             shape = len(assets), len(pool._members.df)
@@ -200,9 +199,11 @@ class ScaledPool(WarmStart, storage.Saveable, BasketForecaster):
         shifts = drifts / 2 - reading.roots.latest.mean(axis=0) @ self._members.mean
         self.scales_ = [replace(state.scale, shift=shift) for state, shift in zip(states, shifts.tolist())]
         self.correlations_ = correlations
-        self.series_ = [SeriesMemory.of(prices.index[1:], one.returns) for prices, one in zip(assets.values(), bars)]
         self._window = bars[0].minutes[[0, -1]].astype(float).tolist()
-        self._typical: dict[str, Scenario] | list[Bars] = bars  # Few fits are asked for scenarios, so those wait.
+        # The fits of a walk-forward are asked for neither scenarios nor their series, so those wait.
+        self._training = dates_of(assets), bars
+        self._typical: dict[str, Scenario] | None = None
+        self._series: list[SeriesMemory] | None = None
         self._keep_for_refit(self.models_, list(assets))
 
     def _unfitted(self, n_assets: int, n_bars: int) -> list[RegimeHMM]:
@@ -232,12 +233,19 @@ class ScaledPool(WarmStart, storage.Saveable, BasketForecaster):
         return Reading.of([scale.states(one) for scale, one in zip(self.scales_, bars)], self.correlations_)
 
     def _scenarios(self) -> dict[str, Scenario]:
-        if not isinstance(self._typical, dict):
-            self._typical = find_scenarios(self._read(self._typical), self._members)
+        if self._typical is None:
+            _, bars = self._training
+            self._typical = find_scenarios(self._read(bars), self._members)
         return self._typical
 
+    def _memories(self) -> list[SeriesMemory]:
+        if self._series is None:
+            dates, bars = self._training
+            self._series = [SeriesMemory.of(dates[1:], one.returns) for one in bars]
+        return self._series
+
     def _check_series(self, prices: Checked) -> None:
-        for series, one in zip(self.series_, self._as_fitted(prices)):
+        for series, one in zip(self._memories(), self._as_fitted(prices)):
             series.check(one.index[1:], np.diff(np.log(one["Close"].to_numpy())))
 
 

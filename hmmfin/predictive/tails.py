@@ -34,9 +34,9 @@ class Record:
     def tail_weights(self, weights: np.ndarray, n_dates: int) -> np.ndarray:
         """The weight of this portfolio's tail at each of the last closes."""
         forecasts, outcomes = self.forecasts.weighted_sum(weights)[:-1], (self.returns * weights).sum(axis=1)
-        # A Student-t has more mass below a loss than the normal, so a breach is rare for some normal component.
-        rare = outcomes[:, None] < forecasts.locations + ndtri(_CHANCE) * forecasts.scales
-        suspects = np.flatnonzero(rare.any(axis=1))
+        # Below a loss there is at least the mass that a normal has below its mean distance, which clears most rows.
+        z = np.minimum((outcomes[:, None] - forecasts.locations) / forecasts.scales, 0)
+        suspects = np.flatnonzero(np.einsum("dk,dk->d", forecasts.weights, z) < ndtri(_CHANCE))
         breached = np.zeros(len(outcomes))
         breached[suspects] = forecasts[suspects].cdf(outcomes[suspects]) < _CHANCE
         # An unchanged close may only be stale, so it tests nothing.

@@ -42,12 +42,15 @@ class Evolution:
         self.rival = task.threshold  # what the next generation must be able to reach
         self.unsettled: list[Individual] = []  # parents that Baum-Welch takes further beside the children
 
-        self.toolbox = base.Toolbox()
-        self.toolbox.register("select", self._select)
-        self.toolbox.register("mate", self._mate)
-        self.toolbox.register("mutate", self._mutate)
-        self.toolbox.register("evaluate", self._evaluate)
-        self.toolbox.register("survive", self._survive)
+    def _toolbox(self) -> base.Toolbox:
+        """Not kept, since it refers back to this run and would hold the data's features until a garbage collection."""
+        toolbox = base.Toolbox()
+        toolbox.register("select", self._select)
+        toolbox.register("mate", self._mate)
+        toolbox.register("mutate", self._mutate)
+        toolbox.register("evaluate", self._evaluate)
+        toolbox.register("survive", self._survive)
+        return toolbox
 
     @property
     def spent(self) -> int:
@@ -55,7 +58,7 @@ class Evolution:
 
     def run(self) -> SearchOutcome:
         hall, stalled, mark = tools.HallOfFame(1), 0, None
-        for population in generations(self.toolbox, self._founders()):
+        for population in generations(self._toolbox(), self._founders()):
             hall.update(population[:1])
             record(self.logbook, self.spent, hall[0], population)
             # The leader is not always the hall's: one that looked sound may have collapsed as it settled.
