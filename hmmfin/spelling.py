@@ -28,7 +28,7 @@ def bar_name(dates: pd.DatetimeIndex) -> str:
     >>> bar_name(pd.bdate_range("2024", periods=9)), bar_name(pd.date_range("2024", periods=9, freq="5min"))
     ('trading day', '5-minute bar')
     """
-    count, unit = _in_units((dates[1:] - dates[:-1]).median())
+    count, unit = _in_units(pd.Timedelta(np.median(np.diff(dates.asi8)), dates.unit))
     if (count, unit) == (1, "day"):
         return "day" if {5, 6} <= set(dates.day_of_week) else "trading day"
     return unit if count == 1 else f"{count:g}-{unit} bar"

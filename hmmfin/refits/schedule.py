@@ -9,6 +9,7 @@ import pandas as pd
 
 from hmmfin.errors import DataError
 from hmmfin.prices import bars_per_year
+from hmmfin.prices.calendars import usual_step
 
 BarCount = int | Literal["auto"]
 
@@ -92,7 +93,7 @@ def _defaults(dates: pd.DatetimeIndex, n_known: int) -> tuple[int, int, int]:
     early = dates[: min(n_known, _FEWEST_TO_TRAIN) + 1]
     if len(early) < 2:
         return _DAILY
-    days = (early[1:] - early[:-1]).median() / pd.Timedelta(days=1)
+    days = usual_step(early) / pd.Timedelta(days=1)
     if days > 4:
         yearly = round(365.25 / days)
         return max(3 * yearly, _FEWEST_TO_TRAIN), max(10 * yearly, _SHORTEST_WINDOW), max(yearly // 4, 1)
