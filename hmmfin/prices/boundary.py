@@ -8,7 +8,7 @@ import pandas as pd
 
 from hmmfin.errors import DataError
 from hmmfin.prices.bars import FIELDS
-from hmmfin.prices.checks import Finding, Screened, listing, warn_of
+from hmmfin.prices.checks import Finding, Screened, listing, mixed_bars, warn_of
 from hmmfin.prices.reading.histories import Histories, ReadOptions, TableReader, only_history
 
 Prices: TypeAlias = pd.DataFrame | pd.Series
@@ -136,6 +136,8 @@ def usable_prices(prices: object, check: bool = True) -> tuple[pd.DataFrame, lis
             "commands with --values."
         )
     screened = Screened(adjusted)
+    if mixed := mixed_bars(screened.usable.index):
+        raise DataError(mixed[0].message)
     return screened.usable, [*notes, *screened.findings()] if check else []
 
 

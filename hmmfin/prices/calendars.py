@@ -8,9 +8,10 @@ import pandas as pd
 
 from hmmfin.errors import DataError
 from hmmfin.prices.bars import DAY
-from hmmfin.spelling import spell_date
+from hmmfin.spelling import spell_date, spell_length
 
 Moment: TypeAlias = str | int | datetime.date
+_STRETCH, _EVEN_STEPS = 20, 14  # Steps that show a length of bar, and how many must have it: a month of days has 15.
 
 
 def as_moment(value: Moment, name: str) -> pd.Timestamp:
@@ -61,7 +62,31 @@ def trading_days(index: pd.DatetimeIndex) -> pd.DatetimeIndex | None:
 
 def usual_step(index: pd.DatetimeIndex) -> pd.Timedelta:
     """The median time between ascending dates, or a day if there is only one."""
-    return (index[1:] - index[:-1]).median() if len(index) > 1 else DAY
+    # pandas' own median swaps the warning filters, which threads then leave behind.
+    return pd.Timedelta(np.median(np.diff(index.asi8)), index.unit) if len(index) > 1 else DAY
+
+
+def change_of_bars(index: pd.DatetimeIndex) -> tuple[pd.Timestamp, str] | None:
+    """Where ascending dates last turn from one length of bar to another, and that in words.
+
+    Only evenly spaced stretches count, so closures and thin trading are no such change.
+    """
+    steps = np.diff(index.asi8)
+    spare = len(steps) % _STRETCH
+    stretches = np.sort(steps[spare:].reshape(-1, _STRETCH))
+    lengths = stretches[:, _STRETCH // 2]
+    (even,) = np.nonzero(_are_near(stretches, lengths[:, None]).sum(axis=1) >= _EVEN_STEPS)
+    (others,) = np.nonzero(np.abs(np.log(lengths[even] / lengths[even[-1:]])) > np.log(2.5))
+    if not len(others):
+        return None
+    earlier, later = even[others[-1] : others[-1] + 2]
+    last_step = np.flatnonzero(_are_near(steps[: spare + (later + 1) * _STRETCH], lengths[earlier]))[-1]
+    old, new = (spell_length(pd.Timedelta(length, index.unit)) for length in lengths[[earlier, later]])
+    return index[last_step + 1], f"from {old} to {new}"
+
+
+def _are_near(steps: np.ndarray, length: np.ndarray) -> np.ndarray:
+    return np.abs(steps - length) <= length // 10
 
 
 def spell_clock(index: pd.DatetimeIndex) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from hmmfin import errors
 from hmmfin.prices.bars import DAY, LONGEST_HOLIDAY, bar_fields, inconsistent_bars, informative_opens, stray_extremes
+from hmmfin.prices.calendars import change_of_bars
 from hmmfin.prices.mending import interpolated_rows, true_runs, usual_moves, without_ticks
 from hmmfin.spelling import spell_date
 
@@ -94,7 +95,7 @@ class Screened:
         """Everything doubtful."""
         usable = self.usable
         found = [*self._unused_closes(), *self._bad_ticks(), *_leaps(usable), *_stale_closes(usable, self._is_tick)]
-        return [*found, *_gaps(usable.index), *_bad_bars(usable)]
+        return [*found, *(mixed_bars(usable.index) or _gaps(usable)), *_bad_bars(usable)]
 
     def _unused_closes(self) -> Iterator[Finding]:
         dates, close = self._given.index, self._given["Close"].to_numpy()
@@ -126,7 +127,7 @@ def _leaps(prices: pd.DataFrame) -> Iterator[Finding]:
     """Closes that may be bad ticks or missed splits, but may as well be real, and so are left as they are."""
     _, high, low, close = bar_fields(prices)
     moves = np.diff(np.log(close), prepend=np.nan, append=np.nan)
-    usual_sizes, way_back = usual_moves(close), None
+    usual_sizes, spans, way_back = usual_moves(close), _gap_spans(prices.index), None
     for row in np.flatnonzero(np.abs(moves[:-1]) > np.clip(4 * usual_sizes, _SMALLEST_LEAP, _NEVER_USUAL)):
         date, size, usual = prices.index[row], abs(moves[row]), usual_sizes[row]
         halfway = np.sqrt(close[row - 1] * close[row])
@@ -137,14 +138,15 @@ def _leaps(prices: pd.DataFrame) -> Iterator[Finding]:
         # News often moves a price as far as a small split does, but then the bar is wide.
         ratio, quiet = _split_ratio(size, usual), 0 < high[row] - low[row] < 4 * usual * close[row]
         split_sized = size > _SPLIT_SIZED or (size > _SMALL_SPLIT_SIZED and ratio and quiet)
+        as_one_bar = size / np.sqrt(spans[row])  # Prices wander on through a gap.
         if row == way_back:
             continue
         if disowned or comes_back:
             way_back = row + 1 if comes_back else None
             doubt = (", but its own high and low do not." if disowned else " and straight back.") + _TICK_ADVICE
-        elif not traded and split_sized and size > min(8 * usual, _NEVER_USUAL):
+        elif not traded and split_sized and as_one_bar > min(8 * usual, _NEVER_USUAL):
             doubt = _split_advice(spell_date(date), moves[row], ratio)
-        elif not traded and row == len(close) - 1 and size > 6 * usual:
+        elif not traded and row == len(close) - 1 and as_one_bar > 6 * usual:
             doubt = ", and no later bar confirms it yet." + _TICK_ADVICE
         else:
             continue
@@ -193,15 +195,35 @@ def _stale_closes(prices: pd.DataFrame, mended: np.ndarray) -> Iterator[Finding]
         yield from on_dates("stale prices", prices.index[unchanged], message)
 
 
-def _gaps(dates: pd.DatetimeIndex) -> Iterator[Finding]:
+def mixed_bars(dates: pd.DatetimeIndex) -> list[Finding]:
+    """A finding if the bars change their length."""
+    if (change := change_of_bars(dates)) is None:
+        return []
+    date, lengths = change
+    message = (
+        f"The bars change {lengths} apart at {spell_date(date)}, and no model or yearly figure suits both. Keep the "
+        "dates on one side, with start= or end= (--start, --end), or resample all of them to the longer bar."
+    )
+    return [Finding("mixed bars", message, date, date)]
+
+
+def _gap_spans(dates: pd.DatetimeIndex) -> np.ndarray:
+    """For a bar that follows a gap, the usual steps that it spans. For any other, 1."""
     days = np.diff(dates.tz_localize(None).to_numpy()) / DAY.to_timedelta64()
     longest = LONGEST_HOLIDAY / DAY + 0.5
     if len(days) < 2 or days.max() <= longest:
-        return
-    for row in np.flatnonzero(days > max(longest, 2.5 * np.median(days))):
-        first, last = dates[row], dates[row + 1]
-        span = f"{int(days[row])} days from {spell_date(first)} to {spell_date(last)}"
-        yield Finding("gap", f"There is a gap of {span}; one return spans it.", first, last)
+        return np.ones(len(dates))
+    spans = days / np.median(days)
+    return np.append(1, np.where((days > longest) & (spans > 2.5), spans, 1))
+
+
+def _gaps(prices: pd.DataFrame) -> Iterator[Finding]:
+    dates, close = prices.index, prices["Close"].to_numpy()
+    for row in np.flatnonzero(_gap_spans(dates) > 1):
+        first, last = dates[row - 1], dates[row]
+        span = f"{round((last - first) / DAY)} days from {spell_date(first)} to {spell_date(last)}"
+        move = _spell_move(close[row - 1], close[row])
+        yield Finding("gap", f"There is a gap of {span}; one return spans it, {move}.", first, last)
 
 
 def _bad_bars(prices: pd.DataFrame) -> Iterator[Finding]:

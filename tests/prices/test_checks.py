@@ -213,3 +213,33 @@ def test_a_fund_named_value_does_not_hide_its_neighbours(prices):
     ]
     index = pd.DataFrame({"Value": prices["Close"], "Change": prices["Close"].diff()})
     assert as_prices(index)["Close"].tolist() == prices["Close"].tolist()
+
+
+def test_a_move_across_a_gap_is_a_jump_only_if_it_is_too_large_for_the_time():
+    closes = sample_prices("sp500")["Close"]
+    (found,) = check_prices(pd.concat([closes["2008":"2009-03-09"], closes["2014"]])).itertuples()
+    assert (found.kind, found.message[-26:]) == ("gap", "676.53 to 1831.98 (+171%).")
+    split = check_prices(pd.concat([closes["2005":"2006-03-01"], closes["2006-03-20":"2006-06"] / 2]))
+    assert split["kind"].tolist() == ["gap", "suspect move"]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "lengths"),
+    [("D", "M", "1 day to 1 month"), ("M", "D", "1 month to 1 day"), ("D", "W", "1 day to 1 week")],
+)
+def test_bars_that_change_their_length_are_refused_with_the_date(before, after, lengths):
+    closes = sample_prices("sp500")["Close"]
+    sides = (closes[:"2010"], before), (closes["2011":], after)
+    mixed = pd.concat([side.groupby(side.index.to_period(bar)).tail(1) for side, bar in sides])
+    with pytest.raises(DataError, match=f"from {lengths} apart at 2010-12-31.*--start"):
+        as_prices(mixed)
+    assert check_prices(mixed)["kind"].tolist() == ["mixed bars"]
+    assert len(as_prices(mixed["2010-12-31":])) + len(as_prices(mixed[:"2010-12-31"])) == len(mixed) + 1
+
+
+@pytest.mark.parametrize("bar", ["B", "min"])
+def test_trading_that_grows_thin_is_no_change_of_bars(bar):
+    rng, dates = np.random.default_rng(0), pd.date_range("1900", periods=50_000, freq=bar)
+    dates = dates[rng.random(len(dates)) < np.linspace(1.1, 0.02, len(dates))]
+    closes = pd.Series(np.exp(rng.normal(0, 0.01, len(dates)).cumsum()), dates)
+    assert "mixed bars" not in set(check_prices(closes)["kind"])
