@@ -48,10 +48,10 @@ def trading_days(index: pd.DatetimeIndex) -> pd.DatetimeIndex | None:
     """The plain date of each daily or longer bar, whatever its time and zone. None for shorter bars."""
     local = index.tz_localize(None)
     times = local.dropna()
-    if (times == times.normalize()).all():
+    if times.is_normalized:
         return local
-    steps = np.diff(np.sort(times))
-    if not steps.any() or steps[steps.astype(bool)].min() < 0.75 * DAY:
+    steps = np.diff(np.sort(times.asi8))
+    if not steps.any() or pd.Timedelta(steps[steps > 0].min(), times.unit) < 0.75 * DAY:
         return None
     # In UTC the Monday bar of currencies and eastern exchanges starts on Sunday; summer time moves midnight to 23:00.
     evenings = set(times[times.hour >= 12].day_of_week)

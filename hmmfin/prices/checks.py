@@ -127,9 +127,11 @@ def _leaps(prices: pd.DataFrame) -> Iterator[Finding]:
     """Closes that may be bad ticks or missed splits, but may as well be real, and so are left as they are."""
     _, high, low, close = bar_fields(prices)
     moves = np.diff(np.log(close), prepend=np.nan, append=np.nan)
-    usual_sizes, spans, way_back = usual_moves(close), _gap_spans(prices.index), None
-    for row in np.flatnonzero(np.abs(moves[:-1]) > np.clip(4 * usual_sizes, _SMALLEST_LEAP, _NEVER_USUAL)):
-        date, size, usual = prices.index[row], abs(moves[row]), usual_sizes[row]
+    rows, spans, way_back = np.flatnonzero(np.abs(moves) > _SMALLEST_LEAP), _gap_spans(prices.index), None
+    for row, usual in zip(rows, usual_moves(close, rows)):
+        if (size := abs(moves[row])) <= min(4 * usual, _NEVER_USUAL):
+            continue
+        date = prices.index[row]
         halfway = np.sqrt(close[row - 1] * close[row])
         disowned = high[row] < halfway < close[row] or close[row] < halfway < low[row]
         comes_back = size > 4 * usual + 2 * abs(moves[row] + moves[row + 1])

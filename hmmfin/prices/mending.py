@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from hmmfin.prices.bars import bar_fields, trailing_sum
+from hmmfin.prices.bars import bar_fields
 
 TAIL_BARS = 70  # The last bars of a history that are enough to judge its next bar as the whole would.
 _SMALLEST_TICK = 0.02
@@ -12,19 +12,17 @@ _LONGEST_TICK = 3
 _EXACT_STEPS, _ROUGH_STEPS = 12, 10  # Even steps in a row that chance does not explain.
 
 
-def usual_moves(close: np.ndarray) -> np.ndarray:
-    """Before each bar, the mean size of the log returns that are not zero: over 20 bars or 60, whichever is more."""
+def usual_moves(close: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Before each row, the mean size of the log returns that are not zero: over 20 bars or 60, whichever is more."""
+    if not len(rows):
+        return np.empty(0)
     sizes = np.abs(np.diff(np.log(close), prepend=np.log(close[:1])))
-    counts = [trailing_sum(sizes > 0, window) for window in (20, 60)]
-    means = [trailing_sum(sizes, window) / np.maximum(count, 1) for window, count in zip((20, 60), counts)]
+    totals, n_moved = sizes.cumsum(), np.cumsum(sizes > 0)
+    last, earlier = np.maximum(rows - 1, 0), np.maximum(rows - 1 - np.array([[20], [60]]), 0)
+    counts = n_moved[last] - n_moved[earlier]
+    means = (totals[last] - totals[earlier]) / np.maximum(counts, 1)
     # With next to no history, take the market to be a wild one.
-    usual = np.maximum(np.maximum(*means), np.where(counts[1] < 5, 0.03, 0))
-    return np.append(0.03, usual)[:-1]
-
-
-def usual_move_before(close: np.ndarray, row: int) -> float:
-    """The same for one bar."""
-    return usual_moves(close[max(row - TAIL_BARS, 0) : row + 1])[-1]
+    return np.maximum(means.max(axis=0), np.where(counts[1] < 5, 0.03, 0))
 
 
 def without_ticks(prices: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
@@ -45,7 +43,7 @@ def _tick_runs(close: np.ndarray, high: np.ndarray, low: np.ndarray) -> list[tup
     """The first row of each tick, and the row that comes back and so reveals it. No later row has a say."""
     level = np.log(close)
     leaps = np.flatnonzero(np.abs(np.diff(level)) > _SMALLEST_TICK) + 1
-    usual = usual_moves(close)[leaps]
+    usual = usual_moves(close, leaps)
     ahead = np.append(level, np.full(_LONGEST_TICK, np.nan))[leaps[:, None] + np.arange(_LONGEST_TICK + 1)]
     distances = np.abs(ahead - level[leaps - 1, None])
     # A close far outside its own high and low needs less proof.
@@ -81,9 +79,10 @@ def interpolated_rows(prices: pd.DataFrame) -> np.ndarray:
         ratios[moved[1:]] = slopes[moved[1:]] / slopes[moved[:-1]]
         exact, rough = np.abs(ratios - 1) < 1e-3, (ratios > 0.49) & (ratios < 2.01)  # One cent, then two.
         lines = [(first, first + _EXACT_STEPS - 1, stop) for first, stop in true_runs(exact, _EXACT_STEPS)]
-        for start, end in true_runs(rough[moved], _ROUGH_STEPS):
+        runs = true_runs(rough[moved], _ROUGH_STEPS)
+        for (start, end), usual in zip(runs, usual_moves(close, moved[runs[:, 0] - 1])):
             rows = moved[start : start + _ROUGH_STEPS]
-            if np.abs(steps[rows] / close[rows]).mean() < usual_move_before(close, moved[start - 1]) / 4:
+            if np.abs(steps[rows] / close[rows]).mean() < usual / 4:
                 lines.append((rows[0], rows[-1], moved[end] if end < len(moved) else len(close)))
         for first, proven, stop in lines:
             if first > 20 and rough[:first].mean() < 0.5:

@@ -84,11 +84,11 @@ def _body(text: str, separator: str, header: Header, sample: list[list[str]], de
         skipinitialspace=True,
         skip_blank_lines=False,
         low_memory=False,
-        chunksize=2_000_000 // width + 1,
+        chunksize=min(2_000_000 // width + 1, 50_000),  # pandas hashes a chunk's texts, slowly once they are many.
     )
     cells = pd.concat(progress(chunks, "Reading"))
     cells.index += header.first_row + 1
-    if len(cells) <= text.count("\n"):
+    if '"' in text and len(cells) <= text.count("\n"):
         _refuse_swallowed_rows(cells, separator)
     too_long = cells.pop(str(width)).dropna().map(as_text).loc[lambda extra: extra != ""]
     for row in too_long.index:
