@@ -149,7 +149,7 @@ class Sweep:
     @property
     def performance(self) -> pd.DataFrame:
         """Annual figures of `chosen`, of `best_hindsight` and of the benchmark."""
-        return measure_performance(self._compared, self._best.bars_per_year, self._cash)
+        return measure_performance(self._compared, self._best.pace(self.returns.index), self._cash)
 
     def plot(self) -> "Figure":
         """Draw the growth of every combination, behind that of `chosen`, `best_hindsight` and the benchmark.

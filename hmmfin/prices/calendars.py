@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
-from hmmfin.prices.bars import DAY
+from hmmfin.prices.bars import DAY, LONGEST_HOLIDAY
 from hmmfin.spelling import spell_date, spell_length
 
 Moment: TypeAlias = str | int | datetime.date
@@ -64,6 +64,16 @@ def usual_step(index: pd.DatetimeIndex) -> pd.Timedelta:
     """The median time between ascending dates, or a day if there is only one."""
     # pandas' own median swaps the warning filters, which threads then leave behind.
     return pd.Timedelta(np.median(np.diff(index.asi8)), index.unit) if len(index) > 1 else DAY
+
+
+def gap_spans(dates: pd.DatetimeIndex) -> np.ndarray:
+    """For a bar that follows a gap, the usual steps that it spans. For any other, 1."""
+    days = np.diff(dates.tz_localize(None).to_numpy()) / DAY.to_timedelta64()
+    longest = LONGEST_HOLIDAY / DAY + 0.5
+    if len(days) < 2 or days.max() <= longest:
+        return np.ones(len(dates))
+    spans = days / np.median(days)
+    return np.append(1, np.where((days > longest) & (spans > 2.5), spans, 1))
 
 
 def change_of_bars(index: pd.DatetimeIndex) -> tuple[pd.Timestamp, str] | None:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from hmmfin import errors
-from hmmfin.prices.bars import DAY, LONGEST_HOLIDAY, bar_fields, inconsistent_bars, informative_opens, stray_extremes
-from hmmfin.prices.calendars import change_of_bars
+from hmmfin.prices.bars import DAY, bar_fields, inconsistent_bars, informative_opens, stray_extremes
+from hmmfin.prices.calendars import change_of_bars, gap_spans
 from hmmfin.prices.mending import interpolated_rows, true_runs, usual_moves, without_ticks
 from hmmfin.spelling import spell_date
 
@@ -120,14 +120,14 @@ def _rows(prices: pd.DataFrame, kept: np.ndarray) -> pd.DataFrame:
 
 
 def _spell_move(before: float, after: float) -> str:
-    return f"from {before:.6g} to {after:.6g} ({after / before - 1:+.0%})"
+    return f"from {before:.6g} to {after:.6g} ({after / before - 1:+z.0%})"
 
 
 def _leaps(prices: pd.DataFrame) -> Iterator[Finding]:
     """Closes that may be bad ticks or missed splits, but may as well be real, and so are left as they are."""
     _, high, low, close = bar_fields(prices)
     moves = np.diff(np.log(close), prepend=np.nan, append=np.nan)
-    rows, spans, way_back = np.flatnonzero(np.abs(moves) > _SMALLEST_LEAP), _gap_spans(prices.index), None
+    rows, spans, way_back = np.flatnonzero(np.abs(moves) > _SMALLEST_LEAP), gap_spans(prices.index), None
     for row, usual in zip(rows, usual_moves(close, rows)):
         if (size := abs(moves[row])) <= min(4 * usual, _NEVER_USUAL):
             continue
@@ -209,19 +209,9 @@ def mixed_bars(dates: pd.DatetimeIndex) -> list[Finding]:
     return [Finding("mixed bars", message, date, date)]
 
 
-def _gap_spans(dates: pd.DatetimeIndex) -> np.ndarray:
-    """For a bar that follows a gap, the usual steps that it spans. For any other, 1."""
-    days = np.diff(dates.tz_localize(None).to_numpy()) / DAY.to_timedelta64()
-    longest = LONGEST_HOLIDAY / DAY + 0.5
-    if len(days) < 2 or days.max() <= longest:
-        return np.ones(len(dates))
-    spans = days / np.median(days)
-    return np.append(1, np.where((days > longest) & (spans > 2.5), spans, 1))
-
-
 def _gaps(prices: pd.DataFrame) -> Iterator[Finding]:
     dates, close = prices.index, prices["Close"].to_numpy()
-    for row in np.flatnonzero(_gap_spans(dates) > 1):
+    for row in np.flatnonzero(gap_spans(dates) > 1):
         first, last = dates[row - 1], dates[row]
         span = f"{round((last - first) / DAY)} days from {spell_date(first)} to {spell_date(last)}"
         move = _spell_move(close[row - 1], close[row])

@@ -229,3 +229,13 @@ def test_one_baseline_is_that_forecasters_own_walk():
     pd.testing.assert_frame_equal(result.baseline("ewma"), hf.walk_forward(prices, hf.forecasting.EWMA()))
     with pytest.raises(ValueError, match="one of no_regimes, gjr_garch"):
         result.baseline("garch")
+
+
+def test_the_time_of_a_gap_counts_in_annual_figures():
+    closes = hf.sample_prices("sp500")["Close"]
+    result = hf.backtest(pd.concat([closes["2009":"2011"], closes["2017"]]), **FOLDS)
+    held = result.prices["Close"][-len(result.returns) - 1 :]
+    years = (held.index[-1] - held.index[0]).days / 365.25
+    growth, sharpe = result.performance.at["buy_and_hold", "annual_return"], result.performance["sharpe"]
+    assert growth == pytest.approx((held.iloc[-1] / held.iloc[0]) ** (1 / years) - 1, rel=0.01)
+    assert result.sharpe_interval.difference == pytest.approx(sharpe["strategy"] - sharpe["buy_and_hold"])
