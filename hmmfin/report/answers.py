@@ -216,7 +216,9 @@ def _position_card(facts: Facts) -> Card:
     position, result = facts.status.position, facts.result
     invested = share(np.sum(position))
     held = invested if result is None else share(np.sum(result.positions.iloc[-1]))
-    detail = "of wealth invested" + ("" if held == invested else f", moving from {held}")
+    short = -np.sum(np.minimum(position, 0)) * (np.max(position) > 0)
+    detail = f"of wealth, net of {share(short)} short" if short else "of wealth invested"
+    detail += "" if held == invested else f", moving from {held}"
     if result is None:
         doubt = "The strategy has no backtest"
     else:

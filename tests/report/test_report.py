@@ -95,6 +95,13 @@ def test_a_portfolios_parts_add_up_in_money(tmp_path):
     assert not re.search(r"\b(nan|inf)\b", text)
 
 
+def test_a_hedged_position_is_not_shown_as_none(tmp_path):
+    basket = {name: hf.sample_prices(name).loc["2017"] for name in ("sp500", "nasdaq")}
+    with pytest.warns(hf.DataWarning, match="no backtest"):
+        write_report(basket, tmp_path / "report.html", weights=[1, -1], strategy={"calm": 1, "turbulent": 1})
+    assert "0% of wealth, net of 100% short" in words(tmp_path / "report.html")
+
+
 @pytest.mark.parametrize(
     ("frequency", "name"),
     [("B", "trading day"), ("D", "day"), ("h", "hour"), ("5min", "5-minute bar"), ("W", "week"), ("ME", "month")],
