@@ -210,7 +210,11 @@ def _history(given: dict[str, Any], output: Path | None) -> sources.History:
     """The prices, once the command has been checked."""
     arguments.check(given)
     check_outputs([output], arguments.input_files(given))
-    return sources.one_history(given) if given["values"] == "levels" else sources.history(given)
+    history = sources.one_history(given) if given["values"] == "levels" else sources.history(given)
+    if isinstance(weights := given["weights"], dict):  # SPY=60 may mean spy.csv, and spy=60 the ticker SPY.
+        unnamed = {asset.casefold(): asset for asset in history.prices if asset not in weights}
+        given["weights"] = {unnamed.pop(name.casefold(), name): share for name, share in weights.items()}
+    return history
 
 
 def _status(history: sources.History, given: dict[str, Any], **models: Any) -> "Status":

@@ -47,7 +47,7 @@ def history(given: Given) -> History:
         if isinstance(prices, DataError):
             raise prices
         assets[asset] = prices
-    if len(assets) > 1:
+    if len(assets) > 1 or given["weights"]:
         return History(assets, ", ".join(assets), origin)
     ((name, only),) = assets.items()
     if files:

@@ -131,6 +131,9 @@ def test_bad_input_gets_one_line_and_changes_no_file(command, cause):
         "status --levels 101",
         "status --notional nan",
         "status --cash lots",
+        "status spy.csv --interval 1wk",
+        "scan --values returns",
+        "forecast --sample ibm --column Open",
         "status --values levels --strategy hysteresis",
     ],
 )
@@ -181,7 +184,7 @@ def test_each_view_is_what_it_says(prices):
     assert list(table(f"{command} --view summary").index) == ["calm", "turbulent"]
 
 
-@pytest.mark.parametrize("weights", ["60,40", "0.6,0.4", "ndx=40%,spy=60%"])
+@pytest.mark.parametrize("weights", ["60,40", "0.6,0.4", "ndx=40%,SPY=60%"])
 def test_several_files_are_a_portfolio(prices, weights):
     nasdaq = hf.sample_prices("nasdaq")[-820:]
     nasdaq.to_csv("ndx.csv")
@@ -192,6 +195,12 @@ def test_several_files_are_a_portfolio(prices, weights):
     assert printed["position"] == today.position.to_dict()
     assert table(f"forecast {source} --horizon 1")["var_99_money"].item() == pytest.approx(money)
     assert f"99% VaR {money:,.0f}" in run(f"status {source}").stdout
+
+
+def test_a_file_keeps_its_answers_and_its_name_under_weights():
+    hf.sample_prices("nasdaq")[-500:-20].to_csv("ndx.csv")
+    assert run("forecast spy.csv ndx.csv --weights 100,0").output == run("forecast spy.csv").output
+    assert list(json.loads(run("status spy.csv --weights spy=50 --json").stdout)["position"]) == ["spy"]
 
 
 def test_every_answer_that_a_jump_moves_says_so_until_it_is_settled(prices):
