@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError, held_warnings
-from hmmfin.prices.bars import sound_bars
+from hmmfin.prices.bars import DAY, sound_bars
 from hmmfin.prices.boundary import Basket, Prices, histories_of, split_tickers, usable_prices
 from hmmfin.prices.calendars import spell_clock, trading_days, usual_step
 from hmmfin.prices.checks import Finding, listing, on_dates, sentences, warn_of
@@ -18,7 +18,7 @@ Assets: TypeAlias = dict[Hashable, pd.DataFrame]
 Weights: TypeAlias = Mapping[Any, float] | pd.Series | Sequence[float] | np.ndarray
 
 MAX_ASSETS = 50
-_MAX_LEVERAGE = 10
+MAX_LEVERAGE = 10
 _MOVES_AN_ANSWER = ("suspect move", "interpolated", "stray high or low", "gap", "halted", "ends early")
 
 
@@ -41,8 +41,9 @@ def is_basket(prices: object) -> bool:
 def as_basket(basket: Basket | Prices, *, check: bool = True) -> Assets:
     """Check each asset's prices, and keep the dates on which all of them have a close.
 
-    Daily bars match by their date on their own clock, and shorter ones by the instant. No price is filled in: a bar
-    that follows dates left out spans them, with their highest high and lowest low.
+    Daily bars match by their date on their own clock, and shorter ones by the instant. Longer ones also match if they
+    are dated up to three days apart in one week or month. No price is filled in: a bar that follows dates left out
+    spans them, with their highest high and lowest low.
 
     Parameters
     ----------
@@ -126,14 +127,30 @@ def _on_one_calendar(assets: Assets) -> Assets:
         )
     zones = {str(index.tz): name for name, index in indices.items()}
     if daily:
-        one_clock = len(zones) == 1 and _same_times_of_day(indices.values())
-        return assets if one_clock else {name: prices.set_axis(days[name]) for name, prices in assets.items()}
+        moved = _at_latest_stamps(days, steps.min()) if stamp_slack(steps.min()) else {}
+        if not moved and len(zones) == 1 and _same_times_of_day(indices.values()):
+            return assets
+        return {name: prices.set_axis(moved.get(name, days[name])) for name, prices in assets.items()}
     if len(zones) == 1:
         return assets
     if "None" in zones:
         clocks = ", and ".join(f"{name} has {spell_clock(indices[name])}" for name in zones.values())
         raise DataError(f"The clocks differ: {clocks}. Give each a time zone, with tz_localize.")
     return {name: prices.tz_convert("UTC") for name, prices in assets.items()}
+
+
+def stamp_slack(step: pd.Timedelta) -> pd.Timedelta:
+    """How far apart two dates of one bar may be: a month ends on its last day, or on its last trading day."""
+    return 3 * DAY if step > 5 * DAY else 0 * DAY
+
+
+def _at_latest_stamps(days: dict[Hashable, pd.DatetimeIndex], step: pd.Timedelta) -> dict[Hashable, pd.DatetimeIndex]:
+    """The dates of those assets that stamp some week or month a little before another asset does, moved up to it."""
+    every = reduce(pd.Index.union, days.values()).to_series()
+    latest = every.groupby(every.index.to_period("W" if step < 20 * DAY else "M")).transform("max")
+    stamps = latest.where(latest - every <= stamp_slack(step), every)
+    moved = {name: pd.DatetimeIndex(stamps[own], name=own.name) for name, own in days.items()}
+    return {name: new for name, new in moved.items() if new.is_unique and not new.equals(days[name])}
 
 
 def _same_times_of_day(indices: Iterable[pd.DatetimeIndex]) -> bool:
@@ -210,7 +227,7 @@ def portfolio_weights(weights: Weights | None, assets: Iterable[Hashable]) -> pd
         shares = np.array(np.nan)
     if shares.shape != (len(names),) or not np.isfinite(shares).all():
         raise DataError(f"weights must hold one finite number for each of the {len(names)} assets, not {weights!r}.")
-    if (gross := np.abs(shares).sum()) > _MAX_LEVERAGE:
+    if (gross := np.abs(shares).sum()) > MAX_LEVERAGE:
         raise DataError(f"weights are shares of wealth, such as 0.6 for 60%, but their sizes add up to {gross:g}.")
     return pd.Series(shares, pd.Index(names, tupleize_cols=False), name="weight")
 

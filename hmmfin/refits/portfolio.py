@@ -20,6 +20,8 @@ from hmmfin.prices import (
     reported_ticks,
     split_tickers,
 )
+from hmmfin.prices.baskets import stamp_slack
+from hmmfin.prices.calendars import usual_step
 from hmmfin.prices.outside import on_one_clock
 
 
@@ -44,7 +46,7 @@ class Portfolio:
         for name, history in split_tickers(given).items():
             if len(reported := reported_ticks(history)):
                 own, common = on_one_clock(reported.index, prices.index, str(name))
-                rows = common.get_indexer(own)
+                rows = common.get_indexer(own, "bfill", tolerance=stamp_slack(usual_step(common)))
                 ticks[name] = reported.set_axis(rows)[rows >= 0]
         whole = cls(assets, shares, prices, several, given, ticks)
         return whole.up_to(len(whole) - 1)

@@ -89,3 +89,20 @@ def test_joint_scores_stand_beside_the_baselines():
     scores = hf.backtest(BASKET, **FOLDS).scores
     assert scores.loc["no_change", "joint_lead"] > 100
     assert np.isnan(scores.loc["har", "joint_lead"])
+
+
+@pytest.mark.parametrize("bar", ["W", "M"])
+def test_long_bars_match_whether_dated_by_their_last_day_or_their_last_trading_day(bar):
+    daily = {name: hf.sample_prices(name)["Close"]["2006":"2012-09-28"] for name in ("sp500", "ibm")}
+    traded = {name: one.groupby(one.index.to_period(bar)).tail(1) for name, one in daily.items()}
+    traded["ibm"].iloc[-2] /= 100
+    ending = {name: one.set_axis(one.index.to_period(bar).end_time.normalize()) for name, one in traded.items()}
+    mixed = traded | {"sp500": ending["sp500"]}
+    pd.testing.assert_frame_equal(hf.log_returns(mixed), hf.log_returns(ending), check_freq=False)
+    found, wanted = (hf.walk_forward(one, min_train=len(traded["ibm"]) - 4)["var_99"] for one in (mixed, ending))
+    assert found.tolist() == wanted.tolist()
+
+
+def test_exposures_in_percent_are_refused():
+    with pytest.raises(ValueError, match=r"such as 0\.5 for 50%"):
+        hf.backtest(BASKET, strategy={"calm": 100, "unsettled": 50, "turbulent": 0}, **FOLDS)
