@@ -29,9 +29,8 @@ def check(given: Given) -> None:
         raise click.UsageError("--lags is for --values levels.")
     if given["interval"] != "1d" and not (given.get("ticker") or given.get("tickers")):
         raise click.UsageError("--interval is for downloads. A file or a sample keeps its own bars.")
-    if (given["column"] or given["values"] in ("returns", "percent")) and not (
-        given.get("files") or given.get("paths")
-    ):
+    files = given.get("files") or given.get("paths")
+    if not files and (given["column"] or given["values"] in ("returns", "percent")):
         raise click.UsageError("--column, and --values returns or percent, say how to read a file. None was given.")
     for_prices = [name for name in (*_AS_THEY_ARE, "kind", "cash", "notional") if given.get(name) is not None]
     if given["values"] == "levels" and for_prices:

@@ -88,12 +88,12 @@ class Facts:
 
     @cached_property
     def findings(self) -> pd.DataFrame:
-        """Those of `check_prices`. In a basket, each message names its asset."""
+        """Those of `check_prices`. With several assets, each message names its asset."""
         with held_warnings():
             found = {asset: check_prices(prices) for asset, prices in self._given.items()}
         for asset, table in found.items():
             table["last"] = [date.tz_localize(None) for date in table["last"]]
-            if self.is_basket:
+            if len(found) > 1:
                 table["message"] = [f"{asset}: {message}" for message in table["message"]]
         return pd.concat(found.values())
 

@@ -197,10 +197,11 @@ def test_several_files_are_a_portfolio(prices, weights):
     assert f"99% VaR {money:,.0f}" in run(f"status {source}").stdout
 
 
-def test_a_file_keeps_its_answers_and_its_name_under_weights():
-    hf.sample_prices("nasdaq")[-500:-20].to_csv("ndx.csv")
-    assert run("forecast spy.csv ndx.csv --weights 100,0").output == run("forecast spy.csv").output
+def test_a_lone_file_keeps_its_name_and_its_doubts_under_weights(prices):
     assert list(json.loads(run("status spy.csv --weights spy=50 --json").stdout)["position"]) == ["spy"]
+    prices.drop(prices.loc["2018-03"].index).to_csv("gap.csv")
+    run("report gap.csv --weights 50 --start 2018")
+    assert "Rests on doubtful prices" in Path("report.html").read_text(encoding="utf-8")
 
 
 def test_every_answer_that_a_jump_moves_says_so_until_it_is_settled(prices):

@@ -243,3 +243,16 @@ def test_trading_that_grows_thin_is_no_change_of_bars(bar):
     dates = dates[rng.random(len(dates)) < np.linspace(1.1, 0.02, len(dates))]
     closes = pd.Series(np.exp(rng.normal(0, 0.01, len(dates)).cumsum()), dates)
     assert "mixed bars" not in set(check_prices(closes)["kind"])
+
+
+def test_closures_and_odd_sessions_are_no_change_of_bars():
+    days, minutes = pd.date_range("2015", "2021"), pd.date_range("2024-01", "2024-04", freq="5min")
+    open_days = days[days.day_of_week < np.where(days.year < 2017, 6, 5)]  # Saturday sessions at first.
+    halted = open_days[(open_days.year != 2018) & (open_days.month != 8)]
+    closing = np.where(minutes.day % 7 == 3, 10, 16)  # Short days.
+    sessions = minutes[
+        (minutes.day_of_week < 5) & (minutes.hour >= 9) & (minutes.hour < closing) & (minutes.hour != 12)
+    ]
+    for dates in (halted, sessions):
+        closes = pd.Series(np.exp(np.random.default_rng(0).normal(0, 0.01, len(dates)).cumsum()), dates)
+        assert len(as_prices(closes, check=False)) == len(dates)
