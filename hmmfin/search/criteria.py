@@ -9,6 +9,7 @@ from hmmfin.engine.transitions import stationary
 from hmmfin.search.space import Individual, Space
 
 CRITERIA = ("oehs", "oehs-plain", "bic", "icl", "aic", "kgo")
+BY_PRICE = ("bic", "icl", "aic")  # which judge a count without regard to the others
 BY_PATH = ("oehs", "icl")
 BY_OEHS = ("oehs", "oehs-plain", "kgo")
 SHORTEST_REGIME = 5.0  # rows that a state must last on average, unless the rows leave no doubt of it
@@ -50,7 +51,7 @@ class Criteria:
     def needed(self, table: Mapping[int, Scores], n_parameters: int, criterion: str) -> float:
         """The log-likelihood below which a model of this size has a worse penalised score than one in the table."""
         name = "bic" if criterion == "oehs" else criterion
-        if name not in ("bic", "icl", "aic"):
+        if name not in BY_PRICE:
             return -np.inf
         lowest = min((table[n][name] for n in eligible(table, criterion)), default=np.inf)
         return (n_parameters * (2 if name == "aic" else self._bic_price) - lowest) / 2

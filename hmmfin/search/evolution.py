@@ -72,14 +72,19 @@ class Evolution:
         return SearchOutcome(population, self.logbook)
 
     def _patience(self, best: Individual) -> float:
+        if self.options.patience is None:
+            return np.inf
+        ruled_out = best.objective < self.task.threshold.objective
+        if ruled_out and self.space.coarse:
+            return 0
         if not isinstance(self.options.patience, str):
-            return self.options.patience or np.inf
+            return self.options.patience
         close_enough = self.space.coarse and not self.rugged  # a small model has a good optimum among its starts
         if best.sound and (self.task.resumed or self.complexity == 1 or close_enough):
             return 0
         # In a large model, progress comes after long lulls.
         patience = 4 * self.complexity if self.complexity > 8 else min(max(1, self.complexity - 2), 3)
-        if best.objective < self.task.threshold.objective:
+        if ruled_out:
             patience = max(1, patience // 4)
         patience += 2 * (not best.sound)
         return patience * (self.options.baum_welch_every or 10) * (3 if len(self.task.states) > 1 else 1)

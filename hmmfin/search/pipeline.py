@@ -13,7 +13,7 @@ from hmmfin.engine import Population, Problem, Rival, Sequences, baum_welch
 from hmmfin.engine.refinement import hmmlearn_can_refine, refine
 from hmmfin.progress import progress
 from hmmfin.search.base import Search, SearchTask
-from hmmfin.search.criteria import BY_OEHS, BY_PATH, Criteria, Scores, choose
+from hmmfin.search.criteria import BY_OEHS, BY_PATH, BY_PRICE, Criteria, Scores, choose
 from hmmfin.search.genetic import GeneticSearch
 from hmmfin.search.restarts import FromClusters
 from hmmfin.search.space import Individual, Space
@@ -89,8 +89,12 @@ class Pipeline:
         """`resume` holds the survivors of an earlier fit, to continue from."""
         components = range(resume[0].n_components, resume[0].n_components + 1) if resume else self._components()
         runs = [self.states] if self._search.varies_states else [range(n, n + 1) for n in self.states]
+        if self.space.coarse and self._chooses_by(BY_PRICE):
+            runs.reverse()  # The largest counts' scores can spare a quick fit the search of the smallest.
         for counts in progress(runs, "Fitting regimes"):
-            self._explore(counts, components, resume)
+            threshold = self._threshold(counts[0], components)
+            if self._ceiling(counts[0]) >= threshold.objective:
+                self._explore(counts, components, resume, threshold)
 
         count = choose(self._table, self.criterion)
         chosen = self._candidates[count]
@@ -100,8 +104,8 @@ class Pipeline:
             self._table[count] = self._criteria.scores(best) | {"oehs": self._table[count]["oehs"]}
         clustered = "kgo" in vars(self._starts) or (len(self.states) > 1 and not self.space.coarse)
         clusters = self._starts.kgo.n_clusters if clustered else None
-        passes = self.space.passes + self._starts.space.passes
-        return FitResult(best, [best.model, *chosen.others], self._table, self._history, passes, clusters, chosen.gains)
+        passes, table = self.space.passes + self._starts.space.passes, dict(sorted(self._table.items()))
+        return FitResult(best, [best.model, *chosen.others], table, self._history, passes, clusters, chosen.gains)
 
     def _chooses_by(self, criteria: tuple[str, ...]) -> bool:
         """A coarse fit is a quick one, so it spends nothing on a score that it does not use."""
@@ -120,7 +124,7 @@ class Pipeline:
             count = min(max(self._starts.kgo.n_clusters, 2), MOST_COMPONENTS)
         return range(count, count + 1)
 
-    def _explore(self, counts: range, components: range, resume: list[Population] | None) -> None:
+    def _explore(self, counts: range, components: range, resume: list[Population] | None, threshold: Rival) -> None:
         """One run of the search, which leaves a candidate and its scores for each of the `counts`."""
         explored = self._starts.space
         held_out = self._chooses_by(BY_OEHS) if self.space.coarse else len(self.states) > 1
@@ -128,8 +132,7 @@ class Pipeline:
         for_oehs = {n: min(_OEHS_PASSES, budget // 8) * held_out for n, budget in budgets.items()}
         for_finishing = {n: min(self.max_passes, -(-budget // 4)) for n, budget in budgets.items()}
         budget = sum(budgets[n] - for_oehs[n] - for_finishing[n] for n in counts)
-        task = SearchTask(self._starts, counts, components, budget)
-        task.threshold = self._threshold(counts[0], components)
+        task = SearchTask(self._starts, counts, components, budget, threshold=threshold)
         if resume:
             task.resumed = [explored.reopened(model[0]) for model in resume]
         elif smaller := self._candidates.get(counts[0] - 1):
@@ -143,25 +146,31 @@ class Pipeline:
         for n in counts:
             survivors = [one for one in outcome.survivors if one.model.n_states == n]
             allowed, began = min(self.max_passes, for_finishing[n] + unspent), self.space.passes
-            best = self._settle(survivors, allowed * 3 // 4, task.threshold)
+            best = self._settle(survivors, allowed * 3 // 4, threshold)
             others = [one.model for one in survivors[1:] if one.shape == best.shape]
             settled = _gain(survivors[0], best) if explored.problem is self.space.problem else 0.0
             gains = {"evolution": evolved if math.isfinite(evolved) else 0.0, "engine": settled, "hmmlearn": 0.0}
             self._candidates[n] = _Candidate(best, others, gains, allowed - (self.space.passes - began))
             self._table[n] = self._criteria.scores(best)
             if held_out:
-                ruled_out = best.objective < task.threshold.objective
+                ruled_out = best.objective < threshold.objective
                 self._table[n]["oehs"] = self._criteria.oehs(best.model, for_oehs[n], roughly=ruled_out)
 
     def _threshold(self, n_states: int, components: range) -> Rival:
-        """The objective that a count needs, if it is to be chosen before the smaller ones."""
+        """The objective that a count needs, if it is to be chosen before those fitted so far."""
         if not self._table or len(components) > 1 or self._starts.space.problem is not self.space.problem:
             return Rival()
         size = self.space.n_parameters(n_states, components[0])
         # Criteria are of the likelihood alone, and the objective also has a prior for each state.
-        prior = np.sum(self.space.problem.log_prior(self._candidates[n_states - 1].best.model)) / (n_states - 1)
+        latest = self._candidates[next(reversed(self._candidates))].best.model
+        prior = np.sum(self.space.problem.log_prior(latest)) / latest.n_states
         needed = self._criteria.needed(self._table, size, self.criterion)
         return Rival(needed + n_states * prior, _CYCLES_TO_BE_CHOSEN)
+
+    def _ceiling(self, n_states: int) -> float:
+        """The objective that a count cannot pass, since more states have not."""
+        larger = [one.best for n, one in self._candidates.items() if n > n_states]
+        return min((one.objective for one in larger if math.isfinite(one.objective)), default=np.inf)
 
     def _settle(self, survivors: list[Individual], passes: int, threshold: Rival) -> Individual:
         """The best survivor at the search's tolerance on all the rows. One that collapses yields to the next."""

@@ -60,6 +60,17 @@ def test_ruling_counts_out_early_changes_no_choice(name, seed):
         assert hf.RegimeHMM(max_states=4, criterion=criterion).fit(X).n_states_ == choose(table, criterion)
 
 
+@pytest.mark.parametrize(("name", "count", "skips"), [("noise", 1, False), ("two", 2, False), ("rugged", 6, True)])
+def test_a_quick_fit_skips_only_counts_that_could_not_win(name, count, skips):
+    X = simulate(name, 2000)[0]
+    settings = {"emission": "gaussian", "criterion": "bic", "tol": 0.5}
+    table = hf.RegimeHMM(max_states=6, **settings).fit(X).selection_
+    alone = {n: hf.RegimeHMM(n, **settings).fit(X).selection_.loc[n, "bic"] for n in range(1, 7)}
+    assert table["chosen"].idxmax() == min(alone, key=alone.get) == count
+    assert table.index.is_monotonic_increasing
+    assert (len(table) < 6) == skips
+
+
 def test_the_kgo_criterion_is_the_papers_method():
     rng, states = np.random.default_rng(0), simulate("two", 1000)[1]
     centres = np.array([[(0, 0), (9, 9)], [(9, 0), (0, 9)]])[states, rng.integers(2, size=1000)]
