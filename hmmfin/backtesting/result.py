@@ -23,7 +23,7 @@ from hmmfin.backtesting.trading import Book, Market, above_average
 from hmmfin.calls import Calls
 from hmmfin.errors import DataError, held_warnings
 from hmmfin.forecasting import BASELINES
-from hmmfin.prices.calendars import gap_spans
+from hmmfin.prices.calendars import without_gaps, yearly_pace
 from hmmfin.regimes import MarketRegimes
 from hmmfin.spelling import bar_name, spell_date
 from hmmfin.spreadsheets import as_csv
@@ -212,7 +212,8 @@ class BacktestResult:
     def sharpe_interval(self) -> SharpeInterval:
         """The strategy's Sharpe ratio less the benchmark's: `difference`, and `low` to `high` at 95%."""
         excess = self.returns.sub(self.cash, axis=0)
-        return sharpe_interval(excess["strategy"], excess[self.benchmark], self.pace(excess.index))
+        pace = yearly_pace(excess.index, self.bars_per_year)
+        return sharpe_interval(excess["strategy"], excess[self.benchmark], pace)
 
     @property
     def by_year(self) -> pd.DataFrame:
@@ -223,9 +224,10 @@ class BacktestResult:
     def by_regime(self) -> pd.DataFrame:
         """By the call at the close before: share of bars, exposure, compounded annual return and volatility."""
         regime = pd.Categorical(self.labels.shift().loc[self.returns.index], self.regimes.columns)
-        groups = self.returns.groupby(regime, observed=False)
+        returns = without_gaps(self.returns)
+        groups = returns.groupby(regime, observed=False)
         with np.errstate(divide="ignore"):
-            growth = np.log1p(self.returns).groupby(regime, observed=False).mean()
+            growth = np.log1p(returns).groupby(regime, observed=False).mean()
         columns = [
             (groups.size() / len(regime)).rename("share"),
             self.book.positions.sum(axis=1).groupby(regime, observed=False).mean().rename("exposure"),
@@ -335,16 +337,10 @@ class BacktestResult:
         size = risk["strategy"] / risk[self.benchmark] if risk[self.benchmark] else 0.0
         return self._market.trade(size * self._run.portfolio.weights.to_numpy())
 
-    def pace(self, dates: pd.DatetimeIndex) -> float:
-        """`bars_per_year`, less for any gaps among these dates: their returns count, so their time must too."""
-        after_gap = gap_spans(dates)[1:] > 1
-        missed_years = (dates[1:] - dates[:-1])[after_gap].sum() / pd.Timedelta(days=365.25)
-        return self.bars_per_year / (1 + missed_years * self.bars_per_year / len(dates))
-
     def measure(self, books: dict[str, Book], dates: pd.Index | slice = slice(None)) -> pd.DataFrame:
         """The figures of `performance` for these books, on some of their dates."""
         returns = pd.DataFrame({name: book.returns.loc[dates] for name, book in books.items()})
-        pace = self.pace(returns.index)
+        pace = yearly_pace(returns.index, self.bars_per_year)
         return measure_performance(returns, pace, self.cash.loc[dates]).assign(
             turnover=[book.traded.loc[dates].mean() * pace for book in books.values()],
             exposure=[book.positions.loc[dates].sum(axis=1).mean() for book in books.values()],

@@ -19,6 +19,7 @@ from hmmfin.backtesting.run import Run
 from hmmfin.backtesting.terms import Settings
 from hmmfin.errors import DataError, held_warnings
 from hmmfin.prices import Basket, Prices
+from hmmfin.prices.calendars import yearly_pace
 from hmmfin.progress import progress
 from hmmfin.refits import Portfolio
 from hmmfin.spelling import spell_setting
@@ -149,7 +150,8 @@ class Sweep:
     @property
     def performance(self) -> pd.DataFrame:
         """Annual figures of `chosen`, of `best_hindsight` and of the benchmark."""
-        return measure_performance(self._compared, self._best.pace(self.returns.index), self._cash)
+        pace = yearly_pace(self.returns.index, self._best.bars_per_year)
+        return measure_performance(self._compared, pace, self._cash)
 
     def plot(self) -> "Figure":
         """Draw the growth of every combination, behind that of `chosen`, `best_hindsight` and the benchmark.

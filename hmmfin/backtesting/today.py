@@ -18,6 +18,7 @@ from hmmfin.features.closes import returns_of
 from hmmfin.predictive.frozen import as_distribution
 from hmmfin.predictive.risk import check_notional
 from hmmfin.prices import as_basket
+from hmmfin.prices.calendars import without_gaps
 from hmmfin.refits import Portfolio
 from hmmfin.regimes import JumpModel
 from hmmfin.spelling import bar_name, iso_date, simple_loss, spell_date, spell_setting
@@ -192,12 +193,12 @@ class Status:
     @property
     def regime_summary(self) -> pd.DataFrame:
         """Each regime's share of `labels`, its mean stay, and the return and volatility of the bars that followed."""
-        return calls.describe(self.labels, returns_of(self.prices), self._called, self.bars_per_year)
+        return calls.describe(self.labels, without_gaps(returns_of(self.prices)), self._called, self.bars_per_year)
 
     @property
     def asset_summary(self) -> pd.DataFrame:
         """By regime and asset, over the bars after each call: annual return and volatility, then the correlations."""
-        returns, tables = np.log(self.portfolio.closes).diff(), {}
+        returns, tables = without_gaps(np.log(self.portfolio.closes).diff()), {}
         after = returns.shift(-1).loc[self.labels.index]
         for regime in self._called:
             own = after[self.labels == regime]

@@ -20,6 +20,7 @@ from hmmfin.features.closes import returns_of
 from hmmfin.predictive.frozen import as_distribution
 from hmmfin.prices import Prices
 from hmmfin.prices.boundary import usable_prices
+from hmmfin.prices.calendars import without_gaps
 from hmmfin.prices.checks import worth_a_warning
 
 
@@ -58,7 +59,7 @@ def attempt(
 def find_regimes(prices: Prices, name: str, **options: Unpack[Settings]) -> Outcome:
     """The status alone. The earlier calls are its model's, since those of real time would take a fit for each fold."""
     today = status(prices, **options)
-    calls, returns = today.by_last_fit(), returns_of(today.prices)
+    calls, returns = today.by_last_fit(), without_gaps(returns_of(today.prices))
     history = _history(calls.probabilities, calls.labels.mask(calls.labels.index >= today.since, today.regime))
     row = _standing(today)
     history.iloc[-1, history.columns.get_loc("turbulence")] = row["turbulence"]

@@ -59,9 +59,12 @@ class Bars:
         """The same, refusing prices that move too seldom to learn from."""
         bars = cls.of(prices, read_ranges)
         if (moves := np.count_nonzero(bars.returns)) < FEWEST_MOVES:
+            advice = "Give it a longer history."
+            if name and not moves:
+                advice = "If it is cash, leave it out: the wealth that no weight takes is held in cash."
             raise DataError(
                 f"A volatility forecast needs at least {FEWEST_MOVES} changes of price; these {len(prices)} rows "
-                f"{name and f'of {name} '}have {moves}. Give it a longer history."
+                f"{name and f'of {name} '}have {moves}. {advice}"
             )
         return bars
 

@@ -76,6 +76,18 @@ def gap_spans(dates: pd.DatetimeIndex) -> np.ndarray:
     return np.append(1, np.where((days > longest) & (spans > 2.5), spans, 1))
 
 
+def yearly_pace(dates: pd.DatetimeIndex, bars_per_year: float) -> float:
+    """`bars_per_year`, less for any gaps among these dates: their returns count, so their time must too."""
+    after_gap = gap_spans(dates)[1:] > 1
+    missed_years = np.diff(dates.tz_localize(None).to_numpy())[after_gap].sum() / (365.25 * DAY)
+    return bars_per_year / (1 + missed_years * bars_per_year / len(dates))
+
+
+def without_gaps(returns: pd.Series | pd.DataFrame) -> pd.Series | pd.DataFrame:
+    """NaN for a return that spans a gap, since no regime is known to have lasted through it."""
+    return returns.loc[gap_spans(returns.index) == 1].reindex(returns.index)
+
+
 def change_of_bars(index: pd.DatetimeIndex) -> tuple[pd.Timestamp, str] | None:
     """Where ascending dates last turn from one length of bar to another, and that in words.
 

@@ -18,6 +18,7 @@ from hmmfin.forecasting.base import Checked, dates_of
 from hmmfin.forecasting.recent import RecentPrices
 from hmmfin.model import RegimeHMM
 from hmmfin.prices import Basket, Prices, Weights, bars_per_year, is_basket, portfolio_prices
+from hmmfin.prices.calendars import without_gaps
 from hmmfin.refits import Portfolio, Refits, Schedule
 from hmmfin.regimes.correlation import CorrelationRegimes
 from hmmfin.regimes.jump import JumpModel
@@ -353,7 +354,8 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
     def _summary(self) -> pd.DataFrame:
         labels = Calls(self.regimes(self._training), self.confirmation).labels
         returns = _returns(self._training)
-        return calls.describe(labels, returns, pd.Index(self.regime_names_), bars_per_year(returns.index))
+        names = pd.Index(self.regime_names_)
+        return calls.describe(labels, without_gaps(returns), names, bars_per_year(returns.index))
 
     def _checked(self, prices: Prices | Basket) -> Checked:
         checked = self.portfolio_of(prices).shown_to(self)

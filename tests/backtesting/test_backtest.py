@@ -239,3 +239,19 @@ def test_the_time_of_a_gap_counts_in_annual_figures():
     growth, sharpe = result.performance.at["buy_and_hold", "annual_return"], result.performance["sharpe"]
     assert growth == pytest.approx((held.iloc[-1] / held.iloc[0]) ** (1 / years) - 1, rel=0.01)
     assert result.sharpe_interval.difference == pytest.approx(sharpe["strategy"] - sharpe["buy_and_hold"])
+
+
+def test_tables_by_regime_leave_out_the_return_across_a_gap():
+    closes = hf.sample_prices("sp500")["Close"]
+    result = hf.backtest(pd.concat([closes["2009":"2011"], closes["2017"]]), **FOLDS)
+    regime = result.labels["2011"].iloc[-1]
+    following = np.log(result.prices["Close"]).diff().drop(pd.Timestamp("2017-01-03"))
+    own = following[result.labels.shift().reindex(following.index) == regime]
+    wanted = pytest.approx(np.expm1(own.mean() * result.bars_per_year))
+    assert result.status.regime_summary.at[regime, "annual_return"] == wanted
+    assert result.by_regime.at[regime, "buy_and_hold_return"] == wanted
+
+
+def test_a_constant_column_is_told_how_to_hold_cash():
+    with pytest.raises(hf.DataError, match="of cash have 0. If it is cash, leave it out"):
+        hf.walk_forward({"stocks": PRICES["Close"], "cash": PRICES["Close"] * 0 + 1}, **FOLDS)
