@@ -65,7 +65,7 @@ class Mixture:
         return len(self.weights)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Mixture":
-        return Mixture(self.weights[rows], self.locations[rows], self.scales[rows], self.df[rows])
+        return Mixture(self.weights[rows], self.locations[rows], self.scales[rows], self._df_of(rows))
 
     def mean(self) -> np.ndarray:
         """The expected value."""
