@@ -253,5 +253,5 @@ def test_tables_by_regime_leave_out_the_return_across_a_gap():
 
 
 def test_a_constant_column_is_told_how_to_hold_cash():
-    with pytest.raises(hf.DataError, match="of cash have 0. If it is cash, leave it out"):
+    with pytest.raises(hf.DataError, match=r"of cash have 0\. If it is cash, leave it out"):
         hf.walk_forward({"stocks": PRICES["Close"], "cash": PRICES["Close"] * 0 + 1}, **FOLDS)
