@@ -74,6 +74,9 @@ class Emitter:
         flags = ["contract", "nsz"] if instruction.startswith("f") else []
         return getattr(self.builder, instruction)(self.wide(left), self.wide(right), flags=flags)
 
+    def product(self, left: Any, right: Any) -> ir.Value:
+        return self.builder.fmul(self.wide(left), self.wide(right))
+
     def add_product(self, total: Any, left: Any, right: Any) -> ir.Value:
         name = "llvm.fmuladd." + ("f64" if self.width == 1 else f"v{self.width}f64")
         kind = ir.FunctionType(self.doubles, [self.doubles] * 3)
@@ -142,8 +145,12 @@ _ATANH = _near_minimax(lambda square: 2 * np.arctanh(square**0.5) / square**0.5,
 
 
 def lanewise(body: Callable[..., ir.Value], name: Callable[..., Any] | None = None) -> Callable[..., Any]:
-    """Make `body(emitter, *values)` callable in kernels, as `name` if given. Scalar arguments fill every lane."""
-    name = name or (lambda *values: NotImplemented)
+    """Let kernels call `body(emitter, *values)` with the values alone, as `name` if given. Scalars fill every lane.
+
+    One that a kernel closes over must not be a lambda. numba finds cached code by the pickle of the closure, and
+    only a function with a name of its own pickles alike in every run.
+    """
+    name = name or body
     arity = body.__code__.co_argcount - 1
 
     def result(*kinds: Any) -> Lanes | None:
@@ -168,7 +175,7 @@ lanewise(lambda emit, x, y: emit("fsub", x, y), operator.sub)
 lanewise(lambda emit, x, y: emit("fmul", x, y), operator.mul)
 lanewise(lambda emit, x, y: emit("fdiv", x, y), operator.truediv)
 # LLVM may fuse the operators' products with sums as it likes. These two round alike in every variant of a kernel.
-product = lanewise(lambda emit, x, y: emit.builder.fmul(emit.wide(x), emit.wide(y)))
+product = lanewise(Emitter.product)
 add_product = lanewise(Emitter.add_product)
 maximum = lanewise(Emitter.maximum)
 minimum = lanewise(Emitter.minimum)

@@ -17,6 +17,7 @@ import numpy as np
 from hmmfin.engine.compiling import Kernel, kernel
 from hmmfin.engine.lanes import (
     LOG_ZERO,
+    Emitter,
     add_product,
     exp,
     lanewise,
@@ -33,11 +34,27 @@ from hmmfin.engine.lanes import (
 MAX_STATES = 32
 SAFE = 1e-13
 _CHUNK = 8  # steps between rescalings; where two lanes meet, SAFE to twice this power is still far from underflow
-_same = lanewise(lambda emit, x: x)
 _other_half = lanewise(lambda emit, x: emit.shuffle(x, x, np.roll(range(emit.width), emit.width // 2).tolist()))
-_log_or_zero = lanewise(lambda emit, x: emit.if_greater(x, 0.0, emit.log(x), LOG_ZERO))
-_log_add_product = lanewise(lambda emit, total, x, y: emit.log_add(total, emit("fadd", x, y)))
-_add_exp = lanewise(lambda emit, total, x, y: emit("fadd", total, emit.exp(emit.minimum(emit("fadd", x, y), 600.0))))
+
+
+@lanewise
+def _same(emit: Emitter, x: Any) -> Any:
+    return x
+
+
+@lanewise
+def _log_or_zero(emit: Emitter, x: Any) -> Any:
+    return emit.if_greater(x, 0.0, emit.log(x), LOG_ZERO)
+
+
+@lanewise
+def _log_add_product(emit: Emitter, total: Any, x: Any, y: Any) -> Any:
+    return emit.log_add(total, emit("fadd", x, y))
+
+
+@lanewise
+def _add_exp(emit: Emitter, total: Any, x: Any, y: Any) -> Any:
+    return emit("fadd", total, emit.exp(emit.minimum(emit("fadd", x, y), 600.0)))
 
 
 class _Arithmetic(NamedTuple):
