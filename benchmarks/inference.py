@@ -30,12 +30,13 @@ def calls():
     for rows in ROWS:
         X, repeat = series(rows), max(3, 500_000 // max(rows, 2500))
         for name, theirs in (("score", "score"), ("smooth", "predict_proba"), ("decode", "predict")):
-            gaussian, fat = (timed(partial(getattr(one, name), X), repeat)[0] for one in (model, student))
             values = X.to_numpy()[:, None]
             fast, default = (timed(partial(getattr(one, theirs), values), repeat)[0] for one in (scaling, in_logs))
-            ratios = {"x scaling": fast / gaussian, "x default": default / gaussian, "Student-t, x scaling": fast / fat}
-            table.append({"rows": rows, "call": name, "ms": gaussian * 1e3} | ratios)
-    show("Three states: times sooner than hmmlearn's Gaussian model", table)
+            for form, given in (("Series", X), ("array", values)):
+                gaussian, fat = (timed(partial(getattr(one, name), given), repeat)[0] for one in (model, student))
+                ratios = {"x scaling": fast / gaussian, "x default": default / gaussian, "Student-t": fast / fat}
+                table.append({"rows": rows, "call": name, "given": form, "ms": gaussian * 1e3} | ratios)
+    show("Three states: times sooner than hmmlearn's Gaussian model on an array; Student-t against `scaling`", table)
 
 
 def fits():

@@ -1,4 +1,4 @@
-"""The real-time calls beside their baselines: python benchmarks/regimes.py [KIND] [--held-out]"""
+"""The real-time calls beside their baselines: python benchmarks/regimes.py [TABLE] [--held-out]"""
 
 import argparse
 
@@ -31,6 +31,23 @@ def crises():
     show("The S&P 500 in real time", [{"close": day, "regime": hf.status(prices[:day]).regime} for day in NEVER_CALM])
 
 
+def steadiness(series):
+    """How much the calls owe to the search's seed, and to the first date, from which the refits are counted."""
+    rows = []
+    for name, prices in markets(series):
+        usual = hf.backtest(prices, **FOLDS).labels
+        for number in range(1, 5):
+            changes = {"seed": (prices, number), "first date": (prices[50 * number :], 0)}
+            for change, (history, seed) in changes.items():
+                result = hf.backtest(history, model=hf.MarketRegimes(random_state=seed), **FOLDS)
+                differ = (result.labels != usual[result.labels.index]).mean()
+                explained = result.call_scores.loc["regimes", "explained"]
+                rows.append({"change": change, "try": number, "series": name, "differ": differ, "explained": explained})
+    table = pd.DataFrame(rows)
+    show("Share of calls that differ", table.pivot_table("differ", "series", "change").round(3).reset_index())
+    show("Mean explained", table.pivot_table("explained", "try", "change").round(3).reset_index())
+
+
 def trend():
     rows = []
     for name, prices in markets(INDICES):
@@ -55,13 +72,17 @@ def correlation():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("kind", nargs="?", default="volatility", choices=["volatility", "trend", "correlation"])
+    tables = ["volatility", "steadiness", "trend", "correlation"]
+    parser.add_argument("table", nargs="?", default="volatility", choices=tables)
     parser.add_argument("--held-out", action="store_true", help="the four series that played no part in the choice")
     arguments = parser.parse_args()
-    if arguments.kind == "trend":
+    series = HELD_OUT if arguments.held_out else CHOSEN_ON
+    if arguments.table == "trend":
         trend()
-    elif arguments.kind == "correlation":
+    elif arguments.table == "correlation":
         correlation()
+    elif arguments.table == "steadiness":
+        steadiness(series)
     else:
-        volatility(HELD_OUT if arguments.held_out else CHOSEN_ON)
+        volatility(series)
         crises()
