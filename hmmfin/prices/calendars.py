@@ -12,6 +12,7 @@ from hmmfin.spelling import spell_date, spell_length
 
 Moment: TypeAlias = str | int | datetime.date
 _STRETCH, _EVEN_STEPS = 20, 14  # Steps that show a length of bar, and how many must have it: a month of days has 15.
+_LAST_STEPS, _PLAIN_TURN = 4, 4  # Steps that are enough at the end, if their length changes by over this factor.
 
 
 def as_moment(value: Moment, name: str) -> pd.Timestamp:
@@ -94,17 +95,42 @@ def change_of_bars(index: pd.DatetimeIndex) -> tuple[pd.Timestamp, str] | None:
     Only evenly spaced stretches count, so closures and thin trading are no such change.
     """
     steps = np.diff(index.asi8)
-    spare = len(steps) % _STRETCH
-    stretches = np.sort(steps[spare:].reshape(-1, _STRETCH))
-    lengths = stretches[:, _STRETCH // 2]
-    (even,) = np.nonzero(_are_near(stretches, lengths[:, None]).sum(axis=1) >= _EVEN_STEPS)
-    (others,) = np.nonzero(np.abs(np.log(lengths[even] / lengths[even[-1:]])) > np.log(2.5))
+    ends, lengths = _even_stretches(steps)
+    (others,) = np.nonzero(np.abs(np.log(lengths / lengths[-1:])) > np.log(2.5))
     if not len(others):
         return None
-    earlier, later = even[others[-1] : others[-1] + 2]
-    last_step = np.flatnonzero(_are_near(steps[: spare + (later + 1) * _STRETCH], lengths[earlier]))[-1]
+    earlier, later = others[-1], others[-1] + 1
+    last_step = np.flatnonzero(_are_near(steps[: ends[later]], lengths[earlier]))[-1]
     old, new = (spell_length(pd.Timedelta(length, index.unit)) for length in lengths[[earlier, later]])
     return index[last_step + 1], f"from {old} to {new}"
+
+
+def _even_stretches(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each evenly spaced stretch ends, and its length of bar."""
+    ends = np.arange(len(steps), 0, -_STRETCH)[::-1].clip(_STRETCH)  # The first two may overlap.
+    ends = ends[ends <= len(steps)]
+    lengths, counts = _middle_steps(steps[ends[:, None] + np.arange(-_STRETCH, 0)])
+    ends, lengths = ends[counts >= _EVEN_STEPS], lengths[counts >= _EVEN_STEPS]
+    if len(ends) and (latest := _latest_length(steps, lengths[-1])):
+        return np.append(ends, len(steps)), np.append(lengths, latest)
+    return ends, lengths
+
+
+def _latest_length(steps: np.ndarray, usual: np.ndarray) -> int | None:
+    """The length of the last bars, if they turn abruptly from the usual one. Today's answers rest on them."""
+    turn = np.flatnonzero(_are_near(steps, usual))[-1] + 1
+    before, after = steps[:turn][-_STRETCH:], steps[turn:]
+    if len(after) < _LAST_STEPS or _are_near(before, usual).sum() < _EVEN_STEPS:
+        return None
+    (length,), (count,) = _middle_steps(after[None])
+    is_plain = max(length / usual, usual / length) > _PLAIN_TURN  # Holidays and thin trading make smaller turns.
+    return length if is_plain and count >= max(_LAST_STEPS, len(after) / 2) else None
+
+
+def _middle_steps(stretches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's median step, and how many of its steps are near that."""
+    lengths = np.sort(stretches)[:, stretches.shape[1] // 2]
+    return lengths, _are_near(stretches, lengths[:, None]).sum(axis=1)
 
 
 def _are_near(steps: np.ndarray, length: np.ndarray) -> np.ndarray:

@@ -237,6 +237,36 @@ def test_bars_that_change_their_length_are_refused_with_the_date(before, after, 
     assert len(as_prices(mixed["2010-12-31":])) + len(as_prices(mixed[:"2010-12-31"])) == len(mixed) + 1
 
 
+@pytest.mark.parametrize("n_last", [4, 8, 13])
+@pytest.mark.parametrize(("before", "after"), ["DW", "DM", "WM", "MD", "WD"])
+def test_a_few_bars_of_another_length_at_the_end_are_refused(before, after, n_last):
+    closes = sample_prices("sp500")["Close"]
+    turn = "2016-09-30"  # The end of a week and of a month.
+    sides = (closes[:turn], before), (closes[turn:][1:], after)
+    old, new = (side.groupby(side.index.to_period(bar)).tail(1) for side, bar in sides)
+    n_new = n_last + (after == "D")  # One of the steps spans a weekend.
+    with pytest.raises(DataError, match=f"apart at {turn}"):
+        as_prices(pd.concat([old, new[:n_new]]))
+    assert len(as_prices(pd.concat([old, new[:3]]), check=False)) == len(old) + 3
+
+
+def test_other_bars_at_the_start_are_refused_however_many_follow():
+    closes = sample_prices("sp500")["Close"]
+    mixed = pd.concat([closes[:"2000"].resample("BME").last(), closes["2001":]])
+    for n_rows in range(500, 520):
+        with pytest.raises(DataError, match="from 1 month to 1 day apart at 2000-12-29"):
+            as_prices(mixed[:n_rows])
+
+
+def test_holidays_at_the_end_are_no_change_of_bars():
+    shut = pd.to_datetime(["2024-12-24", "2024-12-25", "2024-12-26", "2024-12-31", "2025-01-01", "2025-01-03"])
+    thin = pd.to_datetime(["2024-12-18", "2024-12-19"])
+    dates = pd.bdate_range("2024-06", "2025-01-10").difference(shut).difference(thin)
+    closes = pd.Series(np.exp(np.random.default_rng(0).normal(0, 0.01, len(dates)).cumsum()), dates)
+    for n_rows in range(1, len(dates) + 1):
+        assert len(as_prices(closes[:n_rows], check=False)) == n_rows
+
+
 @pytest.mark.parametrize("bar", ["B", "min"])
 def test_trading_that_grows_thin_is_no_change_of_bars(bar):
     rng, dates = np.random.default_rng(0), pd.date_range("1900", periods=50_000, freq=bar)
