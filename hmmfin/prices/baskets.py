@@ -42,8 +42,8 @@ def as_basket(basket: Basket | Prices, *, check: bool = True) -> Assets:
     """Check each asset's prices, and keep the dates on which all of them have a close.
 
     Daily bars match by their date on their own clock, and shorter ones by the instant. Longer ones also match if they
-    are dated up to three days apart in one week or month. No price is filled in: a bar that follows dates left out
-    spans them, with their highest high and lowest low.
+    are dated up to three days apart in one week or month, but weeks must share their usual weekday. No price is filled
+    in: a bar that follows dates left out spans them, with their highest high and lowest low.
 
     Parameters
     ----------
@@ -146,11 +146,26 @@ def stamp_slack(step: pd.Timedelta) -> pd.Timedelta:
 
 def _at_latest_stamps(days: dict[Hashable, pd.DatetimeIndex], step: pd.Timedelta) -> dict[Hashable, pd.DatetimeIndex]:
     """The dates of those assets that stamp some week or month a little before another asset does, moved up to it."""
+    period = "W" if step < 20 * DAY else "M"
+    if period == "W":
+        _require_one_weekday(days)
     every = reduce(pd.Index.union, days.values()).to_series()
-    latest = every.groupby(every.index.to_period("W" if step < 20 * DAY else "M")).transform("max")
+    latest = every.groupby(every.index.to_period(period)).transform("max")
     stamps = latest.where(latest - every <= stamp_slack(step), every)
     moved = {name: pd.DatetimeIndex(stamps[own], name=own.name) for name, own in days.items()}
     return {name: new for name, new in moved.items() if new.is_unique and not new.equals(days[name])}
+
+
+def _require_one_weekday(days: dict[Hashable, pd.DatetimeIndex]) -> None:
+    """Only a holiday may move a week's date: a Sunday ends the week for some vendors, and starts it for others."""
+    shares = {name: own.day_name().value_counts(normalize=True) for name, own in days.items()}
+    weekdays = {share.idxmax(): name for name, share in shares.items() if share.max() > 0.5}
+    if len(weekdays) > 1:
+        dated = ", and ".join(f"those of {name} on {weekday}s" for weekday, name in weekdays.items())
+        raise DataError(
+            f"The weeks are dated differently: {dated}. If they are the same weeks, shift them to the same dates. "
+            "Otherwise resample daily prices."
+        )
 
 
 def _same_times_of_day(indices: Iterable[pd.DatetimeIndex]) -> bool:

@@ -91,7 +91,7 @@ def test_joint_scores_stand_beside_the_baselines():
     assert np.isnan(scores.loc["har", "joint_lead"])
 
 
-@pytest.mark.parametrize("bar", ["W", "M"])
+@pytest.mark.parametrize("bar", ["W-FRI", "M"])
 def test_long_bars_match_whether_dated_by_their_last_day_or_their_last_trading_day(bar):
     daily = {name: hf.sample_prices(name)["Close"]["2006":"2012-09-28"] for name in ("sp500", "ibm")}
     traded = {name: one.groupby(one.index.to_period(bar)).tail(1) for name, one in daily.items()}
@@ -101,6 +101,14 @@ def test_long_bars_match_whether_dated_by_their_last_day_or_their_last_trading_d
     pd.testing.assert_frame_equal(hf.log_returns(mixed), hf.log_returns(ending), check_freq=False)
     found, wanted = (hf.walk_forward(one, min_train=len(traded["ibm"]) - 4)["var_99"] for one in (mixed, ending))
     assert found.tolist() == wanted.tolist()
+
+
+@pytest.mark.parametrize(("earlier", "weekday"), [(5, "Sunday"), (4, "Monday"), (2, "Wednesday")])
+def test_weeks_dated_by_different_weekdays_are_refused_rather_than_paired_wrongly(earlier, weekday):
+    weeks = {name: hf.sample_prices(name)["Close"].resample("W-FRI").last() for name in ("sp500", "nasdaq")}
+    weeks["nasdaq"] = weeks["nasdaq"].shift(-earlier, freq="D")
+    with pytest.raises(hf.DataError, match=f"those of sp500 on Fridays, and those of nasdaq on {weekday}s"):
+        hf.log_returns(weeks)
 
 
 def test_exposures_in_percent_are_refused():
