@@ -147,17 +147,25 @@ def stamp_slack(step: pd.Timedelta) -> pd.Timedelta:
 def _at_latest_stamps(days: dict[Hashable, pd.DatetimeIndex], step: pd.Timedelta) -> dict[Hashable, pd.DatetimeIndex]:
     """The dates of those assets that stamp some week or month a little before another asset does, moved up to it."""
     period = "W" if step < 20 * DAY else "M"
-    if period == "W":
-        _require_one_weekday(days)
+    if period == "W" and not _keep_one_weekday(days):
+        return {}
     every = reduce(pd.Index.union, days.values()).to_series()
     latest = every.groupby(every.index.to_period(period)).transform("max")
     stamps = latest.where(latest - every <= stamp_slack(step), every)
-    moved = {name: pd.DatetimeIndex(stamps[own], name=own.name) for name, own in days.items()}
-    return {name: new for name, new in moved.items() if new.is_unique and not new.equals(days[name])}
+    moved = {}
+    for name, own in days.items():
+        followed = own.to_period(period).duplicated(keep="last")  # Of two rows in one period, the last is the bar.
+        new = pd.DatetimeIndex(stamps[own].mask(followed, own.to_series()), name=own.name)
+        if not new.equals(own):
+            moved[name] = new
+    return moved
 
 
-def _require_one_weekday(days: dict[Hashable, pd.DatetimeIndex]) -> None:
-    """Only a holiday may move a week's date: a Sunday ends the week for some vendors, and starts it for others."""
+def _keep_one_weekday(days: dict[Hashable, pd.DatetimeIndex]) -> bool:
+    """Whether these are weeks rather than thin trading.
+
+    Only a holiday may move a week's date, since a Sunday ends the week for some vendors and starts it for others.
+    """
     shares = {name: own.day_name().value_counts(normalize=True) for name, own in days.items()}
     weekdays = {share.idxmax(): name for name, share in shares.items() if share.max() > 0.5}
     if len(weekdays) > 1:
@@ -166,6 +174,7 @@ def _require_one_weekday(days: dict[Hashable, pd.DatetimeIndex]) -> None:
             f"The weeks are dated differently: {dated}. If they are the same weeks, shift them to the same dates. "
             "Otherwise resample daily prices."
         )
+    return all(share.max() > 0.5 for share in shares.values())
 
 
 def _same_times_of_day(indices: Iterable[pd.DatetimeIndex]) -> bool:

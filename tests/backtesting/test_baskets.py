@@ -114,3 +114,19 @@ def test_weeks_dated_by_different_weekdays_are_refused_rather_than_paired_wrongl
 def test_exposures_in_percent_are_refused():
     with pytest.raises(ValueError, match=r"such as 0\.5 for 50%"):
         hf.backtest(BASKET, strategy={"calm": 100, "unsettled": 50, "turbulent": 0}, **FOLDS)
+
+
+def test_a_second_row_in_the_last_month_moves_no_earlier_date():
+    daily = {name: hf.sample_prices(name)["Close"][:"2018-10-31"] for name in ("sp500", "nasdaq")}
+    traded = daily["nasdaq"].groupby(daily["nasdaq"].index.to_period("M")).tail(1)
+    ending = {name: one.resample("ME").last() for name, one in daily.items()}
+    twice = pd.concat([traded, daily["nasdaq"].loc[["2018-10-30"]]]).sort_index()
+    found = hf.log_returns({"sp500": ending["sp500"], "nasdaq": twice})
+    pd.testing.assert_frame_equal(found, np.log(pd.DataFrame(ending)).diff()[1:], check_freq=False)
+
+
+def test_thinly_traded_assets_match_only_on_the_same_day():
+    rng, closes = np.random.default_rng(0), hf.sample_prices("sp500")["Close"]
+    weeks = closes.groupby(closes.index.to_period("W"))
+    thin = {name: weeks.sample(1, random_state=rng) for name in "ab"}
+    assert hf.log_returns(thin).index.equals(thin["a"].index.intersection(thin["b"].index)[1:])
