@@ -14,7 +14,7 @@ _SMALLEST_WICK = 0.002  # Below this, a few ticks of a quiet market would count 
 
 
 def bars_per_year(index: pd.DatetimeIndex) -> float:
-    """Count the bars in a year of this index, leaving out gaps longer than a holiday.
+    """Count the bars in a year of this index, leaving out its gaps.
 
     Parameters
     ----------
@@ -45,7 +45,7 @@ def bars_per_year(index: pd.DatetimeIndex) -> float:
     steps = np.diff(times.to_numpy()) / DAY.to_timedelta64()
     usual = float(np.median(steps))
     if usual >= 5:
-        yearly = 365.25 / steps[steps < 1.5 * usual].mean()
+        yearly = 365.25 / steps[~are_gaps(steps)].mean()
         return float(round(yearly) if yearly > 0.9 else yearly)
     # Whole weeks hold trading days and weekends in their true proportion.
     weeks = (times[-1] - times[0]) // (7 * DAY)
@@ -62,6 +62,12 @@ def bars_per_year(index: pd.DatetimeIndex) -> float:
         "Some hours of one weekday do not show how long the market is open in a year. "
         "Give a longer history, or state the number with bars_per_year=."
     )
+
+
+def are_gaps(days: np.ndarray) -> np.ndarray:
+    """Mark the steps between bars, in days, that are longer than any holiday and than 2.5 usual steps."""
+    long = days > LONGEST_HOLIDAY / DAY + 0.5
+    return long & (days > 2.5 * np.median(days)) if long.any() else long
 
 
 def sound_bars(prices: pd.DataFrame) -> pd.Series:

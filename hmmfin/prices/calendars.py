@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
-from hmmfin.prices.bars import DAY, LONGEST_HOLIDAY
+from hmmfin.prices.bars import DAY, are_gaps
 from hmmfin.spelling import spell_date, spell_length
 
 Moment: TypeAlias = str | int | datetime.date
@@ -70,18 +70,17 @@ def usual_step(index: pd.DatetimeIndex) -> pd.Timedelta:
 def gap_spans(dates: pd.DatetimeIndex) -> np.ndarray:
     """For a bar that follows a gap, the usual steps that it spans. For any other, 1."""
     days = np.diff(dates.tz_localize(None).to_numpy()) / DAY.to_timedelta64()
-    longest = LONGEST_HOLIDAY / DAY + 0.5
-    if len(days) < 2 or days.max() <= longest:
+    if not (gaps := are_gaps(days)).any():
         return np.ones(len(dates))
-    spans = days / np.median(days)
-    return np.append(1, np.where((days > longest) & (spans > 2.5), spans, 1))
+    return np.append(1, np.where(gaps, days / np.median(days), 1))
 
 
 def yearly_pace(dates: pd.DatetimeIndex, bars_per_year: float) -> float:
     """`bars_per_year`, less for any gaps among these dates: their returns count, so their time must too."""
     after_gap = gap_spans(dates)[1:] > 1
     missed_years = np.diff(dates.tz_localize(None).to_numpy())[after_gap].sum() / (365.25 * DAY)
-    return bars_per_year / (1 + missed_years * bars_per_year / len(dates))
+    missed_bars = missed_years * bars_per_year - after_gap.sum()  # The bar that ends a gap is there.
+    return bars_per_year / (1 + missed_bars / len(dates))
 
 
 def without_gaps(returns: pd.Series | pd.DataFrame) -> pd.Series | pd.DataFrame:

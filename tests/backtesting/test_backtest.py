@@ -255,3 +255,15 @@ def test_tables_by_regime_leave_out_the_return_across_a_gap():
 def test_a_constant_column_is_told_how_to_hold_cash():
     with pytest.raises(hf.DataError, match=r"of cash have 0\. If it is cash, leave it out"):
         hf.walk_forward({"stocks": PRICES["Close"], "cash": PRICES["Close"] * 0 + 1}, **FOLDS)
+
+
+@pytest.mark.parametrize("kept", ["Mondays", "a fifth"])
+def test_annual_figures_of_irregular_bars_follow_the_calendar(kept):
+    closes = hf.sample_prices("sp500")["Close"]["2009-03":]
+    chance = np.random.default_rng(0).random(len(closes))
+    thin = closes[closes.index.day_of_week == 0 if kept == "Mondays" else chance < 0.2]
+    result = hf.backtest(thin, min_train=100, refit_every=500)
+    held = thin[-len(result.returns) - 1 :]
+    years = (held.index[-1] - held.index[0]).days / 365.25
+    growth = (held.iloc[-1] / held.iloc[0]) ** (1 / years) - 1
+    assert result.performance.at["buy_and_hold", "annual_return"] == pytest.approx(growth, rel=0.05)
