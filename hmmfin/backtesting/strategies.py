@@ -76,7 +76,8 @@ class _ByRegime(Rule):
         if len(given) != len(names) or (isinstance(given, Mapping) and set(given) != set(names)):
             raise ValueError(f"Give one exposure for each of the regimes {names}; got {self.exposures}.")
         entries = [given[name] for name in names] if isinstance(given, Mapping) else list(given)
-        if any(np.abs(entry) > MAX_LEVERAGE for entry in filter(np.isscalar, entries)):
+        shares = np.array([entry for entry in entries if np.isscalar(entry)], dtype=float)
+        if (np.abs(shares) > MAX_LEVERAGE).any():
             raise ValueError(f"Exposures are shares of wealth, such as 0.5 for 50%; got {self.exposures}.")
         if all(np.isscalar(entry) for entry in entries):
             return pd.Series(entries, names, dtype=float)

@@ -130,3 +130,8 @@ def test_thinly_traded_assets_match_only_on_the_same_day():
     weeks = closes.groupby(closes.index.to_period("W"))
     thin = {name: weeks.sample(1, random_state=rng) for name in "ab"}
     assert hf.log_returns(thin).index.equals(thin["a"].index.intersection(thin["b"].index)[1:])
+
+
+def test_exposures_read_as_text_are_numbers():
+    written = {"calm": "0.8", "unsettled": "0.8", "turbulent": "0.8"}
+    assert hf.status(BASKET, strategy=written, **FOLDS).position.sum() == pytest.approx(0.8)
