@@ -270,7 +270,7 @@ def portfolio_prices(basket: Basket | Prices, weights: Weights | None = None) ->
     -------
     DataFrame
         A `Close` that starts at 100. There is no high or low, since the assets reach theirs at different times;
-        but a portfolio that is all in one asset has that asset's bars.
+        but a portfolio of one asset and cash has them, and one that is all in one asset has that asset's bars.
 
     Examples
     --------
@@ -289,4 +289,16 @@ def portfolio_prices(basket: Basket | Prices, weights: Weights | None = None) ->
     growth = 1 + (closes[1:] / closes[:-1] - 1) @ shares.to_numpy()
     if (ruined := growth <= 0).any():
         raise DataError(f"With these weights the portfolio loses everything on {listing(dates[1:][ruined])}.")
-    return pd.DataFrame({"Close": 100 * np.append(1, np.cumprod(growth))}, dates)
+    worth = pd.DataFrame({"Close": 100 * np.append(1, np.cumprod(growth))}, dates)
+    if len(held := shares[shares != 0]) > 1:
+        return worth
+    return _worth_within_bars(worth["Close"], assets[held.index[0]], held.iloc[0]).join(worth)
+
+
+def _worth_within_bars(worth: pd.Series, asset: pd.DataFrame, share: float) -> pd.DataFrame:
+    """The open, high and low of a portfolio with this share in one asset, and this worth at each close."""
+    before = np.maximum(np.arange(len(worth)) - 1, 0)
+    opposites = {"High": "Low", "Low": "High"} if share < 0 else {}
+    fields = asset.rename(columns=opposites).filter(["Open", "High", "Low"])
+    moves = fields.div(asset["Close"].to_numpy()[before], axis=0) - 1
+    return (1 + share * moves).mul(worth.to_numpy()[before], axis=0)

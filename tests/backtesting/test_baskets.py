@@ -135,3 +135,9 @@ def test_thinly_traded_assets_match_only_on_the_same_day():
 def test_exposures_read_as_text_are_numbers():
     written = {"calm": "0.8", "unsettled": "0.8", "turbulent": "0.8"}
     assert hf.status(BASKET, strategy=written, **FOLDS).position.sum() == pytest.approx(0.8)
+
+
+def test_holding_a_little_cash_leaves_an_assets_calls_as_they_are():
+    prices = hf.sample_prices("sp500")["2010":]
+    agree = hf.status({"sp500": prices}, weights=[0.99]).labels == hf.status(prices).labels
+    assert agree.mean() > 0.99

@@ -99,3 +99,11 @@ def test_a_portfolio_earns_its_weighted_simple_returns(pair):
 def test_bad_weights_name_the_cause(weights, cause):
     with pytest.raises(DataError, match=cause):
         portfolio_weights(weights, "AB")
+
+
+@pytest.mark.parametrize(("share", "second_bar"), [(0.5, [101, 105, 98, 102]), (-1, [98, 104, 90, 96])])
+def test_one_asset_beside_cash_keeps_its_ranges(share, second_bar):
+    days = pd.date_range("2024-01-02", periods=2)
+    bars = pd.DataFrame([[50.0, 50, 50, 50], [51, 55, 48, 52]], days, ["Open", "High", "Low", "Close"])
+    found = portfolio_prices({"held": bars, "other": bars["Close"]}, {"held": share})
+    pd.testing.assert_frame_equal(found, pd.DataFrame([[100.0] * 4, second_bar], days, bars.columns))
