@@ -11,6 +11,19 @@ _DAYS_IN = {"week": (7, 7), "month": (28, 31), "quarter": (89, 92), "year": (364
 _SECONDS_IN = {"hour": 3600, "minute": 60}
 
 
+def usual_step(dates: pd.DatetimeIndex) -> pd.Timedelta:
+    """The median time between ascending dates, or a day if there is only one.
+
+    For intraday bars it is the lower tercile, since with two bars a session every other step is a night.
+    """
+    if len(dates) < 2:
+        return pd.Timedelta(days=1)
+    # pandas' own median swaps the warning filters, which threads then leave behind.
+    steps = np.diff(dates.asi8)
+    tercile = pd.Timedelta(np.partition(steps, len(steps) // 3)[len(steps) // 3], dates.unit)
+    return tercile if tercile < pd.Timedelta(hours=18) else pd.Timedelta(np.median(steps), dates.unit)
+
+
 def bar_name(dates: pd.DatetimeIndex) -> str:
     """What one row of a history is called.
 
@@ -28,7 +41,7 @@ def bar_name(dates: pd.DatetimeIndex) -> str:
     >>> bar_name(pd.bdate_range("2024", periods=9)), bar_name(pd.date_range("2024", periods=9, freq="5min"))
     ('trading day', '5-minute bar')
     """
-    count, unit = _in_units(pd.Timedelta(np.median(np.diff(dates.asi8)), dates.unit))
+    count, unit = _in_units(usual_step(dates))
     if (count, unit) == (1, "day"):
         return "day" if {5, 6} <= set(dates.day_of_week) else "trading day"
     return unit if count == 1 else f"{count:g}-{unit} bar"

@@ -10,9 +10,9 @@ import pandas as pd
 from hmmfin.errors import DataError, held_warnings
 from hmmfin.prices.bars import DAY, sound_bars
 from hmmfin.prices.boundary import Basket, Prices, histories_of, split_tickers, usable_prices
-from hmmfin.prices.calendars import spell_clock, trading_days, usual_step
+from hmmfin.prices.calendars import spell_clock, trading_days
 from hmmfin.prices.checks import Finding, listing, on_dates, sentences, warn_of
-from hmmfin.spelling import spell_date, spell_length
+from hmmfin.spelling import spell_date, spell_length, usual_step
 
 Assets: TypeAlias = dict[Hashable, pd.DataFrame]
 Weights: TypeAlias = Mapping[Any, float] | pd.Series | Sequence[float] | np.ndarray

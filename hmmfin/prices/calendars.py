@@ -61,12 +61,6 @@ def trading_days(index: pd.DatetimeIndex) -> pd.DatetimeIndex | None:
     return days if days.nunique() == times.nunique() else None
 
 
-def usual_step(index: pd.DatetimeIndex) -> pd.Timedelta:
-    """The median time between ascending dates, or a day if there is only one."""
-    # pandas' own median swaps the warning filters, which threads then leave behind.
-    return pd.Timedelta(np.median(np.diff(index.asi8)), index.unit) if len(index) > 1 else DAY
-
-
 def gap_spans(dates: pd.DatetimeIndex) -> np.ndarray:
     """For a bar that follows a gap, the usual steps that it spans. For any other, 1."""
     days = np.diff(dates.tz_localize(None).to_numpy()) / DAY.to_timedelta64()

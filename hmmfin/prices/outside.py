@@ -7,8 +7,8 @@ import pandas as pd
 
 from hmmfin.errors import DataError
 from hmmfin.prices.bars import DAY, LONGEST_HOLIDAY
-from hmmfin.prices.calendars import spell_clock, trading_days, usual_step
-from hmmfin.spelling import bar_name, spell_date
+from hmmfin.prices.calendars import spell_clock, trading_days
+from hmmfin.spelling import bar_name, spell_date, usual_step
 
 Dated = TypeVar("Dated", pd.Series, pd.DataFrame)
 _CARRIED_STEPS = 4

@@ -21,8 +21,8 @@ from hmmfin.prices import (
     split_tickers,
 )
 from hmmfin.prices.baskets import stamp_slack
-from hmmfin.prices.calendars import usual_step
 from hmmfin.prices.outside import on_one_clock
+from hmmfin.spelling import usual_step
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from hmmfin.errors import DataError
 from hmmfin.prices import bars_per_year
-from hmmfin.prices.calendars import usual_step
+from hmmfin.spelling import usual_step
 
 BarCount = int | Literal["auto"]
 

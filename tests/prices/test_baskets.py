@@ -4,6 +4,7 @@ import pytest
 
 from hmmfin import DataError, DataWarning, log_returns, sample_prices
 from hmmfin.prices import as_basket, as_prices, caveats, is_basket, portfolio_prices, portfolio_weights
+from hmmfin.spelling import bar_name
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -107,3 +108,12 @@ def test_one_asset_beside_cash_keeps_its_ranges(share, second_bar):
     bars = pd.DataFrame([[50.0, 50, 50, 50], [51, 55, 48, 52]], days, ["Open", "High", "Low", "Close"])
     found = portfolio_prices({"held": bars, "other": bars["Close"]}, {"held": share})
     pd.testing.assert_frame_equal(found, pd.DataFrame([[100.0] * 4, second_bar], days, bars.columns))
+
+
+def test_two_bars_a_session_are_as_long_as_the_step_within_it():
+    hours = pd.date_range("2024-01-01 09:30", "2024-03-01", freq="4h")
+    whole = hours[(hours.day_of_week < 5) & hours.hour.isin([9, 13])]
+    short_day = whole.drop(pd.Timestamp("2024-02-01 13:30"))
+    basket = {name: pd.Series(100.0, dates) for name, dates in {"whole": whole, "short": short_day}.items()}
+    assert as_basket(basket, check=False)["whole"].index.equals(short_day)
+    assert {bar_name(dates) for dates in (whole, whole[1:], short_day)} == {"4-hour bar"}
