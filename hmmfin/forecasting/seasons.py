@@ -11,7 +11,8 @@ from hmmfin.storage import numbers
 MINUTES_A_DAY = 1440
 WEEKDAYS = 7
 _CLOSURES = np.array([60, 6 * 60, 30 * 60])  # the shortest break, night and weekend, in minutes without a bar
-_MARGIN = 1.35  # on the move after a closure, whose tails are fatter than those of other bars
+_MARGIN = 1.6  # over the root of their number: about two standard errors of the size of fat-tailed moves
+_WIDEST_MARGIN = 1.35
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Seasons:
 
     @classmethod
     def fit(cls, bars: Bars) -> "Seasons":
-        step = quantile(np.diff(bars.minutes), 0.5)
+        step = quantile(np.diff(bars.minutes), 1 / 3)  # With two bars a session, every other step is a night.
         intraday = step < 0.75 * MINUTES_A_DAY
         count, step = (MINUTES_A_DAY, max(1, int(step))) if intraday else (WEEKDAYS, 0)
         slots, closures = _slots(bars.minutes, count), _closures(bars.minutes, step)
@@ -118,7 +119,7 @@ def _factors(sizes: np.ndarray, slots: np.ndarray, count: int) -> np.ndarray:
 def _reopenings(moves: np.ndarray, closures: np.ndarray) -> np.ndarray:
     """The root mean square move after each kind of closure, over that of other bars.
 
-    Closures are few, so each kind starts from a little more than the shorter kind.
+    Closures may be few, so each kind starts from a little more than the shorter kind, and has a margin for error.
     """
 
     def squares(kind: int) -> np.ndarray:
@@ -127,8 +128,9 @@ def _reopenings(moves: np.ndarray, closures: np.ndarray) -> np.ndarray:
 
     if not closures.any() or not moves[closures == 0].any():
         return np.full(len(_CLOSURES), 2.0)
-    ordinary, variances = squares(0), [1.0]
+    ordinary, variances, margins = squares(0), [1.0], []
     for kind in range(1, len(_CLOSURES) + 1):
         own = squares(kind) / ordinary.mean()
         variances.append((own.sum() + 2 * 1.5 * variances[-1]) / max(len(own), 2))
-    return _MARGIN * np.sqrt(variances[1:])
+        margins.append(min(1 + _MARGIN / np.sqrt(len(own) or 1), _WIDEST_MARGIN))
+    return margins * np.sqrt(variances[1:])

@@ -140,6 +140,17 @@ def test_the_first_bar_after_a_closure_gets_its_own_volatility(closes_of, dates,
     assert variances.diff().idxmax() == 3
 
 
+def test_both_bars_of_a_two_bar_session_are_calibrated_in_spite_of_half_days(closes_of):
+    days, times = pd.bdate_range("2010", periods=2000), pd.to_timedelta(["12h", "16h"])
+    dates = pd.DatetimeIndex(np.add.outer(days.to_numpy(), times.to_numpy()).ravel()).delete(np.s_[101::200])
+    opens = dates.hour[1:] == 12
+    scales = np.where(opens, 0.012, 0.005)
+    closes = closes_of(scales * np.random.default_rng(0).standard_t(5, len(scales)), dates)
+    var = hf.walk_forward(closes, min_train=2500, refit_every=500)["var_99"].to_numpy()
+    true_chances = pd.Series(stats.t.cdf(-var / scales[2500:], 5)).groupby(opens[2500:]).mean()
+    assert true_chances.between(0.006, 0.013).all()
+
+
 def test_the_tail_widens_after_too_many_breaches_and_the_mean_stays(closes_of):
     rng = np.random.default_rng(0)
     returns = rng.normal(0, 0.01, 3000)
