@@ -55,7 +55,7 @@ class _GarchForecaster(BasketForecaster):
     df_: float
 
     def _joint_outlook(self, assets: list[pd.DataFrame], n_dates: int, horizon: int) -> JointOutlook:
-        returns = np.column_stack([np.diff(np.log(prices["Close"].to_numpy())) for prices in assets])
+        returns = np.column_stack([Bars.of(prices, read_ranges=False).returns for prices in assets])
         feedbacks = [
             replace(recursion, variance=recursion.through(own)[-n_dates:, None])
             for recursion, own in zip(self.recursions_, returns.T)

@@ -246,7 +246,7 @@ class ScaledPool(WarmStart, storage.Saveable, BasketForecaster):
 
     def _check_series(self, prices: Checked) -> None:
         for series, one in zip(self._memories(), self._as_fitted(prices)):
-            series.check(one.index[1:], np.diff(np.log(one["Close"].to_numpy())))
+            series.check(one.index[1:], Bars.of(one, read_ranges=False).returns)
 
 
 # A file of the first format is of one asset, and knows nothing of its training window.

@@ -133,4 +133,4 @@ def _reopenings(moves: np.ndarray, closures: np.ndarray) -> np.ndarray:
         own = squares(kind) / ordinary.mean()
         variances.append((own.sum() + 2 * 1.5 * variances[-1]) / max(len(own), 2))
         margins.append(min(1 + _MARGIN / np.sqrt(len(own) or 1), _WIDEST_MARGIN))
-    return margins * np.sqrt(variances[1:])
+    return np.sqrt(variances[1:]) * margins

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
-from hmmfin.prices.bars import are_sound, bar_fields, trailing_sum
+from hmmfin.prices.bars import LONGEST_HOLIDAY, are_sound, bar_fields, trailing_sum
 
 FEWEST_MOVES = 35
 _NEARBY = 61  # bars over which a tick's share of the price, and a vendor's habits, stay about the same
@@ -19,6 +19,7 @@ _GAP_WEIGHT = 0.3
 _TIMES_RECENT, _TIMES_OWN, _RECENT = 1.8, 1.5, 20
 # Over `_NEARBY` bars, ranges that traded are 0.6 to 1.3 times as large as the moves imply.
 _AGREEMENT = 0.5, 1.5
+_LONGEST_BAR = 10  # usual steps, which even thin trading seldom passes
 _TICKS_A_MINUTE = {"s": 60, "ms": 60 * 10**3, "us": 60 * 10**6, "ns": 60 * 10**9}
 
 
@@ -28,6 +29,7 @@ class Bars:
 
     The size estimates the bar's standard deviation: from its range and opening gap if the bar is sound and
     most recent ones are, and agree with the closes, otherwise from its return. It is zero only if nothing moved.
+    A move across a long gap is shrunk towards one bar's worth.
     """
 
     returns: np.ndarray
@@ -44,10 +46,13 @@ class Bars:
     def of(cls, prices: pd.DataFrame, read_ranges: bool = True) -> "Bars":
         """From a frame as `as_prices` returns it."""
         *_, close = fields = bar_fields(prices)
-        plain = cls.of_returns(np.log(close[1:] / close[:-1]), clock_minutes(prices.index))
+        returns, minutes = np.log(close[1:] / close[:-1]), clock_minutes(prices.index)
+        shrinkage = _shrinkage(returns, minutes)
+        plain = cls.of_returns(shrinkage * returns, minutes)
         if not read_ranges or "High" not in prices or "Low" not in prices:
             return plain
-        ranges = _credible(*_sizes_of_ranges(fields), plain.sizes)
+        ranges, bodies = _sizes_of_ranges(fields)
+        ranges = _credible(shrinkage * ranges, shrinkage * bodies, plain.sizes)
         credible = ~np.isnan(ranges)
         ranged = trailing_sum(np.where(credible, 1, -1 * plain.active), _RECENT) > 0  # A halted bar has no vote.
         return cls(
@@ -101,6 +106,16 @@ class Bars:
 def size_of_move(returns: np.ndarray) -> np.ndarray:
     """The standard deviation that each return implies."""
     return np.abs(returns) / _MEAN_MOVE
+
+
+def _shrinkage(returns: np.ndarray, minutes: np.ndarray) -> np.ndarray | float:
+    """What makes each move one bar's: time beyond the longest holiday, or the longest bar, counts as further bars."""
+    steps, holiday = np.diff(minutes), LONGEST_HOLIDAY.total_seconds() / 60
+    if steps.max(initial=0) <= holiday:
+        return 1.0
+    usual = max(np.median(steps[:_NEARBY]), 1)  # of the first bars, so that later ones change nothing
+    n_bars = 1 + np.maximum(steps - max(holiday, _LONGEST_BAR * usual), 0) / usual
+    return n_bars ** np.where(returns < 0, -0.25, -0.5)  # A fall shrinks less, since it may hide a crash.
 
 
 def _sizes_of_ranges(fields: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -151,6 +151,21 @@ def test_both_bars_of_a_two_bar_session_are_calibrated_in_spite_of_half_days(clo
     assert true_chances.between(0.006, 0.013).all()
 
 
+@pytest.mark.parametrize("whole_bars", [False, True])
+def test_a_years_ordinary_move_across_a_gap_is_not_taken_for_a_days(whole_bars):
+    bars = bars_of(np.full(1500, 0.01), np.random.default_rng(0))
+    before = bars[:1200] if whole_bars else bars["Close"][:1200]
+    pool = hf.ScaledPool().fit(before)
+
+    def var_after(move):
+        last = before[-1:].shift(365, "D") * np.exp(move)
+        return pool.forecast(pd.concat([before, last])).value_at_risk(0.99) / (0.01 * TRUE_QUANTILE)
+
+    assert 0.7 < var_after(0.2) < 1.3  # a year's deviation
+    assert 1 < var_after(-0.2) < 2.5  # a fall errs on the safe side
+    assert var_after(-0.6) > 1.5 * var_after(-0.2)
+
+
 def test_the_tail_widens_after_too_many_breaches_and_the_mean_stays(closes_of):
     rng = np.random.default_rng(0)
     returns = rng.normal(0, 0.01, 3000)
