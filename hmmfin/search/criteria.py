@@ -66,7 +66,9 @@ class Criteria:
             fitted = result.models
             space.passes += result.passes
         if space.topology.ergodic:
-            fitted.start[...] = stationary(fitted.trans)
+            # One sequence cannot estimate a start, but many short ones may be far from the long-run distribution.
+            count = data.n_sequences
+            fitted.start[...] = (stationary(fitted.trans) + (count - 1) * fitted.start) / count
         fitted.half[...] = 1 - fitted.half
         return -float(data.weigh(self.problem.log_likelihood(fitted).T)[0].sum())
 

@@ -51,3 +51,11 @@ def test_how_oehs_is_tempered():
     assert choose(table(oehs=[9, 5, 7, 6]), "oehs") == 2
     assert choose(table(shortest_duration=[np.inf, 30, 2, 2]), "oehs") == 2
     assert choose(table(degenerate=[False, False, True, True]), "bic") == 2
+
+
+@pytest.mark.parametrize("kind", ["events", "quiet or lively throughout"])
+def test_many_short_sequences_need_not_start_in_the_long_run_distribution(kind):
+    rng = np.random.default_rng(0)
+    lively_rows = rng.geometric(0.2, 100) if kind == "events" else rng.choice([0, 20], 100)
+    X = [rng.standard_t(8, 20) * np.where(np.arange(20) < count, 0.03, 0.01) for count in lively_rows]
+    assert hf.RegimeHMM(max_states=3).fit(X).n_states_ == 2
