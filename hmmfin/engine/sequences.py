@@ -54,8 +54,13 @@ class Sequences:
 
     @cached_property
     def halves(self) -> np.ndarray:
-        """(2, rows): 1 for the even rows of each sequence, and for the odd ones."""
-        odd = self.positions % 2
+        """(2, rows): 1 for the even rows of each sequence, and for the odd ones.
+
+        Missing rows are not counted, or regular gaps could leave one half empty.
+        """
+        observed = ~np.isnan(self.values).all(1)
+        before = observed.cumsum() - observed
+        odd = (before - before[self.bounds[:-1]].repeat(np.diff(self.bounds))) % 2
         return np.array([1 - odd, odd], dtype=float)
 
     @cached_property

@@ -201,7 +201,9 @@ def test_a_model_of_one_half_steps_as_if_the_other_were_missing(random_case, kin
     problem, model = varied_problem(random_case, kind, 1, count=1)
     objectives, successors, _ = problem.step(model[[0, 0]].replace(half=np.array([0.0, 1.0])))
     for half in (0, 1):
-        values = np.where(problem.data.positions[:, None] % 2 == half, problem.data.values, np.nan)
+        values = problem.data.values.copy()
+        for sequence in np.split(values, problem.data.bounds[1:-1]):
+            sequence[np.flatnonzero(~np.isnan(sequence).all(1))[1 - half :: 2]] = np.nan
         objective, wanted, _ = Problem(problem.family, replace(problem.data, values=values)).step(model)
         assert objectives[half] == pytest.approx(objective[0])
         assert_allclose(successors[half].values, wanted.replace(half=np.array([half])).values, atol=1e-8)

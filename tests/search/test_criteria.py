@@ -59,3 +59,11 @@ def test_many_short_sequences_need_not_start_in_the_long_run_distribution(kind):
     lively_rows = rng.geometric(0.2, 100) if kind == "events" else rng.choice([0, 20], 100)
     X = [rng.standard_t(8, 20) * np.where(np.arange(20) < count, 0.03, 0.01) for count in lively_rows]
     assert hf.RegimeHMM(max_states=3).fit(X).n_states_ == 2
+
+
+def test_a_series_with_every_other_row_missing_has_the_regimes_of_its_values():
+    values = simulate("two", 1000)[0]
+    spaced = np.column_stack([values, np.full(1000, np.nan)]).ravel()
+    found, wanted = (hf.RegimeHMM(max_states=3).fit(X) for X in (spaced, values))
+    assert found.n_states_ == wanted.n_states_ == 2
+    assert found.selection_.loc[2, "oehs"] == pytest.approx(wanted.selection_.loc[2, "oehs"], abs=1)
