@@ -85,7 +85,7 @@ class Chain:
         """One model's transition matrices (rows or 1, states, states); row t's is the move into t."""
         return model.trans
 
-    def average(self, model: Population, posterior: np.ndarray) -> np.ndarray:
+    def average(self, model: Population, posterior: np.ndarray, bounds: np.ndarray) -> np.ndarray:
         """One model's transition matrix, averaged over the rows that each state holds."""
         return model.trans[0]
 
@@ -170,9 +170,11 @@ class Driven(Chain):
         moves = self.moves(self.table(model, script), n, script)
         return moves[0, :, : self.linear.n_rows].T.reshape(-1, n, n) * (model.trans[0] > 0)
 
-    def average(self, model: Population, posterior: np.ndarray) -> np.ndarray:
+    def average(self, model: Population, posterior: np.ndarray, bounds: np.ndarray) -> np.ndarray:
         visits = posterior[:-1] + 1e-12
-        return np.einsum("ti,tij->ij", visits, self.matrices(model)[1:]) / visits.sum(0)[:, None]
+        visits[bounds[1:-1] - 1] = 1e-12  # no move leads out of a last row
+        moves = np.einsum("ti,tij->ij", visits, self.matrices(model)[1:])
+        return moves / moves.sum(1, keepdims=True)  # so that a certain move is 1, and no hair more
 
     def durations(self, model: Population, path: np.ndarray) -> np.ndarray:
         rows, stays = np.bincount(path), np.bincount(path, np.diff(path, prepend=-1) != 0)

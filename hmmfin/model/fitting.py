@@ -100,7 +100,7 @@ def _components(settings: ModelSettings) -> int | None:
 def _described(encoding: Encoding, rows: Rows, problem: Problem, model: Population) -> Fitted:
     """With what the training rows show of each state, and the start of a lone sequence replaced by the long-run one."""
     posterior = problem.smoothed(model)
-    transitions = problem.chain.average(model, posterior)
+    transitions = problem.chain.average(model, posterior, problem.data.bounds)
     if problem.data.n_sequences == 1 and is_irreducible(transitions):
         model = model.copy()
         model.start[0] = stationary(transitions)

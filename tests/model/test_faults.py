@@ -228,3 +228,17 @@ def test_a_saved_model_knows_its_series(history, model, tmp_path):
         loaded.forecast(nasdaq)
     with warnings.catch_warnings(action="error"):
         assert loaded.score(history) == model.score(history) > model.score(nasdaq)
+
+
+def test_the_average_of_driven_moves_leaves_out_the_joins_and_can_be_saved():
+    rng = np.random.default_rng(0)
+    drivers = list(rng.normal(size=(150, 4, 1)))
+    X = [rng.normal(size=4) + 8 * np.r_[0, np.cumsum(one[1:, 0] + rng.logistic(size=3) > 1) > 0] for one in drivers]
+    for count in range(141, 151):  # rounding decides whether the last state's certain move is over 1
+        model = hf.RegimeHMM(2, emission="gaussian", topology="left-right")
+        model.fit(X[:count], transition_exog=drivers[:count])
+        assert hf.RegimeHMM.from_dict(model.to_dict()).transmat_[1].tolist() == [0, 1]
+    intercept, slope = model.transition_coef_[0, 1]
+    chances = 1 / (1 + np.exp(-intercept - slope * np.array(drivers)[:, 1:, 0]))
+    visits = np.array(model.smooth(X, transition_exog=drivers))[:, :-1, 0]
+    assert model.transmat_[0, 1] == pytest.approx(np.average(chances, weights=visits))

@@ -7,6 +7,7 @@ give the information, and the reported quantities at the same models give the de
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -157,10 +158,11 @@ def _gradients(problem: Problem, models: Population, long_run_start: bool) -> np
 def _refitted(fitted: Fitted, problem: Problem, nudged: Population, posterior: np.ndarray) -> Iterator[Fitted]:
     """Each nudged model in the place of the fitted one."""
     tables = problem.chain.table(nudged, Script())
-    unchanged = problem.chain.average(nudged[0], posterior)
+    average = partial(problem.chain.average, posterior=posterior, bounds=problem.data.bounds)
+    unchanged = average(nudged[0])
     for number, table in enumerate(tables):
         model, same = nudged[number], np.array_equal(table, tables[0])
-        yield replace(fitted, model=model, transitions=unchanged if same else problem.chain.average(model, posterior))
+        yield replace(fitted, model=model, transitions=unchanged if same else average(model))
 
 
 def _delta_method(information: np.ndarray, changes: Arrays) -> Arrays:
