@@ -62,6 +62,16 @@ class Problem:
         """What EM maximises: the weighted log-likelihood and the priors."""
         return self.data.weigh(self.log_likelihood(models).T)[0] + self.log_prior(models)
 
+    def copies(self, model: Population) -> np.ndarray:
+        """How many times each sequence counts in one model's objective."""
+        data = self.data
+        loglik = np.zeros((data.n_sequences, 1)) if data.groups is None else self.log_likelihood(model).T
+        return data.weigh(loglik)[1][:, 0]
+
+    def row_copies(self, model: Population) -> np.ndarray:
+        """(rows, 1): the same for each row."""
+        return self.copies(model).repeat(np.diff(self.data.bounds))[:, None]
+
     def log_prior(self, models: Population) -> np.ndarray | float:
         return self.family.log_prior(models) + self.chain.log_prior(models)
 

@@ -100,6 +100,8 @@ def _components(settings: ModelSettings) -> int | None:
 def _described(encoding: Encoding, rows: Rows, problem: Problem, model: Population) -> Fitted:
     """With what the training rows show of each state, and the start of a lone sequence replaced by the long-run one."""
     posterior = problem.smoothed(model)
+    if problem.data.weighted:
+        posterior = posterior * problem.row_copies(model)
     transitions = problem.chain.average(model, posterior, problem.data.bounds)
     if problem.data.n_sequences == 1 and is_irreducible(transitions):
         model = model.copy()
@@ -108,7 +110,7 @@ def _described(encoding: Encoding, rows: Rows, problem: Problem, model: Populati
     if problem.family.support == "real":
         seen = ~np.isnan(rows.values)
         row_means = posterior.T @ np.where(seen, rows.values, 0.0) / (posterior.T @ seen.astype(float) + 1e-300)
-    share = posterior.sum(0) / len(posterior)
+    share = posterior.sum(0) / posterior.sum()
     names = tuple(f"state {k}" for k in range(model.n_states))
     return Fitted(encoding, problem.family, model, names, share, transitions, row_means, series)
 
@@ -141,8 +143,7 @@ def _in_order(fitted: Fitted, settings: ModelSettings) -> Fitted:
 
 def _record(result: FitResult, encoding: Encoding, rows: Rows, problem: Problem) -> SearchRecord:
     data, best = problem.data, result.best
-    loglik = np.zeros((data.n_sequences, 1)) if data.groups is None else problem.log_likelihood(best.model).T
-    weights = data.weigh(loglik)[1][:, 0]
+    weights = problem.copies(best.model)
     return SearchRecord(
         converged=best.converged,
         n_passes=result.passes,

@@ -21,19 +21,20 @@ class Persistence(NamedTuple):
     def learn(cls, problem: Problem, model: Population, transitions: np.ndarray, levels: np.ndarray) -> Self | None:
         """By least squares on the one-step forecasts of the training rows. None if no column has any."""
         means, covariances = problem.family.moments(model)
-        filtered, values = problem.filtered(model), problem.data.values
+        filtered, values, copies = problem.filtered(model), problem.data.values, problem.row_copies(model)
         weight, spread = np.zeros(len(levels)), np.ones(means.shape)
         for column in levels.nonzero()[0]:
             known, mean = ~np.isnan(values[:, column]), means[:, column]
             rows = np.flatnonzero(known & np.roll(known, 1) & (problem.data.positions > 0))
             now, last = values[rows, column], values[rows - 1, column]
             expected = filtered[rows - 1] @ (transitions @ mean)
-            weight[column] = kept = _weight_of(now - expected, last - expected)
+            weight[column] = kept = _weight_of(now - expected, last - expected, copies[rows, 0])
             if kept:
-                squares, shares = ((now - kept * last)[:, None] - (1 - kept) * mean) ** 2, filtered[rows]
+                squares = ((now - kept * last)[:, None] - (1 - kept) * mean) ** 2
+                shares = filtered[rows] * copies[rows]
                 totals = (shares * squares).sum(0)
                 # One average row is added to each state, for those that hold almost none.
-                variances = (totals + totals.sum() / len(rows)) / (shares.sum(0) + 1)
+                variances = (totals + totals.sum() / shares.sum()) / (shares.sum(0) + 1)
                 spread[:, column] = np.sqrt(variances / covariances[:, column, column]).clip(1e-9)
         return cls(weight, spread) if weight.any() else None
 
@@ -52,10 +53,11 @@ def last_values(rows: np.ndarray) -> np.ndarray:
     return np.take_along_axis(latest_first, np.isnan(latest_first).argmin(0)[None], 0)
 
 
-def _weight_of(surprises: np.ndarray, gaps: np.ndarray) -> float:
+def _weight_of(surprises: np.ndarray, gaps: np.ndarray, copies: np.ndarray) -> float:
     """The slope through the origin, from 0 to 1. The nearer end stands unless the rows clearly reject it."""
-    if not (squares := gaps @ gaps):
+    if not (squares := copies @ gaps**2):
         return 0.0
-    slope = float(np.clip(surprises @ gaps / squares, 0, 1))
-    error = np.linalg.norm(gaps * (surprises - slope * gaps)) / squares  # White's, since a level's steps vary in size
+    slope = float(np.clip(copies @ (surprises * gaps) / squares, 0, 1))
+    scores = gaps * (surprises - slope * gaps)
+    error = np.sqrt(copies @ scores**2) / squares  # White's, since a level's steps vary in size
     return slope if abs(slope - round(slope)) > _SIGNIFICANT * error else float(round(slope))

@@ -56,3 +56,25 @@ def test_each_group_counts_once(basket):
 def test_bad_weightings_are_refused(basket, options, cause):
     with pytest.raises(ValueError, match=cause):
         hf.RegimeHMM(2).fit(basket, **options)
+
+
+@pytest.mark.filterwarnings("ignore:The weights have collapsed")
+@pytest.mark.parametrize(("weights", "driven"), [([3, 1], True), ([1, 0], False)])
+def test_the_summary_counts_weights_as_copies(weights, driven):
+    X = [hf.log_returns(hf.sample_prices(name))[:1500] for name in ("sp500", "nasdaq")]
+    listed = [one for one, count in zip(X, weights) for _ in range(count)]
+    model = hf.RegimeHMM(2, tol=1e-7, point_mass=False)
+    found = model.fit(X, weighting=weights, transition_exog=[one.shift(1) for one in X] if driven else None).summary()
+    wanted = model.fit(listed, transition_exog=[one.shift(1) for one in listed] if driven else None).summary()
+    assert_allclose(found["return"], wanted["return"], atol=1e-5)
+    assert_allclose(found[["share", "duration"]], wanted[["share", "duration"]], rtol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:The weights have collapsed")
+def test_a_level_of_no_weight_does_not_change_the_forecast():
+    rng = np.random.default_rng(0)
+    slow, noise = 5 + rng.normal(0, 0.1, 400).cumsum(), rng.normal(5, 1, 400)
+    model = hf.RegimeHMM(1, emission="gaussian", values="levels").fit([slow, noise], weighting=[1, 0])
+    forecast = model.forecast(slow)
+    assert forecast.mean == pytest.approx(slow[-1])
+    assert forecast.volatility == pytest.approx(np.sqrt(np.mean(np.diff(slow) ** 2)), rel=0.01)

@@ -91,8 +91,8 @@ def standard_errors(fitted: Fitted, data: Sequences) -> Arrays | None:
     information = (slopes[0] - slopes[1:]) / _STEP
     information -= np.diag(slopes[0] * fitted.family.bend(model, Population(directions[1:], model.layout)))
 
-    posterior = problem.smoothed(model)
-    at = [quantities(one) for one in _refitted(fitted, problem, nudged, posterior)]
+    posterior, copies = problem.smoothed(model), problem.row_copies(model)
+    at = [quantities(one) for one in _refitted(fitted, problem, nudged, posterior * copies)]
     with np.errstate(invalid="ignore"):
         changes = {name: np.array([one[name] - at[0][name] for one in at])[1:] / _STEP for name in at[0]}
     errors = _delta_method((information + information.T) / 2, changes)
@@ -104,7 +104,7 @@ def standard_errors(fitted: Fitted, data: Sequences) -> Arrays | None:
         errors["zero_share"] = np.sqrt(at[0]["zero_share"] * (1 - at[0]["zero_share"]) / len(data.values))
     if "average" in errors:
         # A mean of rows is no surer than the model's own, nor than it would be if the regimes were known.
-        of_rows = np.maximum(errors["mean"], _errors_of_means(data, posterior) * fitted.encoding.values.scale)
+        of_rows = np.maximum(errors["mean"], _errors_of_means(data, posterior, copies) * fitted.encoding.values.scale)
         errors["average"] = np.where(at[0]["average"] == at[0]["mean"], errors["mean"], of_rows)
     return errors
 
@@ -136,10 +136,9 @@ def _too_large(problem: Problem, model: Population) -> bool:
     return bool(size > MAX_PARAMETERS or size * problem.design.n_rows * each_row > _MAX_WORK)
 
 
-def _errors_of_means(data: Sequences, posterior: np.ndarray) -> np.ndarray:
+def _errors_of_means(data: Sequences, posterior: np.ndarray, copies: np.ndarray) -> np.ndarray:
     """(states, columns): of the rows' means, weighted by their state probabilities."""
-    copies = np.ones(len(posterior)) if data.weights is None else data.weights.repeat(np.diff(data.bounds))
-    seen, values = ~np.isnan(data.values) * copies[:, None], np.nan_to_num(data.values)
+    seen, values = ~np.isnan(data.values) * copies, np.nan_to_num(data.values)
     total = posterior.T @ seen + 1e-300
     means = posterior.T @ (values * seen) / total
     squares = [own**2 @ ((values - mean) ** 2 * seen) for own, mean in zip(posterior.T, means)]
