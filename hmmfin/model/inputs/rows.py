@@ -1,6 +1,9 @@
 """The pandas boundary: whatever holds sequences becomes one array, and results go back into the same shape."""
 
+import datetime
+import re
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -20,6 +23,7 @@ OneSeries: TypeAlias = pd.Series | pd.DataFrame | np.ndarray | Sequence[Any]  # 
 Data: TypeAlias = OneSeries | Mapping[Any, OneSeries]  # one, or a list or dict of several
 MAX_ROWS, MAX_COLUMNS = 5_000_000, 50
 LARGEST = 1e100  # sums of such numbers' squares are still finite
+_ISO_DATE = re.compile(r"\d{4}-\d\d(-\d\d|$)")
 
 
 @dataclass(frozen=True)
@@ -140,6 +144,23 @@ def any_beyond(values: np.ndarray, limit: float) -> bool:
     return not sum_of_squares(values) < limit**2 and bool((np.abs(values) > limit).any())
 
 
+def moment(label: Any) -> pd.Timestamp | None:
+    """The time that a row's label names, if it is a date of any type, or text that begins as 2024-01-31 does."""
+    if isinstance(label, pd.Period):
+        return label.start_time
+    if isinstance(label, datetime.date | np.datetime64) or (isinstance(label, str) and _ISO_DATE.match(label)):
+        with suppress(ValueError):
+            return pd.Timestamp(label)
+    return None
+
+
+def _out_of_order(index: pd.Index) -> bool:
+    if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex):
+        return not index.is_monotonic_increasing
+    first, last = (moment(index[0]), moment(index[-1])) if len(index) else (None, None)
+    return first is not None and last is not None and first.to_datetime64() > last.to_datetime64()
+
+
 def _in_order(table: Any, columns: tuple[Hashable, ...], name: str) -> Any:
     """A DataFrame's columns in the expected order; anything else as it is."""
     if not isinstance(table, pd.DataFrame) or tuple(table.columns) == columns:
@@ -181,7 +202,7 @@ def _holds_sequences(X: Any) -> bool:
 
 def _array(one: Any, name: str, symbols: bool) -> np.ndarray:
     if isinstance(one, pd.Series | pd.DataFrame):
-        if isinstance(one.index, pd.DatetimeIndex) and not one.index.is_monotonic_increasing:
+        if _out_of_order(one.index):
             raise DataError(f"The dates of {name} are not in ascending order. Sort them with sort_index().")
         values = one.to_numpy()
     elif not isinstance(one, np.ndarray) and sparse.issparse(one):
