@@ -13,7 +13,7 @@ from hmmfin.engine import Problem, Sequences
 from hmmfin.errors import DataError
 from hmmfin.model.fitted import Fitted
 from hmmfin.model.forecasts import Target, forecast_from
-from hmmfin.model.inputs.rows import MAX_ROWS, Data, Rows
+from hmmfin.model.inputs.rows import MAX_ROWS, Data, Rows, moment
 from hmmfin.model.inputs.settings import ModelSettings
 from hmmfin.model.persistence import last_values
 from hmmfin.model.saving.saved_model import SavedModel
@@ -215,15 +215,17 @@ class Live(Saveable):
         return Problem(fitted.family, step, fitted.memo).carried(fitted.model, self._weights)
 
     def _next_date(self, date: Any) -> Hashable:
-        if not isinstance(self.date, pd.Timestamp) or date is None:
+        """The new row's label, once it is known to follow the last. After a Timestamp it becomes one."""
+        stamped = isinstance(self.date, pd.Timestamp) and date is not None
+        last, now = moment(self.date), pd.Timestamp(date) if stamped else moment(date)
+        if last is None or now is None:
             return date
-        date = pd.Timestamp(date)
-        date = date if date.tz and self.date.tz else date.tz_localize(None).tz_localize(self.date.tz)
-        if date <= self.date:
-            taken = spell_date(self.date)
-            raise DataError(f"The observation is dated {spell_date(date)}, but the filter has already taken {taken}.")
-        self._fitted.series.check_step(self.date, date)
-        return date
+        now = now if now.tz and last.tz else now.tz_localize(None).tz_localize(last.tz)
+        if now <= last:
+            taken = spell_date(last)
+            raise DataError(f"The observation is dated {spell_date(now)}, but the filter has already taken {taken}.")
+        self._fitted.series.check_step(last, now)
+        return now if stamped else date
 
     def _standpoint(self, horizon: int, exog: Row | None, transition_exog: Row | None) -> Standpoint:
         def ahead(given: Row | None, name: str, needed: int) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Checks on what a file holds, and the spelling of what JSON has no type for."""
 
+import datetime
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -62,8 +63,10 @@ def write_label(label: Any) -> Any:
         return [write_label(part) for part in label]
     if isinstance(label, pd.Interval):
         return {"interval": [write_label(label.left), write_label(label.right), label.closed]}
-    if isinstance(label, pd.Timestamp):
-        return {"timestamp": label.isoformat()}
+    if isinstance(label, datetime.datetime | np.datetime64):
+        return {"timestamp": pd.Timestamp(label).isoformat()}
+    if isinstance(label, datetime.date):
+        return {"date": label.isoformat()}
     if isinstance(label, pd.Period):
         return {"period": [str(label), label.freqstr]}
     label = label.item() if isinstance(label, np.generic) else label
@@ -79,6 +82,8 @@ def read_label(entry: Any) -> Any:
     ((kind, value),) = entry.items()
     if kind == "interval":
         return pd.Interval(*read_label(value))
+    if kind == "date":
+        return datetime.date.fromisoformat(value)
     if kind == "period":
         return pd.Period(*value)
     require(kind in ("timestamp", "float") and isinstance(value, str), f"{entry} is no name")

@@ -145,3 +145,18 @@ def test_a_price_is_refused_and_a_gap_is_noticed(r, model):
         live.update(0.01, date="2018-12-31 16:00")
     with pytest.warns(hf.DataWarning, match="gap of 2 months"):
         assert live.update(-0.3, date="2019-03-01").regime == "turbulent"
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [pd.Timestamp.date, pd.Timestamp.to_pydatetime, pd.Timestamp.to_datetime64, str, lambda t: t.to_period("D")],
+)
+def test_a_job_that_runs_twice_is_refused_whatever_the_type_of_its_dates(r, model, spell, tmp_path):
+    live, (yesterday, today) = model.live(r[:-2].to_numpy()), map(spell, r.index[-2:])
+    live.update(r.iloc[-2], date=yesterday)
+    live.save(tmp_path / "live.json")
+    for one in (live, hf.load_model(tmp_path / "live.json")):
+        assert one.date == yesterday
+        with pytest.raises(hf.DataError, match="already taken"):
+            one.update(r.iloc[-2], date=yesterday)
+        assert np.allclose(one.update(r.iloc[-1], date=today).probabilities, model.predict_proba(r).iloc[-1])
