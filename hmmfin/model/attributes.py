@@ -106,12 +106,12 @@ class FittedAttributes:
     @property
     def selection_(self) -> pd.DataFrame:
         """Every criterion by state count; smaller is better."""
-        return self._search_record.selection
+        return self._search_record.selection.copy()
 
     @property
     def history_(self) -> pd.DataFrame:
         """The search's best and median fitness by state count and generation."""
-        return self._search_record.history
+        return self._search_record.history.copy()
 
     @property
     def gains_(self) -> pd.Series:
@@ -131,7 +131,8 @@ class FittedAttributes:
     @property
     def sequence_weights_(self) -> pd.Series:
         """Each sequence's share of the fit."""
-        return pd.Series(self._search_record.sequence_shares, self._search_record.sequence_keys, name="weight")
+        record = self._search_record
+        return pd.Series(record.sequence_shares, record.sequence_keys, name="weight", copy=True)
 
     @property
     def effective_sequences_(self) -> float:

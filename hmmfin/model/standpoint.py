@@ -37,7 +37,8 @@ class Standpoint:
             known = problem.data.inputs[len(rows.values) + 1 - n_dates :]
             drivers = np.vstack([scaling.centre + scaling.scale * known, drivers])
         filtered = problem.filtered(fitted.unfolded.model)[-n_dates:]
-        return cls(fitted, filtered, fitted.encoding.values.select(rows, "X"), exog_ahead, drivers)
+        values = fitted.encoding.values.select(rows, "X").copy()  # paths are drawn later, when X may have changed
+        return cls(fitted, filtered, values, exog_ahead, drivers)
 
     def typical_of(self, regime: str | None) -> Self:
         """The scenario in which the last date, and the rows that its lags reach, are typical of a regime."""

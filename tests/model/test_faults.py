@@ -245,3 +245,15 @@ def test_the_average_of_driven_moves_leaves_out_the_joins_and_can_be_saved():
     chances = 1 / (1 + np.exp(-intercept - slope * np.array(drivers)[:, 1:, 0]))
     visits = np.array(model.smooth(X, transition_exog=drivers))[:, :-1, 0]
     assert model.transmat_[0, 1] == pytest.approx(np.average(chances, weights=visits))
+
+
+def test_changing_an_input_or_a_result_changes_nothing_else(market):
+    X = market.to_numpy().copy()
+    model = hf.RegimeHMM(2, ar_order=1).fit(X)
+    forecast, saved = model.forecast(X, 2), model.to_dict()
+    paths = forecast.paths(5)
+    X[-1] = 0.2
+    for table in (model.selection_, model.history_):
+        table["note"] = "mine"
+    assert_array_equal(forecast.paths(5), paths)
+    assert model.to_dict() == saved
