@@ -257,3 +257,8 @@ def test_changing_an_input_or_a_result_changes_nothing_else(market):
         table["note"] = "mine"
     assert_array_equal(forecast.paths(5), paths)
     assert model.to_dict() == saved
+
+
+def test_a_zero_that_lacks_its_lag_is_not_scored(cases):
+    assert cases("stale").model.score([0.0, np.nan, 0.0]) == pytest.approx(0)
+    assert cases("stale").model.score([0.01, 0.0]) == pytest.approx(np.log((cases("stale").X == 0).mean()))

@@ -190,7 +190,10 @@ class Encoding:
         seen = (rows.bounds[1:] - rows.bounds[:-1])[:, None] if data.complete else count(~np.isnan(data.values))
         terms = seen * self._value_offsets
         if self._has_point_mass:
-            terms += count(self.values.select(rows, "X") == 0) * np.log(np.where(self.zero_share, self.zero_share, 1))
+            zeros = self.values.select(rows, "X") == 0
+            if data.regressors is not None:
+                zeros[np.isnan(data.regressors).any(1)] = False  # a row that lacks its lags is not scored
+            terms += count(zeros) * np.log(np.where(self.zero_share, self.zero_share, 1))
         return np.add.reduce(terms, 1)
 
 
