@@ -15,7 +15,7 @@ from hmmfin.model import RegimeHMM
 from hmmfin.model.docstrings import described
 from hmmfin.model.inputs import settings
 from hmmfin.model.inputs.encoding import Encoding
-from hmmfin.model.inputs.rows import Rows
+from hmmfin.model.inputs.rows import Rows, as_array
 from hmmfin.model.inputs.training import encoding_for
 from hmmfin.progress import progress
 from hmmfin.search import GeneticSearch, refitting
@@ -35,7 +35,7 @@ def read_sequences(X: Any, model: RegimeHMM) -> Rows:
     if not isinstance(X, Mapping):
         if isinstance(X, pd.DataFrame) or not hasattr(X, "__len__") or (len(X) and np.ndim(next(iter(X))) == 0):
             raise DataError("X must be a list or dict of sequences. Put a single sequence in a list: [X].")
-        X = [np.asarray(one) if isinstance(one, list | tuple) else one for one in X]
+        X = [as_array(one) if isinstance(one, list | tuple) else one for one in X]
     return Rows.read(X, symbols=model.emission == "categorical")
 
 

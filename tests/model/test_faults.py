@@ -262,3 +262,8 @@ def test_changing_an_input_or_a_result_changes_nothing_else(market):
 def test_a_zero_that_lacks_its_lag_is_not_scored(cases):
     assert cases("stale").model.score([0.0, np.nan, 0.0]) == pytest.approx(0)
     assert cases("stale").model.score([0.01, 0.0]) == pytest.approx(np.log((cases("stale").X == 0).mean()))
+
+
+def test_nan_in_a_list_of_text_is_missing_and_no_symbol():
+    model = hf.RegimeHMM(1, emission="categorical").fit(["up", "up", np.nan, "up", "down"] * 100)
+    assert_allclose(model.emissionprob_, [[0.25, 0.75]], atol=1e-3)

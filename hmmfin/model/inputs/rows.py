@@ -144,6 +144,14 @@ def any_beyond(values: np.ndarray, limit: float) -> bool:
     return not sum_of_squares(values) < limit**2 and bool((np.abs(values) > limit).any())
 
 
+def as_array(cells: Any) -> np.ndarray:
+    """NumPy would turn a NaN in a list of text into the word "nan"."""
+    values = np.asarray(cells)
+    if values.dtype.kind != "U":
+        return values
+    return np.where(pd.isna(np.array(cells, dtype=object)), np.nan, values.astype(object))
+
+
 def moment(label: Any) -> pd.Timestamp | None:
     """The time that a row's label names, if it is a date of any type, or text that begins as 2024-01-31 does."""
     if isinstance(label, pd.Period):
@@ -208,7 +216,7 @@ def _array(one: Any, name: str, symbols: bool) -> np.ndarray:
     elif not isinstance(one, np.ndarray) and sparse.issparse(one):
         raise DataError(f"{name} is sparse, which is not supported. Convert it with toarray().")
     else:
-        values = np.ma.filled(one.astype(float), np.nan) if isinstance(one, np.ma.MaskedArray) else np.asarray(one)
+        values = np.ma.filled(one.astype(float), np.nan) if isinstance(one, np.ma.MaskedArray) else as_array(one)
     if values.ndim not in (1, 2):
         raise DataError(f"{name} must be a Series, DataFrame or array of rows, or a list or dict of them.")
     if values.size == 0:
