@@ -206,16 +206,23 @@ def _gain(before: Individual, after: Individual) -> float:
 
 
 def _thinned(space: Space) -> Problem:
-    """Evenly spaced pieces of a very long history: enough to find the right optimum, which all rows then refine."""
+    """Pieces of a very long history: enough to find the right optimum, which all rows then refine.
+
+    They range evenly from the quietest to the liveliest, so that a rare regime is among them.
+    """
     data = space.problem.data
     if len(data.values) <= 1.5 * _SEARCH_ROWS or data.groups is not None:
         return space.problem
     heads = np.flatnonzero(data.positions % _PIECE == 0) if not space.topology.ordered else data.bounds[:-1]
     lengths = np.diff(heads, append=len(data.values))
-    n_kept = -(-len(heads) * _SEARCH_ROWS // len(data.values))
-    kept = np.unique(np.linspace(0, len(heads) - 1, n_kept).astype(int))
+    weights = None if data.weights is None else data.weights[data.bounds.searchsorted(heads, "right") - 1]
+    ranked = (np.add.reduceat(np.nansum(data.values**2, axis=1), heads) / lengths).argsort(kind="stable")
+    if weights is not None:
+        ranked = ranked[weights[ranked] > 0]
+    n_kept = -(-len(ranked) * _SEARCH_ROWS // lengths[ranked].sum())
+    kept = np.unique(ranked[np.linspace(0, len(ranked) - 1, n_kept).astype(int)])
     rows = np.concatenate([head + np.arange(length) for head, length in zip(heads[kept], lengths[kept])])
     regressors, inputs = (None if part is None else part[rows] for part in (data.regressors, data.inputs))
-    weights = None if data.weights is None else data.weights[data.bounds.searchsorted(heads[kept], "right") - 1]
+    weights = None if weights is None else weights[kept]
     thinned = Sequences(data.values[rows], np.append(0, lengths[kept].cumsum()), regressors, inputs, weights)
     return Problem(space.problem.family, thinned)

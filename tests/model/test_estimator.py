@@ -67,6 +67,21 @@ def test_a_very_long_series_is_searched_in_pieces_and_refined_whole():
     assert model.selection_.loc[2, "log_likelihood"] > truth.fit(X[:, None]).score(X[:, None]) - 1.5
 
 
+@pytest.mark.parametrize(("shift", "factor"), [(0, 4), (2, 1)])
+def test_a_rare_regime_of_a_very_long_series_is_found(shift, factor):
+    X = np.random.default_rng(0).normal(size=100_000)
+    X[1100:1900] = shift + factor * X[1100:1900]
+    model = hf.RegimeHMM(max_states=2, tol=0.01).fit(X)
+    assert_allclose(np.sort(np.bincount(model.decode(X))), [800, 99_200], atol=20)
+
+
+@pytest.mark.filterwarnings("ignore:The weights have collapsed")
+def test_the_pieces_searched_have_weight():
+    X = [simulate("two" if k == 7 else "noise", 1000, k)[0] * (1 + k % 7 / 2) for k in range(60)]
+    weighted, alone = hf.RegimeHMM(2).fit(X, weighting=np.eye(60)[7]), hf.RegimeHMM(2).fit(X[7])
+    assert_allclose(weighted.covars_, alone.covars_, rtol=0.02)
+
+
 def test_mixtures_symbols_and_counts_are_recovered():
     rng = np.random.default_rng(0)
     states = chain(MODELS["two"][0], 6000, rng)
