@@ -267,3 +267,9 @@ def test_a_zero_that_lacks_its_lag_is_not_scored(cases):
 def test_nan_in_a_list_of_text_is_missing_and_no_symbol():
     model = hf.RegimeHMM(1, emission="categorical").fit(["up", "up", np.nan, "up", "down"] * 100)
     assert_allclose(model.emissionprob_, [[0.25, 0.75]], atol=1e-3)
+
+
+def test_a_model_is_not_saved_as_another_form_of_autoregression(r):
+    model = hf.RegimeHMM(2, ar_order=1).fit(r).set_params(ar_form="mean-adjusted", shared=[])
+    with pytest.raises(hf.DataError, match="settings changed"):
+        model.to_dict()

@@ -51,7 +51,8 @@ class SavedModel(NamedTuple):
         """`to_dict`, once it is known to read back."""
         payload = self.to_dict()
         with checking("The model cannot be saved. Were its settings changed after the fit?"):
-            self.from_dict(payload)
+            read = self.from_dict(payload).fitted
+            require(read.family.memory == self.fitted.family.memory, "ar_form is not that of the fit")
         return payload
 
     def to_dict(self) -> dict[str, Any]:
