@@ -167,7 +167,7 @@ class LevelForecast(TargetForecast):
 
 def _weights(fitted: Fitted, target: Any) -> np.ndarray:
     names = list(fitted.encoding.values.names)
-    if target is None or np.isscalar(target):
+    if target is None or np.isscalar(target) or (isinstance(target, tuple) and target in names):
         target = {names[0] if target is None else target: 1.0}
     if isinstance(target, Mapping | pd.Series):
         target = [target.get(name, 0.0) for name in names] if set(target.keys()) <= set(names) else []

@@ -273,3 +273,9 @@ def test_a_model_is_not_saved_as_another_form_of_autoregression(r):
     model = hf.RegimeHMM(2, ar_order=1).fit(r).set_params(ar_form="mean-adjusted", shared=[])
     with pytest.raises(hf.DataError, match="settings changed"):
         model.to_dict()
+
+
+def test_a_target_may_be_a_column_with_two_levels_of_names(market):
+    X = pd.concat({"Close": market}, axis=1)
+    model = hf.RegimeHMM(2).fit(X)
+    assert model.forecast(X, target=("Close", "nasdaq")).volatility == model.forecast(X, target=[0, 1]).volatility
