@@ -78,3 +78,10 @@ def test_a_level_of_no_weight_does_not_change_the_forecast():
     forecast = model.forecast(slow)
     assert forecast.mean == pytest.approx(slow[-1])
     assert forecast.volatility == pytest.approx(np.sqrt(np.mean(np.diff(slow) ** 2)), rel=0.01)
+
+
+def test_correlations_match_days_whatever_their_times_and_zones(basket):
+    zones = ["America/New_York", "Europe/London", None] * 2
+    stamped = [one.shift(k, "h").tz_localize(zones[k]) for k, one in enumerate(basket.values())]
+    wanted = 1 / (pd.DataFrame(basket).corr() ** 2).sum()
+    assert_allclose(hf.RegimeHMM(1).fit(stamped, weighting="correlation").sequence_weights_, wanted / wanted.sum())

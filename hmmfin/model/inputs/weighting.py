@@ -9,7 +9,7 @@ import pandas as pd
 
 from hmmfin.engine import Sequences
 from hmmfin.errors import DataError
-from hmmfin.model.inputs.rows import Rows
+from hmmfin.model.inputs.rows import Rows, matched_labels
 
 PerSequence: TypeAlias = Sequence[Any] | np.ndarray | Mapping[Any, Any] | pd.Series
 WEIGHTINGS = ("independent", "uniform", "grouped", "correlation")
@@ -52,6 +52,6 @@ def _by_correlation(rows: Rows, data: Sequences) -> np.ndarray:
     dated = all(index is not None and index.is_unique for index in rows.indices)
     if not dated and np.ptp(np.diff(rows.bounds)):
         raise DataError("Correlations need sequences of one length, or pandas objects with unique dates to match.")
-    parts = zip(rows.split(data.values[:, 0]), rows.indices)
-    table = pd.DataFrame({k: pd.Series(part, index if dated else None) for k, (part, index) in enumerate(parts)})
+    labels = [matched_labels(index, rows.indices[0], "a sequence")[0] if dated else None for index in rows.indices]
+    table = pd.DataFrame(dict(enumerate(map(pd.Series, rows.split(data.values[:, 0]), labels))))
     return 1 / np.maximum(np.nansum(table.corr(min_periods=20).to_numpy() ** 2, axis=1), 1)
