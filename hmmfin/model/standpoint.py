@@ -13,6 +13,9 @@ from hmmfin.model.inputs.rows import Data, OneSeries, Rows, matched_labels
 from hmmfin.model.persistence import last_values
 from hmmfin.model.sampling import Conditions, simulate
 from hmmfin.predictive import Outlook
+from hmmfin.storage import checking
+
+_STEPS_CHECKED = 20  # of an input's rows ahead, for their spacing
 
 
 @dataclass(frozen=True)
@@ -127,6 +130,8 @@ def _split(fitted: Fitted, X: OneSeries, given: Data | None, name: str, needed: 
     if isinstance(X, pd.Series | pd.DataFrame) and inputs.index is not None:
         theirs, mine = matched_labels(inputs.index, X.index, name)
         stop = int((theirs <= mine[-1]).sum())
+        with checking(f"The rows of {name} after the last of X are taken as the bars ahead."):
+            fitted.series.check(theirs[stop:][:_STEPS_CHECKED])
     table = inputs.sources[0]
     past = table[:stop] if inputs.index is None else table.iloc[:stop]
     return past, complete_rows(scaling.select(inputs, name)[stop:], name, needed)

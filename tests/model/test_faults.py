@@ -279,3 +279,13 @@ def test_a_target_may_be_a_column_with_two_levels_of_names(market):
     X = pd.concat({"Close": market}, axis=1)
     model = hf.RegimeHMM(2).fit(X)
     assert model.forecast(X, target=("Close", "nasdaq")).volatility == model.forecast(X, target=[0, 1]).volatility
+
+
+def test_a_daily_input_s_next_days_are_not_taken_for_the_weeks_ahead(history):
+    daily = history.abs().asfreq("D").ffill()
+    weekly = history.resample("W-FRI").sum()[:300]
+    model = hf.RegimeHMM(1).fit(weekly, exog=daily)
+    with pytest.raises(hf.DataError, match=r"exog after the last of X.* 1 day apart"):
+        model.forecast(weekly, exog=daily)
+    expected = model.intercept_ + model.coef_[0] * daily[weekly.index[-1] + pd.Timedelta(weeks=1)]
+    assert model.forecast(weekly, exog=daily.asfreq("W-FRI")).mean == pytest.approx(expected.item())
