@@ -11,7 +11,8 @@ from sklearn.model_selection import TimeSeriesSplit
 from sklearn.utils import check_scalar
 
 from hmmfin.errors import DataError
-from hmmfin.features import log_returns
+from hmmfin.features.closes import returns_of
+from hmmfin.prices import as_prices
 
 _HISTORY = 4  # windows' lengths of past volatilities needed before one of them can be called high
 
@@ -102,7 +103,7 @@ def labelled_windows(
     """
     for name, bars in [("length", length), ("horizon", horizon), ("step", step)]:
         check_scalar(bars, name, Integral, min_val=1)
-    returns = log_returns(prices)
+    returns = returns_of(as_prices(prices))
     dates = returns.index
     classes = (
         _on_dates(label, dates, "label")

@@ -57,3 +57,8 @@ def test_bad_input_is_named():
         labelled_windows(PRICES, step=0)
     with pytest.raises(ValueError, match="'direction'"):
         labelled_windows(PRICES, "up")
+
+
+def test_a_basket_is_refused():
+    with pytest.raises(hf.DataError, match="not a dict"):
+        labelled_windows({"a": PRICES, "b": PRICES})
