@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
 
 import hmmfin as hf
+from hmmfin.model.explain.uncertainty import _delta_method
 from tests.simulation import simulate
 
 
@@ -289,3 +290,8 @@ def test_a_daily_input_s_next_days_are_not_taken_for_the_weeks_ahead(history):
         model.forecast(weekly, exog=daily)
     expected = model.intercept_ + model.coef_[0] * daily[weekly.index[-1] + pd.Timedelta(weeks=1)]
     assert model.forecast(weekly, exog=daily.asfreq("W-FRI")).mean == pytest.approx(expected.item())
+
+
+def test_rounding_along_flat_directions_spoils_no_other_standard_error():
+    information = np.diag([4.0, 25.0, 0.0, 0.0]) + 1e-13 * (1 - np.eye(4))
+    assert_allclose(_delta_method(information, {"each": np.eye(4)})["each"], [0.5, 0.2, np.nan, np.nan])

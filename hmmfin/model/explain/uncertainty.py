@@ -166,7 +166,8 @@ def _refitted(fitted: Fitted, problem: Problem, nudged: Population, posterior: n
 
 def _delta_method(information: np.ndarray, changes: Arrays) -> Arrays:
     """NaN for a quantity that changes along a direction in which the likelihood is flat or curves upward."""
-    sizes = np.sqrt(np.abs(information.diagonal())) + 1e-150
+    own = np.abs(information.diagonal())
+    sizes = np.sqrt(own + 1e-12 * own.max(initial=0)) + 1e-150  # a flat direction's rounding must not be blown up
     curvatures, axes = np.linalg.eigh(information / np.outer(sizes, sizes))
     curved, errors = curvatures > _FLAT, {}
     for name, change in changes.items():
