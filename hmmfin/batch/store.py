@@ -17,6 +17,7 @@ import hmmfin
 from hmmfin.atomic import write_atomically
 from hmmfin.backtesting.run import is_fitted
 from hmmfin.batch.work import Outcome
+from hmmfin.prices.checks import REAL_MOVES
 
 
 class Opaque(Exception):
@@ -34,7 +35,8 @@ def _contents(value: Any) -> Any:
     if isinstance(value, pd.Series | pd.DataFrame):
         frame = pd.DataFrame(value)
         cells = hashlib.sha256(pd.util.hash_pandas_object(frame).to_numpy().tobytes()).hexdigest()
-        return cells, list(frame.columns), list(map(str, [frame.index.dtype, *frame.dtypes]))
+        types = list(map(str, [frame.index.dtype, *frame.dtypes]))
+        return cells, list(frame.columns), types, _contents(value.attrs.get(REAL_MOVES))
     if isinstance(value, np.ndarray):
         return _contents(value.tolist())
     if isinstance(value, list | tuple):

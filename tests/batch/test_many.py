@@ -169,3 +169,13 @@ def test_file_names_are_plain_and_distinct_even_without_case(tickers):
 @pytest.mark.parametrize("ticker", ["CON", "CON.DE", "con.de", "NUL.L", "COM1", "AUX "])
 def test_no_file_is_named_like_a_windows_device(ticker):
     assert file_stem(ticker).split(".")[0].strip().upper() not in ("CON", "NUL", "COM1", "AUX")
+
+
+@pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")
+def test_vouching_for_a_jump_is_a_change_of_prices(universe, tmp_path):
+    jumped = universe["SP500"][["Close"]].copy()
+    jumped.iloc[-30:] /= 2
+    vouched = hf.adjust_splits(jumped, {jumped.index[-30]: 1})
+    for prices, is_doubtful in [(jumped, True), (vouched, False), (jumped, True)]:
+        scan = regimes_many({"A": prices}, n_jobs=1, folder=tmp_path)
+        assert bool(scan.findings) == bool(scan.table.at["A", "caveats"]) == is_doubtful
