@@ -224,7 +224,8 @@ class Status:
         """
         model = self._run.model
         prices = self._run.real_time.refits.portfolio.shown_to(model)
-        return Calls(model.regimes(prices, hindsight=True), model.confirmation) if smoothed else model.calls(prices)
+        made = Calls(model.regimes(prices, hindsight=True), model.confirmation) if smoothed else model.calls(prices)
+        return self._run.on_traded_dates(made)
 
     def forecast(self, horizon: int = 1, *, start: str | None = None) -> Any:
         """The log return over the bars ahead; for a basket, the portfolio's.

@@ -179,3 +179,11 @@ def test_vouching_for_a_jump_is_a_change_of_prices(universe, tmp_path):
     for prices, is_doubtful in [(jumped, True), (vouched, False), (jumped, True)]:
         scan = regimes_many({"A": prices}, n_jobs=1, folder=tmp_path)
         assert bool(scan.findings) == bool(scan.table.at["A", "caveats"]) == is_doubtful
+
+
+def test_a_quick_scan_takes_regimes_from_a_longer_history(universe):
+    stock, index = universe["IBM"], hf.sample_prices()["2003":"2007"]
+    scan, market = regimes_many({"IBM": stock}, regimes_from=index, n_jobs=1), hf.status(index)
+    assert scan.errors == {}
+    assert scan.table.at["IBM", "regime"] == scan.labels["IBM"].iloc[-1] == market.regime
+    assert scan.labels.index.isin(stock.index).all()
