@@ -74,7 +74,8 @@ class Scan:
         table = self.table
         bar = (table["as_of"] - table["start"]) / (table["bars"] - 1)
         current = table["as_of"].max() - table["as_of"] <= (1.1 * bar).clip(lower=_WEEK)
-        keys = pd.DataFrame({"current": current, "regime": severity(table["regime"]), "chance": table["turbulence"]})
+        ranks = severity(table["regime"], self.danger)
+        keys = pd.DataFrame({"current": current, "regime": ranks, "chance": table["turbulence"]})
         return table.assign(current=current).loc[keys.sort_values(list(keys), ascending=False).index]
 
     @property

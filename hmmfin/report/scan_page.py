@@ -40,7 +40,7 @@ def _parts(scan: "Scan") -> dict[str, Any]:
     if scan.real_time:
         answers |= {"Forecasts": _forecasts(table), "Strategy": _strategy(table)}
     # Regimes sort by severity, and tickers within one by their probability of danger.
-    by_severity = table.assign(regime=severity(table["regime"]) + table["turbulence"].fillna(0) / 2)
+    by_severity = table.assign(regime=severity(table["regime"], scan.danger) + table["turbulence"].fillna(0) / 2)
     ranks = by_severity.filter(list(_columns(scan))).rank()
     ranks.insert(0, "ticker", table.index.astype(str).str.lower().argsort().argsort())
     return {
@@ -56,10 +56,10 @@ def _parts(scan: "Scan") -> dict[str, Any]:
     }
 
 
-def severity(regimes: pd.Series) -> pd.Series:
-    """A whole number for each regime's name, which is higher for more danger."""
-    known = [*sorted(set(regimes) - set(_SEVERITY)), *_SEVERITY]
-    return regimes.map(known.index)
+def severity(regimes: pd.Series, danger: str) -> pd.Series:
+    """A whole number for each regime's name, which is higher for more danger. Unknown names tie, but for `danger`."""
+    ranks = {name: rank for rank, name in enumerate((*_SEVERITY, danger), 1)}
+    return regimes.map(lambda name: ranks.get(name, 0))
 
 
 def _columns(scan: "Scan") -> tables.Headings:

@@ -187,3 +187,12 @@ def test_a_quick_scan_takes_regimes_from_a_longer_history(universe):
     assert scan.errors == {}
     assert scan.table.at["IBM", "regime"] == scan.labels["IBM"].iloc[-1] == market.regime
     assert scan.labels.index.isin(stock.index).all()
+
+
+def test_the_worst_come_first_whatever_the_regimes_are_called():
+    prices, rng = {}, np.random.default_rng(0)
+    for ticker, scales in {"QUIET": [3, 1, 3, 1], "WILD": [1, 3, 1, 3]}.items():
+        returns = rng.normal(0, 0.01, 400) * np.repeat(scales, 100)
+        prices[ticker] = pd.Series(np.exp(returns.cumsum()), pd.bdate_range("2020", periods=400))
+    scan = regimes_many(prices, hf.RegimeHMM(2, names=["safe", "crisis"]), n_jobs=1)
+    assert list(scan.worst_first["regime"].items()) == [("WILD", "crisis"), ("QUIET", "safe")]
