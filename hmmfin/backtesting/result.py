@@ -96,9 +96,9 @@ class BacktestResult:
         self.strategy = run.terms.strategy
         self.benchmark = "benchmark" if portfolio.is_basket else "buy_and_hold"
         closes = portfolio.closes.loc[self.labels.index]
-        self._market = Market.of(closes, run.terms.rates, given["cost_bps"], given["delay"])
+        self.market = Market.of(closes, run.terms.rates, given["cost_bps"], given["delay"])
         self._targets = run.targets(self.regimes, self.labels)
-        self.book = self._market.trade(self._targets)
+        self.book = self.market.trade(self._targets)
         held = self.book.positions
         self.positions = held if portfolio.is_basket else held.iloc[:, 0].rename("position")
 
@@ -201,12 +201,12 @@ class BacktestResult:
     @property
     def cash(self) -> pd.Series:
         """What cash earned on each bar."""
-        return self._market.cash.rename("cash")
+        return self.market.cash.rename("cash")
 
     @property
     def mean_cash_rate(self) -> float:
         """The mean annual rate of cash over the bars traded, as a decimal."""
-        return float(self._market.rates.mean())
+        return float(self.market.rates.mean())
 
     @cached_property
     def sharpe_interval(self) -> SharpeInterval:
@@ -246,7 +246,7 @@ class BacktestResult:
             smoothed = model.regimes(source, hindsight=True)
         calls = run.on_traded_dates(Calls(smoothed, model.confirmation))
         regimes, labels = calls.probabilities.loc[self.labels.index], calls.labels.loc[self.labels.index]
-        name, book = "hindsight_not_tradable", self._market.trade(run.targets(regimes, labels))
+        name, book = "hindsight_not_tradable", self.market.trade(run.targets(regimes, labels))
         return Hindsight(regimes, labels, book.returns.rename(name), self.measure({name: book}))
 
     def to_html(self, path: str | os.PathLike[str], name: str | None = None, notional: float | None = None) -> None:
@@ -294,7 +294,7 @@ class BacktestResult:
 
     @property
     def _heading(self) -> str:
-        dates, market = self.returns.index, self._market
+        dates, market = self.returns.index, self.market
         span = f"{spell_date(dates[0])} to {spell_date(dates[-1])}: {len(dates):,} {bar_name(self.prices.index)}s"
         terms = f"{market.cost_bps:g} bp a trade, delay {market.delay}, cash at {self.mean_cash_rate:.2%} a year"
         return f"Backtest, {span} at {self.bars_per_year:,g} a year, {terms}"
@@ -313,11 +313,11 @@ class BacktestResult:
     @cached_property
     def benchmark_book(self) -> Book:
         """The benchmark's positions, trades and returns."""
-        return self._market.trade(self._run.portfolio.weights.to_numpy())
+        return self.market.trade(self._run.portfolio.weights.to_numpy())
 
     @cached_property
     def _books(self) -> dict[str, Book]:
-        portfolio, trade = self._run.portfolio, self._market.trade
+        portfolio, trade = self._run.portfolio, self.market.trade
         books = {"strategy": self.book, self.benchmark: self.benchmark_book}
         if portfolio.is_basket:
             return books | {"no_regimes": trade(self._without_regimes())}
@@ -335,7 +335,7 @@ class BacktestResult:
     def _constant(self) -> Book:
         risk = self.returns.sub(self.cash, axis=0).std()
         size = risk["strategy"] / risk[self.benchmark] if risk[self.benchmark] else 0.0
-        return self._market.trade(size * self._run.portfolio.weights.to_numpy())
+        return self.market.trade(size * self._run.portfolio.weights.to_numpy())
 
     def measure(self, books: dict[str, Book], dates: pd.Index | slice = slice(None)) -> pd.DataFrame:
         """The figures of `performance` for these books, on some of their dates."""

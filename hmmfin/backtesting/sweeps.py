@@ -139,13 +139,14 @@ class Sweep:
     @cached_property
     def chosen(self) -> pd.Series:
         """The returns of always using the combination that was best so far, less the cost of changing to it."""
-        dates, rows, choices = self.returns.index, np.arange(len(self.returns)), self.choices.to_numpy()
-        returns = self.returns.to_numpy()[rows, choices]
-        for row in np.flatnonzero(np.diff(choices)) + 1:
-            old, new = (self.results[choice] for choice in choices[row - 1 : row + 1])
-            traded = (new.book.positions.loc[dates[row - 1]] - old.book.positions.loc[dates[row - 1]]).abs().sum()
-            returns[row] -= traded * new.settings["cost_bps"] / 1e4
-        return pd.Series(np.maximum(returns, -1), dates, name="chosen")
+        dates, choices = self.returns.index, self.choices.to_numpy()
+        used = {choice: self.results[choice] for choice in np.unique(choices)}
+        held, returns = np.empty((len(dates), self._best.book.positions.shape[1])), np.empty(len(dates))
+        for choice, result in used.items():
+            held[choices == choice] = result.book.positions.loc[dates[choices == choice]]
+        for choice, result in used.items():  # Each bar is traded on the terms of its own combination.
+            returns[choices == choice] = result.market.since(dates[0]).trade(held).returns[choices == choice]
+        return pd.Series(returns, dates, name="chosen")
 
     @property
     def performance(self) -> pd.DataFrame:

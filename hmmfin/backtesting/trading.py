@@ -1,6 +1,6 @@
 """The one ledger: from wanted positions to net returns, with delay, drift, costs and interest on cash."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self, TypeAlias
 
 import numpy as np
@@ -49,8 +49,12 @@ class Market:
         years = ((ends - starts) / pd.Timedelta(days=365.25)).to_numpy()
         return cls(closes.pct_change().iloc[1:], annual, (1 + annual) ** years - 1, cost_bps, delay)
 
+    def since(self, date: pd.Timestamp) -> Self:
+        """Only the bars from this date on."""
+        return replace(self, assets=self.assets.loc[date:], rates=self.rates.loc[date:], cash=self.cash.loc[date:])
+
     def trade(self, targets: pd.DataFrame | np.ndarray) -> Book:
-        """Follow targets that are dated by their signal, or hold fixed ones.
+        """Follow targets that are dated by their signal, or hold an array of positions: fixed, or one for each bar.
 
         Every rule starts at its first position free of charge, as buy and hold does.
         """

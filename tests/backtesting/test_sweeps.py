@@ -36,10 +36,18 @@ def test_the_choice_is_made_on_the_past(found):
     assert earlier.to_numpy() == pytest.approx(found.chosen[: earlier.index[-1]].to_numpy())
     past = found.returns[:499]
     assert found.choices.iloc[500] == (past.mean() / past.std()).idxmax()
-    followed = found.returns.to_numpy()[np.arange(len(found.returns)), found.choices]
-    kept = found.choices.diff().fillna(0) == 0
-    assert (found.chosen == followed)[kept].all()
-    assert (found.chosen <= followed).all()
+
+
+def test_the_choice_pays_only_for_the_trades_that_it_makes():
+    rules = ["regime_exposure", "probability_weighted", "volatility_target"]
+    found = hf.sweep(PRICES, {"strategy": rules, "delay": [0, 1]}, cost_bps=25, **FOLDS)
+    moves, drifted, expected = PRICES["Close"].pct_change(), None, []
+    for date, choice in found.choices.items():
+        held = found.results[choice].positions[date]
+        expected.append(held * moves[date] - (0 if drifted is None else 0.0025 * abs(held - drifted)))
+        drifted = held * (1 + moves[date]) / (1 + held * moves[date])
+    assert found.choices.nunique() > 2
+    assert found.chosen.to_numpy() == pytest.approx(expected, abs=1e-12)
 
 
 def rules(seed, skill):
