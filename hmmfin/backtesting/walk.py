@@ -105,7 +105,9 @@ class Walk:
     """One forecaster's way through a history."""
 
     def __init__(self, refits: Refits, horizon: int = 1, levels: Sequence[float] = RISK_LEVELS) -> None:
-        self.refits, self.portfolio, self.horizon, self.levels = refits, refits.portfolio, horizon, tuple(levels)
+        self.refits, self.portfolio, self.horizon = refits, refits.portfolio, horizon
+        # As the columns' names spell them, since the tests of the forecasts read their levels from there.
+        self.levels = check_levels([round(level, 12) for level in check_levels(levels)])
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:

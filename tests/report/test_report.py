@@ -190,3 +190,11 @@ def test_the_strategys_verdict_follows_its_interval(interval, verdict):
         np.arange(1, 16).reshape(3, 5), ["strategy", "buy_and_hold", "constant_hindsight"], columns
     )
     assert strategy_record(performance, "buy_and_hold", SharpeInterval(*interval))[0].startswith(f"{verdict}:")
+
+
+@pytest.mark.parametrize("levels", [0.93, [0.93, 0.93], [1 - 0.07]], ids=["lone", "repeated", "computed"])
+def test_a_level_is_the_same_however_it_is_written(tmp_path, levels):
+    prices = hf.sample_prices()[-790:]
+    report = write_report(prices, tmp_path / "report.html", levels=levels)
+    loss = 1 - np.exp(-hf.status(prices).forecast().value_at_risk(0.93))
+    assert f"7% chance of losing more than {100 * loss:#.3g}%" in report.answers["Risk"]
