@@ -100,7 +100,7 @@ def risk_answer(facts: Facts) -> Answer:
     return Answer(verdict, " ".join(sentences))
 
 
-def forecast_answer(scores: pd.DataFrame, tests: pd.Series) -> Answer:
+def forecast_answer(scores: pd.DataFrame, tests: pd.Series, is_default: bool = True) -> Answer:
     """Whether the VaR held at one level of `risk_tests`, who beat whom, and whether regimes had a part in it."""
     if np.isnan(tests["kupiec_p"]):
         return Answer("There are too few forecasts to judge them.")
@@ -124,7 +124,8 @@ def forecast_answer(scores: pd.DataFrame, tests: pd.Series) -> Answer:
     if "no_regimes" in scores.index:
         lead, p = scores.loc["no_regimes", ["lead", "lead_p"]]
         part = "the difference is within chance" if not p < CHANCE else f"they {'won' if lead > 0 else 'lost'}"
-        sentences.append(f"Against the same forecasts with no regimes, {part}.")
+        rival = "the same forecasts" if is_default else "the default forecaster"
+        sentences.append(f"Against {rival} with no regimes, {part}.")
     return Answer(verdict, " ".join(sentences))
 
 

@@ -11,6 +11,7 @@ from hmmfin.atomic import write_atomically
 from hmmfin.backtesting import BacktestResult, Status, backtest, status
 from hmmfin.backtesting.terms import Settings
 from hmmfin.errors import DataError, held_warnings, warn
+from hmmfin.forecasting import ScaledPool
 from hmmfin.predictive.risk import check_notional
 from hmmfin.prices import Basket, Prices
 from hmmfin.report import answers, sections
@@ -18,7 +19,7 @@ from hmmfin.report.answers import Answer
 from hmmfin.report.basket_parts import BasketParts
 from hmmfin.report.facts import Facts
 from hmmfin.report.page import render
-from hmmfin.spelling import spell_date
+from hmmfin.spelling import spell_date, spell_setting
 
 _MOST_FINDINGS = 50
 
@@ -99,8 +100,9 @@ class Report:
             found |= self._basket.answers()
         if result is None:
             return found | {"No backtest": Answer("These answers are untested.", self.obstacle or "")}
+        is_default = result.settings["forecaster"] == spell_setting(ScaledPool())
         return found | {
-            "Forecasts": answers.forecast_answer(result.scores, result.risk_tests.loc[facts.level]),
+            "Forecasts": answers.forecast_answer(result.scores, result.risk_tests.loc[facts.level], is_default),
             "Strategy": answers.strategy_answer(facts),
         }
 

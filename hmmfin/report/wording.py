@@ -15,7 +15,7 @@ RULES = {
 }
 FORECASTERS = {
     "forecaster": "This forecast",
-    "no_regimes": "Same scale, no regimes",
+    "no_regimes": "Default scale, no regimes",
     "gjr_garch": "GJR-GARCH-t",
     "dcc_garch": "DCC-GARCH-t",
     "har": "HAR",

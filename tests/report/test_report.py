@@ -198,3 +198,11 @@ def test_a_level_is_the_same_however_it_is_written(tmp_path, levels):
     report = write_report(prices, tmp_path / "report.html", levels=levels)
     loss = 1 - np.exp(-hf.status(prices).forecast().value_at_risk(0.93))
     assert f"7% chance of losing more than {100 * loss:#.3g}%" in report.answers["Risk"]
+
+
+def test_another_forecaster_is_not_said_to_have_been_tried_without_regimes(written, tmp_path):
+    assert "Against the same forecasts with no regimes" in written[0].answers["Forecasts"]
+    write_report(hf.sample_prices()[-790:], tmp_path / "report.html", forecaster=EWMA())
+    text = words(tmp_path / "report.html")
+    assert "Against the default forecaster with no regimes" in text
+    assert not re.search("same (forecasts|scale)", text.lower())
