@@ -183,9 +183,12 @@ def _loss(facts: Facts, bars: int) -> str:
 
 
 def _var_fault(tests: pd.Series) -> str:
-    if tests["kupiec_p"] < CHANCE:
-        return "was passed too often" if tests["breaches"] > tests["expected"] else "was too cautious"
-    return "" if tests["traffic_light"] == "green" else "has been passed too often lately"
+    miscounted = tests["kupiec_p"] < CHANCE
+    if miscounted and tests["breaches"] > tests["expected"]:
+        return "was passed too often"
+    if tests["traffic_light"] != "green":
+        return "has been passed too often lately"
+    return "was too cautious" if miscounted else ""
 
 
 def _regime_card(facts: Facts) -> Card:

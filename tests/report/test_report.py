@@ -206,3 +206,11 @@ def test_another_forecaster_is_not_said_to_have_been_tried_without_regimes(writt
     text = words(tmp_path / "report.html")
     assert "Against the default forecaster with no regimes" in text
     assert not re.search("same (forecasts|scale)", text.lower())
+
+
+def test_a_var_that_is_failing_now_is_not_called_cautious():
+    forecasts = pd.DataFrame({"observed": 0.0, "var_99": 0.02, "es_99": 0.03, "pit": 0.5}, range(5000))
+    forecasts.loc[4800::20, "observed"] = -0.03  # Ten in the last 250 are Basel's red, though 50 were due in all.
+    tests = hf.backtesting.backtest_risk(forecasts).loc[0.99]
+    scores = pd.DataFrame({"lead": [np.nan], "lead_p": [np.nan]}, ["forecaster"])
+    assert forecast_answer(scores, tests).verdict == "The 99% VaR has been passed too often lately."
