@@ -8,10 +8,11 @@ import pandas as pd
 
 Returns = TypeVar("Returns", pd.Series, pd.DataFrame)
 _MOST_CHUNKS = 2000
+FEWEST_TO_RESAMPLE = 20
 
 
 class SharpeInterval(NamedTuple):
-    """The difference between two annual Sharpe ratios, and its 95% interval."""
+    """The difference between two annual Sharpe ratios, and its 95% interval, which is NaN for under 20 bars."""
 
     difference: float
     low: float
@@ -80,6 +81,8 @@ def sharpe_interval(excess: pd.Series, rival: pd.Series, bars_per_year: float) -
     # A rule that stayed in cash has no edge.
     ratios = mean / np.sqrt(np.where(variance > 1e-24, variance, np.inf))
     differences = (ratios[:, 0] - ratios[:, 1]) * np.sqrt(bars_per_year)
+    if len(pair) < FEWEST_TO_RESAMPLE:
+        return SharpeInterval(float(differences[0]), np.nan, np.nan)
     return SharpeInterval(float(differences[0]), *np.quantile(differences[1:], [0.025, 0.975]).tolist())
 
 

@@ -13,7 +13,13 @@ from sklearn.base import clone
 
 from hmmfin.atomic import write_atomically
 from hmmfin.backtesting.call_scores import score_trend_calls, score_volatility_calls
-from hmmfin.backtesting.performance import SharpeInterval, drawdowns, measure_performance, sharpe_interval
+from hmmfin.backtesting.performance import (
+    FEWEST_TO_RESAMPLE,
+    SharpeInterval,
+    drawdowns,
+    measure_performance,
+    sharpe_interval,
+)
 from hmmfin.backtesting.risk_tests import backtest_risk
 from hmmfin.backtesting.rules import inputs_of
 from hmmfin.backtesting.run import Run
@@ -216,6 +222,11 @@ class BacktestResult:
         return sharpe_interval(excess["strategy"], excess[self.benchmark], pace)
 
     @property
+    def is_brief(self) -> bool:
+        """Whether the record is too short for a verdict: under a year or 250 bars, whichever is less."""
+        return len(self.book.returns) < max(min(self.bars_per_year, 250), FEWEST_TO_RESAMPLE)
+
+    @property
     def by_year(self) -> pd.DataFrame:
         """Each rule's return in each calendar year; the first and last may be partial."""
         return (1 + self.returns).groupby(self.returns.index.year.rename("year")).prod() - 1
@@ -302,10 +313,11 @@ class BacktestResult:
     @property
     def _notes(self) -> list[str]:
         difference, low, high = self.sharpe_interval
-        verdict = "within chance" if low <= 0 <= high else "more than chance"
+        interval = "" if np.isnan(low) else f" (95% interval {low:+.2f} to {high:+.2f})"
+        verdict = "too early to say" if self.is_brief else "within chance" if low <= 0 <= high else "more than chance"
         return [
             f"The strategy: {self._run.explanation}",
-            f"Sharpe less {self.benchmark}'s: {difference:+.2f} (95% interval {low:+.2f} to {high:+.2f}), {verdict}.",
+            f"Sharpe less {self.benchmark}'s: {difference:+.2f}{interval}, {verdict}.",
             "constant_hindsight is a fixed position, sized in hindsight to match the strategy's volatility.",
             *self.caveats,
         ]

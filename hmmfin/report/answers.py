@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from hmmfin.backtesting import BacktestResult
 from hmmfin.backtesting.performance import SharpeInterval
 from hmmfin.calls import NO_REGIMES, Call
 from hmmfin.report import wording
@@ -63,7 +62,7 @@ def regime_answer(facts: Facts) -> Answer:
         volatility, growth = facts.summary.loc[status.regime, ["annual_volatility", "annual_return"]]
         trend = f", and the return at {percent(growth)}" * ("bear" in status.regimes)
         sentences.append(f"After such calls, volatility has run at {percent(volatility)} a year{trend}.")
-    if facts.result is not None and not _is_brief(facts.result):
+    if facts.result is not None and not facts.result.is_brief:
         sentences.append(call_record(facts.result.call_scores, bar))
     return Answer(verdict, " ".join(sentences).strip())
 
@@ -134,7 +133,7 @@ def strategy_answer(facts: Facts) -> Answer:
     status, result = facts.status, facts.result
     assert result is not None
     verdict, figures = strategy_record(result.performance, result.benchmark, result.sharpe_interval)
-    if _is_brief(result):
+    if result.is_brief:
         verdict = f"Too early to say, after only {counted(len(result.returns), facts.bar)}."
     start = spell_date(result.returns.index[0])
     return Answer(
@@ -170,11 +169,6 @@ def holdings(position: float | pd.Series) -> str:
     if isinstance(position, pd.Series) and position.any():
         return wording.some([f"{share(weight)} {asset}" for asset, weight in position[position != 0].items()])
     return f"{share(np.sum(position))} invested"
-
-
-def _is_brief(result: BacktestResult) -> bool:
-    """Whether the record is too short for a verdict."""
-    return len(result.returns) < max(min(result.bars_per_year, 250), _FEWEST_CALLS)
 
 
 def _loss(facts: Facts, bars: int) -> str:
@@ -226,7 +220,7 @@ def _position_card(facts: Facts) -> Card:
     if result is None:
         doubt = "The strategy has no backtest"
     else:
-        doubt = "" if result.sharpe_interval.low > 0 else "No proven edge"
+        doubt = "" if result.sharpe_interval.low > 0 and not result.is_brief else "No proven edge"
     return Card("Strategy's position", invested, detail, doubt)
 
 

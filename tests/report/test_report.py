@@ -214,3 +214,17 @@ def test_a_var_that_is_failing_now_is_not_called_cautious():
     tests = hf.backtesting.backtest_risk(forecasts).loc[0.99]
     scores = pd.DataFrame({"lead": [np.nan], "lead_p": [np.nan]}, ["forecaster"])
     assert forecast_answer(scores, tests).verdict == "The 99% VaR has been passed too often lately."
+
+
+def test_a_lucky_few_weeks_prove_no_edge_anywhere(tmp_path):
+    prices = hf.sample_prices()[-800:]
+    rises = (prices["Close"].diff() > 0).shift(-2, fill_value=False)
+    result = hf.backtest(prices, strategy=lambda regimes: rises.astype(float))
+    result.to_html(tmp_path / "report.html")
+    text = words(tmp_path / "report.html")
+    assert result.sharpe_interval.low > 0
+    assert "Too early to say" in text
+    assert "No proven edge" in text
+    assert "too early to say" in repr(result)
+    row = hf.backtest_many({"NEW": prices[-762:]}, n_jobs=1).table.loc["NEW"]
+    assert row[["sharpe_gain_low", "sharpe_gain_high"]].isna().all()
