@@ -124,7 +124,7 @@ class Run:
         if self.terms.given["regimes_from"] is None:
             return calls
         dates, first = self.portfolio.dates, self.schedule.min_train + 1
-        dates = dates[first:] if len(dates) > first else dates
+        dates = dates[first:] if len(dates) > first else dates[1:]  # The first close has no return.
         rows = pd.Series(np.arange(len(calls.labels)), calls.labels.index)
         return calls.taken(known_at(rows, dates, "regimes_from").dropna().astype(int))
 

@@ -228,3 +228,12 @@ def test_a_lucky_few_weeks_prove_no_edge_anywhere(tmp_path):
     assert "too early to say" in repr(result)
     row = hf.backtest_many({"NEW": prices[-762:]}, n_jobs=1).table.loc["NEW"]
     assert row[["sharpe_gain_low", "sharpe_gain_high"]].isna().all()
+
+
+def test_a_new_listing_is_reported_on_its_markets_regimes(tmp_path):
+    stock, market = hf.sample_prices("goog")["2008":"2008-10"], hf.sample_prices()["2004":"2008-10"]
+    with pytest.warns(hf.DataWarning, match="no backtest"):
+        report = write_report(stock, tmp_path / "report.html", regimes_from=market)
+    assert list(report.status.labels) == list(hf.backtest(market).labels[stock.index[1:]])
+    growth = (1 + report.status.episodes["return"]).prod()
+    assert growth == pytest.approx(stock["Adj Close"].iloc[-1] / stock["Adj Close"].iloc[0])
