@@ -8,7 +8,7 @@ from typing import Any, TypedDict
 import numpy as np
 import pandas as pd
 
-from hmmfin.backtesting.rules import Strategy, as_strategy
+from hmmfin.backtesting.rules import Strategy, as_strategy, is_built_in
 from hmmfin.backtesting.trading import Cash, CashUnit, decimal_rates
 from hmmfin.backtesting.walk import OwnForecaster, as_forecaster
 from hmmfin.forecasting import RegimeForecaster
@@ -65,6 +65,8 @@ class Terms:
             raise ValueError(f"bars_per_year must be positive; got {given['bars_per_year']}.")
         # Results are worked out later, and must not follow what the caller does to these meanwhile.
         given["model"], given["forecaster"] = copy.deepcopy((given["model"], given["forecaster"]))
+        strategy = as_strategy(given["strategy"])
+        strategy = copy.deepcopy(strategy) if is_built_in(strategy) else strategy
         model, observes = given["model"], given["features"] is not None or given["drivers"] is not None
         if model is None:
             model = RegimeHMM(2) if observes else MarketRegimes()
@@ -78,7 +80,7 @@ class Terms:
                 "that makes its own."
             )
         rates = decimal_rates(given["cash"], given["cash_unit"])
-        return cls(given, model, as_forecaster(given["forecaster"]), as_strategy(given["strategy"]), rates)
+        return cls(given, model, as_forecaster(given["forecaster"]), strategy, rates)
 
     @property
     def regime_model(self) -> MarketRegimes | RegimeForecaster:

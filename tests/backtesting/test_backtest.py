@@ -267,3 +267,11 @@ def test_annual_figures_of_irregular_bars_follow_the_calendar(kept):
     years = (held.index[-1] - held.index[0]).days / 365.25
     growth = (held.iloc[-1] / held.iloc[0]) ** (1 / years) - 1
     assert result.performance.at["buy_and_hold", "annual_return"] == pytest.approx(growth, rel=0.05)
+
+
+def test_a_result_keeps_the_exposures_that_it_was_given():
+    prices, exposures = hf.sample_prices()[-800:], {"calm": 0.7, "unsettled": 0.7, "turbulent": 0.7}
+    result = hf.backtest(prices, strategy=exposures)
+    exposures.update(calm=0, unsettled=0, turbulent=0)  # As a loop over settings would.
+    assert result.status.position == 0.7
+    assert "70% when calm" in repr(result)
