@@ -237,3 +237,11 @@ def test_a_new_listing_is_reported_on_its_markets_regimes(tmp_path):
     assert list(report.status.labels) == list(hf.backtest(market).labels[stock.index[1:]])
     growth = (1 + report.status.episodes["return"]).prod()
     assert growth == pytest.approx(stock["Adj Close"].iloc[-1] / stock["Adj Close"].iloc[0])
+
+
+@pytest.mark.filterwarnings("ignore:.*not converged")
+def test_a_doubt_about_the_model_is_not_blamed_on_the_prices(tmp_path):
+    write_report(hf.sample_prices()[-790:], tmp_path / "report.html", model=hf.RegimeHMM(5, max_iter=1))
+    text = words(tmp_path / "report.html")
+    assert "can move these answers. Baum-Welch had not converged" in text
+    assert "doubtful prices" not in text.lower()
