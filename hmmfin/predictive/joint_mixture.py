@@ -11,14 +11,26 @@ from hmmfin.predictive.mixture import Mixture, Tail, log_mean
 _RUIN = -1 + 1e-9  # the worst simple return that still has a log
 # A chord through these two points of a component is exact at its 1% loss, and leaves its mean as it is.
 _CHORD = -2.5, 0.4
+_STEEP = -0.6  # a simple return below which the log is too far from straight for a chord
+_WATCHED = 0.01  # the chance of the usual VaR
 
 
 def growth_by_asset(returns: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Each asset's part (last axis) of `log(1 + sum(weights * simple returns))`, given its log return."""
-    gains = weights * np.expm1(np.minimum(returns, 50))
+    gains = _gains(returns, weights)
     total = gains.sum(axis=-1, keepdims=True)
     ratio = np.divide(np.log1p(np.maximum(total, _RUIN)), total, out=np.ones_like(total), where=total != 0)
     return gains * ratio
+
+
+def _gains(returns: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return weights * np.expm1(np.minimum(returns, 50))
+
+
+def _as_logs(gains: np.ndarray, floors: np.ndarray) -> np.ndarray:
+    """The same from parts of the simple return. Below each date's floor, the log goes on along its chord from zero."""
+    total = np.maximum(gains.sum(axis=-1, keepdims=True), floors[:, None, None])
+    return gains * np.divide(np.log1p(total), total, out=np.ones_like(total), where=total != 0)
 
 
 class Parts(NamedTuple):
@@ -103,7 +115,17 @@ class JointMixture:
         moves = pulls @ self.loadings.swapaxes(1, 2) / np.sqrt(squares)[..., None] * deviation
         variances = np.stack([(self.loadings @ one * self.loadings).sum(axis=2) for one in self.scatters], axis=1)
         means = means + (variances * deviation**2 - moves**2) / 2
-        low, high = (growth_by_asset(means + point * moves, weights) for point in _CHORD)
+        low, high = (_gains(means + point * moves, weights) for point in _CHORD)
+        # Near ruin the log plunges, and a rare wide component's chord would carry most of its mass down with it. So the
+        # log is followed only down to `_STEEP`, or to the whole portfolio's 1% loss if that is worse.
+        floors = np.full(len(low), _STEEP)
+        if (steep := np.minimum(low.sum(axis=2), high.sum(axis=2)).min(axis=1) < _STEEP).any():
+            simple = self._chords(low, high, deviation).distribution
+            floors[steep] = simple[steep].quantile(_WATCHED).clip(_RUIN, _STEEP)
+        return self._chords(_as_logs(low, floors), _as_logs(high, floors), deviation)
+
+    def _chords(self, low: np.ndarray, high: np.ndarray, deviation: np.ndarray) -> Parts:
+        """The straight lines through each asset's parts at the two points of `_CHORD`."""
         slopes = (high - low) / (_CHORD[1] - _CHORD[0])
         locations = high - _CHORD[1] * slopes
         scales = slopes / deviation * np.sign(slopes.sum(axis=2, keepdims=True))

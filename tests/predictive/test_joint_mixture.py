@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import optimize, stats
 
 from hmmfin.predictive.joint_mixture import JointMixture
 
@@ -36,3 +36,19 @@ def test_a_portfolios_risk_is_that_of_its_compounded_draws(weights):
         assert np.ravel(distribution.tail_risk(level)) == pytest.approx(
             [var, -returns[returns < -var].mean()], rel=0.025
         )
+
+
+@pytest.mark.parametrize("leverage", [4, 5, 6, 9, -3, -5])
+def test_a_rare_component_that_nears_ruin_does_not_ruin_the_var(leverage):
+    chances, locations, scales = np.array([0.898, 0.1, 0.002]), np.array([0, 0, -0.3]), np.array([0.04, 0.09, 0.06])
+    parts = locations[None, :, None], scales[:, None, None] ** 2, np.full(3, np.inf)
+    joint = JointMixture(chances[None], np.zeros((1, 1)), np.ones((1, 1, 1)), *parts)
+    found = joint.portfolio(np.array([leverage], dtype=float))
+
+    def excess(x):
+        return chances @ stats.norm.cdf(x, locations, scales) - (0.01 if leverage > 0 else 0.99)
+
+    lost = min(-leverage * np.expm1(optimize.brentq(excess, -1, 1)), 1)
+    var, shortfall = found.distribution.tail_risk(0.99)
+    assert 0.95 < -np.expm1(-var.item()) / lost < 1.25
+    assert np.ravel(found.contributions(0.99)) == pytest.approx([var.item(), shortfall.item()])
