@@ -20,6 +20,7 @@ from hmmfin.forecasting.recent import MEMORY, RecentPrices
 from hmmfin.forecasting.scale import Scale
 from hmmfin.forecasting.scenarios import Scenario, find_scenarios, scenario_named
 from hmmfin.forecasting.sizes import Bars, clock_minutes
+from hmmfin.forecasting.zones import in_zone, read_zone, zone_to_keep
 from hmmfin.model import RegimeHMM
 from hmmfin.predictive import Forecast, JointForecast, JointOutlook
 from hmmfin.prices import Basket, Prices
@@ -161,6 +162,7 @@ class ScaledPool(WarmStart, storage.Saveable, BasketForecaster):
             "correlations": self.correlations_.to_dict(),
             "models": [model.to_dict() for model in self.models_],
             "window": self._window,
+            "zone": self._zone,
             "series": [series.to_dict() for series in self._memories()],
             "scenarios": {name: one.to_dict() for name, one in self._scenarios().items()},
         }
@@ -177,6 +179,7 @@ class ScaledPool(WarmStart, storage.Saveable, BasketForecaster):
             pool.correlations_ = Correlations.from_dict(entry["correlations"], len(assets))
             pool._series = [SeriesMemory.from_dict(one) for one in entry["series"]]
             pool._window = storage.numbers(entry["window"], "window", (2,)).tolist()
+            pool._zone = read_zone(entry.get("zone"))
             pool._members = Members.of(models)
             shape = len(assets), len(pool._members.df)
             pool._typical = {name: Scenario.from_dict(one, *shape) for name, one in entry["scenarios"].items()}
@@ -200,6 +203,7 @@ class ScaledPool(WarmStart, storage.Saveable, BasketForecaster):
         self.scales_ = [replace(state.scale, shift=shift) for state, shift in zip(states, shifts.tolist())]
         self.correlations_ = correlations
         self._window = bars[0].minutes[[0, -1]].astype(float).tolist()
+        self._zone = zone_to_keep(dates_of(assets))
         # The fits of a walk-forward are asked for neither scenarios nor their series, so those wait.
         self._training = dates_of(assets), bars
         self._typical: dict[str, Scenario] | None = None
@@ -214,6 +218,9 @@ class ScaledPool(WarmStart, storage.Saveable, BasketForecaster):
         for model in models:
             model.warm_start, model.values = self.warm_start, "returns"
         return models
+
+    def _as_fitted(self, prices: Checked) -> list[pd.DataFrame]:
+        return super()._as_fitted(in_zone(prices, self._zone))
 
     def _joint_outlook(
         self, assets: list[pd.DataFrame], n_dates: int, horizon: int, start: Scenario | None = None

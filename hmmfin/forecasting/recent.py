@@ -11,6 +11,7 @@ import pandas as pd
 
 from hmmfin.errors import DataError, warn
 from hmmfin.forecasting.base import Checked, dates_of
+from hmmfin.forecasting.zones import zone_name
 from hmmfin.prices import TAIL_BARS, Basket, Prices, as_basket, as_prices, is_basket, split_tickers
 from hmmfin.prices.bars import FIELDS
 from hmmfin.prices.boundary import tidy, usable_prices
@@ -152,9 +153,7 @@ def _joined(history: pd.DataFrame, bars: Prices, name: Hashable) -> pd.DataFrame
 
 def _describe(history: pd.DataFrame) -> dict[str, Any]:
     last = history.index[-1]
-    zone = last.tz and (
-        getattr(last.tz, "key", None) or getattr(last.tz, "zone", None) or datetime.timezone(last.utcoffset())
-    )
+    zone = last.tz and (zone_name(history.index) or datetime.timezone(last.utcoffset()))
     fields = {name: write_gappy(history[name]) for name in history}
     return {"times": history.index.as_unit("ns").asi8.tolist(), "zone": zone and str(zone), "fields": fields}
 

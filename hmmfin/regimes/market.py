@@ -16,6 +16,7 @@ from hmmfin.features.closes import returns_of
 from hmmfin.forecasting import ScaledPool
 from hmmfin.forecasting.base import Checked, dates_of
 from hmmfin.forecasting.recent import RecentPrices
+from hmmfin.forecasting.zones import in_zone, read_zone, zone_to_keep
 from hmmfin.model import RegimeHMM
 from hmmfin.prices import Basket, Prices, Weights, bars_per_year, is_basket, portfolio_prices
 from hmmfin.prices.calendars import without_gaps
@@ -122,7 +123,7 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
         self.trained_on_: tuple[pd.Timestamp, pd.Timestamp] = tuple(dates_of(prices)[[0, -1]])
         self.standing_: Call | None = None
         self.weights_: dict[str, float] | None = None
-        self._training = prices
+        self._training, self._zone = prices, zone_to_keep(dates_of(prices))
         for name in ("_summary", "memory"):
             self.__dict__.pop(name, None)
 
@@ -276,8 +277,10 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
 
     def regimes(self, prices: Checked, hindsight: bool = False) -> pd.DataFrame:
         """`predict_proba`, or with `hindsight` `smooth`, on checked prices."""
-        if len(dates := dates_of(prices)) < 2:
-            raise DataError(f"A regime is called from at least two closes; got {len(dates)}.")
+        if len(given := dates_of(prices)) < 2:
+            raise DataError(f"A regime is called from at least two closes; got {len(given)}.")
+        prices = in_zone(prices, self._zone)
+        dates = dates_of(prices)
         found = self.window_fit_.probabilities(prices, hindsight)
         # After the training window it reads from that window's first close, as a backtest does, so that the slowest
         # averages do not depend on where the prices start.
@@ -285,14 +288,16 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
         if 0 < first < split < len(dates) and not hindsight:
             later = self.window_fit_.probabilities(_from_row(prices, first))
             found = pd.concat([found[: split - 1], later[split - first - 1 :]]).fillna(0.0)
-        return found.rename_axis(columns="regime")
+        return found.set_axis(given[1:]).rename_axis(columns="regime")
 
     def calls(self, prices: Checked) -> Calls:
         """The calls on checked prices. They carry on from the real-time call that stood when this fit took over."""
-        probabilities = self.regimes(prices)
-        carries_on = self.standing_ is not None and self.standing_.regime in probabilities
-        same_series = carries_on and self.memory.matches(*_digest(prices))
-        return Calls(probabilities, self.confirmation, self.standing_ if same_series else None)
+        probabilities, standing = self.regimes(prices), self.standing_
+        if standing is None or standing.regime not in probabilities or not self.memory.matches(*self._digest(prices)):
+            return Calls(probabilities, self.confirmation)
+        if self._zone and standing.as_of.tz and (zone := probabilities.index.tz):
+            standing = standing._replace(since=standing.since.tz_convert(zone), as_of=standing.as_of.tz_convert(zone))
+        return Calls(probabilities, self.confirmation, standing)
 
     def portfolio_of(self, prices: Prices | Basket) -> Portfolio:
         """The prices checked; a basket with the weights of the fit."""
@@ -302,7 +307,7 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
     def check(self, prices: Checked) -> None:
         """Refuse bars of another length than the fit's. A loaded model also warns of another series."""
         check_is_fitted(self)
-        self.memory.check(*_digest(prices))
+        self.memory.check(*self._digest(prices))
 
     def standing_at(self, call: Call | None) -> Self:
         """A copy whose calls carry on from this one."""
@@ -313,7 +318,7 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
     @cached_property
     def memory(self) -> storage.SeriesMemory:
         """What tells the series that it was fitted on from another."""
-        return storage.SeriesMemory.of(*_digest(self._training))
+        return storage.SeriesMemory.of(*self._digest(self._training))
 
     def to_dict(self) -> dict[str, Any]:
         check_is_fitted(self)
@@ -321,6 +326,7 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
             "settings": {name: write_label(value) for name, value in self.get_params().items()},
             "fit": self.window_fit_.to_dict(),
             "trained_on": write_label(self.trained_on_),
+            "zone": self._zone,
             "standing": write_label(self.standing_),
             "weights": self.weights_,
             "memory": self.memory.to_dict(),
@@ -334,6 +340,7 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
             model.window_fit_ = model._kind.from_dict(payload["fit"])
             first, last = map(pd.Timestamp, read_label(payload["trained_on"]))
             model.trained_on_, model.standing_ = (first, last), None
+            model._zone = read_zone(payload.get("zone"))
             if payload["standing"] is not None:
                 regime, since, as_of, bars, previous = read_label(payload["standing"])
                 model.standing_ = Call(regime, pd.Timestamp(since), pd.Timestamp(as_of), int(bars), previous)
@@ -362,6 +369,10 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
         self.check(checked)
         return checked
 
+    def _digest(self, prices: Checked) -> tuple[pd.Index, np.ndarray]:
+        returns = _returns(in_zone(prices, self._zone))
+        return returns.index, returns.to_numpy()
+
 
 def _whole(prices: Checked) -> pd.DataFrame:
     """A basket is described by its equally weighted portfolio."""
@@ -374,11 +385,6 @@ def _from_row(prices: Checked, row: int) -> Checked:
 
 def _returns(prices: Checked) -> pd.Series:
     return returns_of(_whole(prices))
-
-
-def _digest(prices: Checked) -> tuple[pd.Index, np.ndarray]:
-    returns = _returns(prices)
-    return returns.index, returns.to_numpy()
 
 
 def in_force(real_time: RealTime) -> Any:

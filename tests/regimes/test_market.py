@@ -126,3 +126,23 @@ def test_correlation_regimes_are_named_for_what_they_are():
     assert correlation["hedging"] < -0.4 < 0.4 < correlation["together"]
     with pytest.raises(hf.DataError, match="two assets"):
         hf.MarketRegimes("correlation").fit(basket["us"])
+
+
+@pytest.mark.filterwarnings("error::hmmfin.DataWarning")
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Tokyo"])
+@pytest.mark.parametrize("kind", ["volatility", "correlation"])
+def test_the_same_instants_in_another_zone_get_the_same_answers(kind, zone):
+    opens = pd.bdate_range("2021-01-04", periods=90) + pd.Timedelta(hours=10)
+    dates = (opens.repeat(13) + pd.to_timedelta(np.tile(np.arange(13) * 30, 90), "min")).tz_localize("America/New_York")
+    sizes = np.tile([4, 2, 1, 1, 1, 0.7, 0.5, 0.5, 0.7, 1, 1, 1.5, 2.5], 90) * np.exp(np.sin(np.arange(1170) / 60) / 2)
+    returns = np.random.default_rng(0).normal(0, sizes / 1000, (2, 1170))
+    local = pd.DataFrame(100 * np.exp(returns.cumsum(axis=1).T), dates, ["a", "b"])[:-1]
+    abroad = local.tz_convert(zone)
+    model = hf.MarketRegimes.from_dict(hf.MarketRegimes(kind).fit(local).to_dict())
+    pool = hf.ScaledPool.from_dict(hf.ScaledPool().fit(local[100:]).to_dict())
+
+    assert model.predict_proba(abroad).equals(model.predict_proba(local).tz_convert(zone))
+    assert pool.forecast(abroad, 3).covariance.equals(pool.forecast(local, 3).covariance)
+    wanted, found = hf.status(local, model=model, forecaster=pool), model.live(abroad[:-1], pool).update(abroad[-1:])
+    for name in ("regime", "since", "bars", "var_99"):
+        assert getattr(found, name) == getattr(wanted, name)
