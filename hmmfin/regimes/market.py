@@ -300,9 +300,12 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
         return Calls(probabilities, self.confirmation, standing)
 
     def portfolio_of(self, prices: Prices | Basket) -> Portfolio:
-        """The prices checked; a basket with the weights of the fit."""
+        """The prices checked, with the fit's weights. One history takes a lone asset's, or else is the portfolio."""
         check_is_fitted(self)
-        return Portfolio.of(prices, self.weights_ if is_basket(prices) else None)
+        if self.weights_ is None or is_basket(prices):
+            return Portfolio.of(prices, self.weights_)
+        shares = list(self.weights_.values())
+        return Portfolio.of(prices, shares if len(shares) == 1 and shares != [1] else None)
 
     def check(self, prices: Checked) -> None:
         """Refuse bars of another length than the fit's. A loaded model also warns of another series."""

@@ -146,3 +146,11 @@ def test_the_same_instants_in_another_zone_get_the_same_answers(kind, zone):
     wanted, found = hf.status(local, model=model, forecaster=pool), model.live(abroad[:-1], pool).update(abroad[-1:])
     for name in ("regime", "since", "bars", "var_99"):
         assert getattr(found, name) == getattr(wanted, name)
+
+
+def test_a_short_position_in_one_history_keeps_its_weight():
+    prices = PRICES["Close"]["2005":"2008"]
+    short = 100 * (1 - prices.pct_change().fillna(0)).cumprod()
+    model = hf.MarketRegimes("trend").fit(prices, weights=[-1])
+    assert model.labels(prices).equals(hf.MarketRegimes("trend").fit(short).labels(short))
+    assert model.labels(prices).iloc[-1] == "bull"
