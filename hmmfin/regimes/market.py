@@ -185,7 +185,7 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
             Each run's `regime`, `start`, `end` and `length`, its simple `return` and its deepest `drawdown`.
         """
         checked = self._checked(prices)
-        return calls.episodes(self.calls(checked).labels, _returns(checked).to_numpy())
+        return calls.episodes(self.calls(checked).labels, _returns(checked, self.weights_).to_numpy())
 
     def summary(self) -> pd.DataFrame:
         """What each regime was like in the training window.
@@ -215,7 +215,8 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
 
         checked = self._checked(prices)
         found = self.calls(checked)
-        return regime_chart(_whole(checked)["Close"].iloc[1:].rename("Price"), found.probabilities, found.labels)
+        closes = _whole(checked, self.weights_)["Close"]
+        return regime_chart(closes.iloc[1:].rename("Price"), found.probabilities, found.labels)
 
     def live(self, prices: Prices | Basket, forecaster: ScaledPool | None = None) -> "LiveRegimes":
         """Follow a history one bar at a time, without refitting.
@@ -363,7 +364,7 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
     @cached_property
     def _summary(self) -> pd.DataFrame:
         labels = Calls(self.regimes(self._training), self.confirmation).labels
-        returns = _returns(self._training)
+        returns = _returns(self._training, self.weights_)
         names = pd.Index(self.regime_names_)
         return calls.describe(labels, without_gaps(returns), names, bars_per_year(returns.index))
 
@@ -377,17 +378,17 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
         return returns.index, returns.to_numpy()
 
 
-def _whole(prices: Checked) -> pd.DataFrame:
-    """A basket is described by its equally weighted portfolio."""
-    return portfolio_prices(prices) if isinstance(prices, dict) else prices
+def _whole(prices: Checked, weights: Weights | None) -> pd.DataFrame:
+    """A basket is described by its portfolio."""
+    return portfolio_prices(prices, weights) if isinstance(prices, dict) else prices
 
 
 def _from_row(prices: Checked, row: int) -> Checked:
     return {name: one.iloc[row:] for name, one in prices.items()} if isinstance(prices, dict) else prices.iloc[row:]
 
 
-def _returns(prices: Checked) -> pd.Series:
-    return returns_of(_whole(prices))
+def _returns(prices: Checked, weights: Weights | None = None) -> pd.Series:
+    return returns_of(_whole(prices, weights))
 
 
 def in_force(real_time: RealTime) -> Any:

@@ -154,3 +154,12 @@ def test_a_short_position_in_one_history_keeps_its_weight():
     model = hf.MarketRegimes("trend").fit(prices, weights=[-1])
     assert model.labels(prices).equals(hf.MarketRegimes("trend").fit(short).labels(short))
     assert model.labels(prices).iloc[-1] == "bull"
+
+
+def test_correlation_regimes_describe_the_portfolio_of_their_weights():
+    basket = {name: hf.sample_prices(name)["2006":"2007"] for name in ("sp500", "aapl")}
+    model = hf.MarketRegimes("correlation").fit(basket, {"sp500": 0.9, "aapl": 0.1})
+    simple = np.expm1(hf.log_returns(basket)) @ [0.9, 0.1]
+    assert (1 + model.episodes(basket)["return"]).prod() == pytest.approx((1 + simple).prod())
+    following = np.log1p(simple).shift(-1)[model.labels(basket) == "together"]
+    assert model.summary().loc["together", "annual_volatility"] == pytest.approx(following.std() * 252**0.5, rel=0.01)
