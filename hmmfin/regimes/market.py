@@ -240,6 +240,7 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
             raise TypeError(f"A live forecaster is a fitted ScaledPool; got {forecaster!r}.")
         if forecaster is None:
             forecaster = Refits(ScaledPool(), portfolio, Schedule.of(portfolio.dates)).last
+        check_is_fitted(forecaster)
         return LiveRegimes(self, forecaster, RecentPrices.of(prices))
 
     @property

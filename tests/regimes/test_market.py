@@ -163,3 +163,8 @@ def test_correlation_regimes_describe_the_portfolio_of_their_weights():
     assert (1 + model.episodes(basket)["return"]).prod() == pytest.approx((1 + simple).prod())
     following = np.log1p(simple).shift(-1)[model.labels(basket) == "together"]
     assert model.summary().loc["together", "annual_volatility"] == pytest.approx(following.std() * 252**0.5, rel=0.01)
+
+
+def test_a_live_object_refuses_a_forecaster_that_it_could_not_save(model):
+    with pytest.raises(ValueError, match="ScaledPool instance is not fitted"):
+        model.live(PRICES, hf.ScaledPool())
