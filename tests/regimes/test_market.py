@@ -168,3 +168,11 @@ def test_correlation_regimes_describe_the_portfolio_of_their_weights():
 def test_a_live_object_refuses_a_forecaster_that_it_could_not_save(model):
     with pytest.raises(ValueError, match="ScaledPool instance is not fitted"):
         model.live(PRICES, hf.ScaledPool())
+
+
+def test_a_kind_changed_after_the_fit_does_not_spoil_a_file(tmp_path):
+    model = hf.MarketRegimes().fit(PRICES[-300:])
+    model.save(tmp_path / "model.json")
+    with pytest.raises(ValueError, match="kind was changed"):
+        model.set_params(kind="trend").save(tmp_path / "model.json")
+    assert hf.load_model(tmp_path / "model.json").kind == "volatility"
