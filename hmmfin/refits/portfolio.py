@@ -1,9 +1,9 @@
 """Checked prices, as they were known at any close. One asset is a basket of one."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -48,7 +48,7 @@ class Portfolio:
                 own, common = on_one_clock(reported.index, prices.index, str(name))
                 rows = common.get_indexer(own, "bfill", tolerance=stamp_slack(usual_step(common)))
                 ticks[name] = reported.set_axis(rows)[rows >= 0]
-        whole = cls(assets, shares, prices, several, given, ticks)
+        whole = cls(assets, shares, prices, several, _copied(given), ticks)
         return whole.up_to(len(whole) - 1)
 
     def __len__(self) -> int:
@@ -98,6 +98,11 @@ class Portfolio:
             assets = as_basket(assets, check=False)
             prices = portfolio_prices(assets, self.weights)
         return replace(self, assets=assets, prices=prices, ticks={})
+
+
+def _copied(given: Any) -> Any:
+    """The findings are read later, by when the caller may have changed the prices."""
+    return {name: one.copy() for name, one in given.items()} if isinstance(given, Mapping) else given.copy()
 
 
 def _run_to(last: int, rows: pd.Index) -> pd.Index:
