@@ -84,7 +84,7 @@ class Forecast:
         self.origin = origin
         self.closes = closes
 
-    @cached_property
+    @property
     def regimes(self) -> pd.DataFrame:
         """The probability of each regime (columns) on each bar ahead (rows)."""
         return self._outlook.regime_probabilities(self.horizon)

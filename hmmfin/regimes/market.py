@@ -270,7 +270,7 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
     @property
     def sides_(self) -> tuple[list[str], list[str]]:
         """The two groups of assets whose correlation the regimes are of."""
-        return self.window_fit_.sides
+        return copy.deepcopy(self.window_fit_.sides)
 
     @property
     def confirmation(self) -> Confirmation:

@@ -176,3 +176,13 @@ def test_a_kind_changed_after_the_fit_does_not_spoil_a_file(tmp_path):
     with pytest.raises(ValueError, match="kind was changed"):
         model.set_params(kind="trend").save(tmp_path / "model.json")
     assert hf.load_model(tmp_path / "model.json").kind == "volatility"
+
+
+def test_changing_an_answer_changes_no_later_one():
+    basket = {name: hf.sample_prices(name)["2006":"2007"] for name in ("sp500", "aapl", "ibm")}
+    model, forecast = hf.MarketRegimes("correlation").fit(basket), hf.status(basket).forecast(2)
+    before, chances = model.predict_proba(basket), forecast.regimes
+    max(model.sides_, key=len).pop()
+    chances *= 100
+    assert model.predict_proba(basket).equals(before)
+    assert forecast.regimes.sum(axis=1).to_numpy() == pytest.approx(1)
