@@ -117,6 +117,20 @@ def _adjusted_alike(new: pd.DataFrame, history: pd.DataFrame, whose: str) -> pd.
     return new.drop(columns="Adj Close") if having is new else new.assign(**{"Adj Close": factor * new["Close"]})
 
 
+def _readjusted(history: pd.DataFrame, new: pd.DataFrame) -> pd.DataFrame:
+    """The history as its vendor would now give it.
+
+    Its last `Adj Close` was its `Close`. If the next is below its own, a dividend or a split has since moved them all.
+    """
+    if "Adj Close" not in history:
+        return history
+    before, after = ((one["Adj Close"] / one["Close"]).dropna() for one in (history, new))
+    if before.empty or after.empty or abs(before.iloc[-1] - 1) > _SAME_CLOSE:
+        return history
+    change = after.iloc[0] / before.iloc[-1]
+    return history.assign(**{"Adj Close": change * history["Adj Close"]}) if change < 1 - _SAME_CLOSE else history
+
+
 def _joined(history: pd.DataFrame, bars: Prices, name: Hashable) -> pd.DataFrame:
     new, whose = _as_reported(bars), f" of {name}" if name != "" else ""
     latest, first = history.index[-1], new.index[0]
@@ -127,7 +141,7 @@ def _joined(history: pd.DataFrame, bars: Prices, name: Hashable) -> pd.DataFrame
             f"The new bars{whose} start at {spell_date(first)}, but the model has already taken {spell_date(latest)}."
         )
     new = _adjusted_alike(new, history, whose)
-    joined = pd.concat([history, new.tz_convert(latest.tz) if latest.tz else new])
+    joined = pd.concat([_readjusted(history, new), new.tz_convert(latest.tz) if latest.tz else new])
     joined = joined[[field for field in FIELDS if field in joined]]
 
     tail, findings = usable_prices(joined.iloc[-TAIL_BARS - len(new) :])

@@ -132,3 +132,18 @@ def test_a_quote_is_never_joined_to_closes_adjusted_otherwise():
     # As a vendor would have given it on the day.
     current = raw.assign(**{"Adj Close": raw["Adj Close"] * (raw["Close"] / raw["Adj Close"]).iloc[-2]})
     assert pool.live(current[:-1]).update(quotes[-1:]).value_at_risk() == pytest.approx(wanted, rel=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::hmmfin.DataWarning")
+@pytest.mark.parametrize("factor", [0.97, 0.5])
+@pytest.mark.parametrize("one_by_one", [False, True])
+def test_a_dividend_or_split_since_the_last_update_makes_no_false_return(pool, factor, one_by_one):
+    true = PRICES[-820:].drop(columns="Volume")
+    last_week = true[:-5].assign(**{"Adj Close": true["Close"]})
+    # It takes effect two bars before the end, and the vendor scales every earlier Adj Close.
+    today = true.mul(np.where(true.index < true.index[-2], 1, factor), axis=0)
+    today["Adj Close"] = factor * true["Close"]
+    live = pool.live(last_week)
+    for bars in [today.iloc[row] for row in range(-5, 0)] if one_by_one else [today[-5:]]:
+        found = live.update(bars)
+    assert found.value_at_risk() == pytest.approx(pool.forecast(true).value_at_risk(), rel=1e-9)
