@@ -309,6 +309,7 @@ TWO_TICKERS = {
     "long in capitals": "TIC,DATE,PRC,RET\nNAV,20240130,10,0\nNAV,20240131,11,0.1\nLOW,20240131,21,0",
     "tickers written once": "Ticker,Date,Close\nNAV,2024-01-30,10\n,2024-01-31,11\nLOW,2024-01-31,21",
     "by field": "Price,Close,Close\nTicker,NAV,LOW\nDate,,\n2024-01-30,10,\n2024-01-31,11,21",
+    "a blank corner": ",Close,Close\nTicker,NAV,LOW\n2024-01-30,10,\n2024-01-31,11,21",
     "by ticker": "Ticker,NAV,NAV,LOW,LOW\nPrice,Open,Close,Open,Close\n2024-01-30,9,10,,\n2024-01-31,9,11,9,21",
     "closes of a download": "Ticker,NAV,LOW\nDate,,\n2024-01-30,10,\n2024-01-31,11,21",
     "joined names": "Date,Close_NAV,Close_LOW\n2024-01-30,10,\n2024-01-31,11,21",
@@ -430,3 +431,16 @@ def test_every_workbook_in_a_folder_is_read_or_named(tmp_path):
     (tmp_path / "old.xls").write_bytes(b"\xd0\xcf\x11\xe0" + bytes(600))
     with pytest.warns(DataWarning, match="old was not read.*Save it as xlsx.*stray was not read.*row 1,048,576"):
         assert closes(read_many(tmp_path)["mac"]) == {"2024-01-30": 20_000, "2024-01-31": 20_001}
+
+
+@pytest.mark.parametrize("levels", [["Price", "Ticker"], [None, None]])
+@pytest.mark.parametrize("corner", [0, 2])
+def test_a_download_saved_as_a_workbook_keeps_every_ticker(levels, corner):
+    basket = {name.upper(): sample_prices(name)["2005-01":"2005-02"] for name in ("goog", "ibm")}
+    download = pd.concat(basket, axis=1).swaplevel(axis=1).sort_index(axis=1).rename_axis(columns=levels)
+    file = io.BytesIO()
+    download.to_excel(file, startrow=corner, startcol=corner)
+    found = read_many(io.BytesIO(file.getvalue()))
+    assert list(found) == list(basket)
+    for ticker, prices in basket.items():
+        pd.testing.assert_frame_equal(found[ticker], prices, check_index_type=False)

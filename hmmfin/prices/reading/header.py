@@ -71,13 +71,25 @@ def date_place(row: list[str]) -> int | None:
 def _with_tickers(rows: list[list[str]], named: int, start: int) -> Header:
     """Add the row of tickers that stands above or below the names, as yfinance and Bloomberg write it."""
     names = list(rows[named])
+    if named + 1 < start:
+        names = _unmerged(names, rows[named + 1])
     closes = [name for name in names[1:] if role_of(name)[0] == "Close"]
     for number in (named + 1, named - 1, named - 2):
         row = rows[number] if 0 <= number < start else []
         labelled = 2 < len(row) == len(names) and all(row) and role_of(row[0])[0] == "Ticker"
         if labelled or (len(set(closes)) < len(closes) and len(set(row) - {""}) > 1):
-            if role_of(names[0])[0] == "Close" and (labelled or names[0] not in closes):
-                names[0] = "Date"  # The corner cell names the row, not the column.
+            corner = min(place for line in rows[named : start + 1] for place, cell in enumerate(line) if cell)
+            if role_of(names[corner])[0] == "Close" and (labelled or names[corner] not in names[corner + 1 :]):
+                names[corner] = "Date"  # The corner cell names the row, not the column.
             tickers = pd.Series([cell or None for cell in row]).reindex(range(len(names))).ffill().fillna("")
             return Header(pd.MultiIndex.from_arrays([names, tickers]), max(named, number) + 1)
-    return Header(pd.Index(names), named + 1)
+    return Header(pd.Index(rows[named]), named + 1)
+
+
+def _unmerged(names: list[str], below: list[str]) -> list[str]:
+    """Repeat a name over each label under it. Of a workbook's merged cells, only the first holds the text."""
+    repeated = list(names)
+    for place in range(1, min(len(names), len(below))):
+        if below[place] and not names[place]:
+            repeated[place] = repeated[place - 1]
+    return repeated
