@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from hmmfin import DataError, DataWarning, read_many, read_prices, sample_prices
+from hmmfin.prices import split_tickers
 from hmmfin.prices.reading import cells
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -444,3 +445,18 @@ def test_a_download_saved_as_a_workbook_keeps_every_ticker(levels, corner):
     assert list(found) == list(basket)
     for ticker, prices in basket.items():
         pd.testing.assert_frame_equal(found[ticker], prices, check_index_type=False)
+
+
+@pytest.mark.parametrize(
+    "header", ["Date,SPY,Date,TLT", "Date1,SPY,date2,TLT", ",SPY,,TLT", "SPY Date,SPY Close,TLT Date,TLT Close"]
+)
+def test_histories_side_by_side_keep_their_own_dates(header):
+    text = f"{header}\n2024-01-29,490,2024-01-30,95\n2024-01-30,491,2024-01-31,96"
+    frames = [pd.read_csv(io.StringIO(text)), pd.read_csv(io.StringIO(text), index_col=0, parse_dates=True)]
+    for found in (read_many(io.StringIO(text)), *map(split_tickers, frames)):
+        assert closes(found["SPY"]) == {"2024-01-29": 490, "2024-01-30": 491}
+        assert closes(found["TLT"]) == {"2024-01-30": 95, "2024-01-31": 96}
+
+
+def test_other_dates_in_a_row_do_not_date_its_close():
+    assert closes(read("Date,Strike,Expiry Date,Close\n2024-01-30,90,2024-03-15,10")) == {"2024-01-30": 10}

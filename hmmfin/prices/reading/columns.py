@@ -15,6 +15,7 @@ from hmmfin.prices.reading.vocabulary import role_of
 _INITIALS = {"o": "Open", "h": "High", "l": "Low", "c": "Close", "v": "Volume", "t": "Date"}
 # A bare number is a date only in a first column, and with the length of one or the form of a month.
 _BARE_DATE = re.compile(r"\d{8,}|(18|19|20)\d\d(0[1-9]|1[0-2])")
+_WORD = re.compile(r"[^\W\d_]+")
 _COLUMN_OPTION = "Name the column of closes with read_prices(..., column=...) (--column)."
 
 Fields = dict[str, list[int]]  # The positions of the columns that could fill each field, best first.
@@ -56,6 +57,25 @@ class ColumnRoles:
             if len(dated) > len(sample) / 2 and not (self.roles[place][0] in FIELDS and is_number(dated[0])):
                 return place
         return next(iter(self.named("Date")), None)
+
+    def side_by_side(self, date: int | None) -> list[int]:
+        """The columns of dates, where each history has its own: `date` (None for the index) and those named like it."""
+        name, words = (None, {"date"}) if date is None else (self.names[date], self._own_words(date))
+        found = []
+        for place in range(len(self.names)):
+            own = self._own_words(place)
+            if place == date or (self.names[place] == name and self.roles[place][0] == "Date"):
+                found.append(place)
+            elif (own and own == words) or not (own or self.holds_numbers(place)):
+                between = range(place) if date is None else range(min(place, date) + 1, max(place, date))
+                if any(map(is_date, self.sample(place))) and any(map(self.holds_numbers, between)):
+                    found.append(place)
+        return found
+
+    def _own_words(self, place: int) -> set[str]:
+        """A name without its counter or ticker: "date" for Date.1, and for TLT Date before TLT Close."""
+        name, following, *_ = (*self.names[place : place + 2], "")
+        return set(_WORD.findall(name.casefold())) - set(_WORD.findall(following.casefold())) - {"unnamed"}
 
     def clock(self, date: int) -> int | None:
         """The column of times of day that completes the dates."""

@@ -97,17 +97,19 @@ class TableReader:
         """For each column of dates, the columns that make it up: none where the index holds them."""
         columns = self.columns
         if isinstance(self.table.index, pd.DatetimeIndex):
-            return [()]
+            return [(), *map(self._with_clock, columns.side_by_side(None))]
         if (date := columns.date()) is not None:
-            twins = [place for place in columns.named("Date") if columns.names[place] == columns.names[date]]
-            clocks = {place: columns.clock(place) for place in twins or [date]}
-            return [(place,) if clock is None else (place, clock) for place, clock in clocks.items()]
+            return list(map(self._with_clock, columns.side_by_side(date)))
         if all(parts := [columns.named(role) for role in ("Year", "Month", "Day")]):
             return [tuple(places[0] for places in parts)]
         raise DataError(
             f"No dates were found in the index or among the columns {columns.listed(list(range(len(columns.names))))}. "
             "Prices need a DatetimeIndex, or a column named Date."
         )
+
+    def _with_clock(self, date: int) -> tuple[int, ...]:
+        clock = self.columns.clock(date)
+        return (date,) if clock is None else (date, clock)
 
     def _column(self, place: int) -> pd.Series:
         return self.table.iloc[:, place].rename(self.columns.names[place] or f"number {place + 1}")
