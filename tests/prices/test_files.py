@@ -252,6 +252,7 @@ def test_no_price_is_left_out_without_a_word(row, word):
         ("Open,Close\n1,2\n2,3", "No dates"),
         ("Date,Open,High,Low\n2024-01-30,1,2,1", "No column of closes.*--column"),
         ("Date,Volume\n2024-01-30,1", "No column of closes"),
+        ("Date,Close,Close.1\n2024-01-30,1,2", "Two different columns are named 'Close'"),
         ("Date,Close,Close\n2024-01-30,1,2", "Two different columns"),
         ("Date,Close\n2024-01-30,10\n2024-01-30,11", "two different closes for 2024-01-30"),
         ("Date,Close\n2024-01-30,10\n2024-02-30,11", "'2024-02-30' in row 3"),
@@ -314,6 +315,7 @@ TWO_TICKERS = {
     "by ticker": "Ticker,NAV,NAV,LOW,LOW\nPrice,Open,Close,Open,Close\n2024-01-30,9,10,,\n2024-01-31,9,11,9,21",
     "closes of a download": "Ticker,NAV,LOW\nDate,,\n2024-01-30,10,\n2024-01-31,11,21",
     "joined names": "Date,Close_NAV,Close_LOW\n2024-01-30,10,\n2024-01-31,11,21",
+    "tickers in brackets": "Date,Close (NAV),Close (LOW)\n2024-01-30,10,\n2024-01-31,11,21",
     "a terminal's fields": ",NAV,LOW\n,Last Price,Last Price\nDates,PX_LAST,PX_LAST\n1/30/2024,10,\n1/31/2024,11,21",
     "side by side": "NAV,,,LOW,\nDate,PX_LAST,,Date,PX_LAST\n2024-01-30,10,,2024-01-31,21\n2024-01-31,11,,,",
 }

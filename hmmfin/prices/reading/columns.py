@@ -16,6 +16,7 @@ _INITIALS = {"o": "Open", "h": "High", "l": "Low", "c": "Close", "v": "Volume", 
 # A bare number is a date only in a first column, and with the length of one or the form of a month.
 _BARE_DATE = re.compile(r"\d{8,}|(18|19|20)\d\d(0[1-9]|1[0-2])")
 _WORD = re.compile(r"[^\W\d_]+")
+_BRACKETED = re.compile(r"[(\[](.*?)[)\]]")
 _COLUMN_OPTION = "Name the column of closes with read_prices(..., column=...) (--column)."
 
 Fields = dict[str, list[int]]  # The positions of the columns that could fill each field, best first.
@@ -31,7 +32,12 @@ class ColumnRoles:
         self.names = levels[0]
         self.tickers = levels[1] if len(levels) > 1 else [""] * len(self.names)
         lettered = set("ohlc") <= {name.lower() for name in self.names} and len(self.names) < 12
-        self.roles = [role_of(_INITIALS.get(name.lower(), name) if lettered else name) for name in self.names]
+        self.stems = _without_counters(self.names)
+        self.roles = [role_of(_INITIALS.get(name.lower(), name) if lettered else name) for name in self.stems]
+        closes = self.named("Close")[:2]
+        if len(closes) == 2 and self.roles[closes[0]] == self.roles[closes[1]] and not any(self.tickers):
+            # Close (SPY) has no better claim than Close (TLT).
+            self.tickers = ["".join(_BRACKETED.findall(name)) for name in self.names]
 
     def sample(self, place: int) -> list[str]:
         """Some filled cells from all over a column."""
@@ -192,6 +198,12 @@ def _bar_fields(bars: np.ndarray) -> list[str]:
     factor = bars[:, -1] / close
     adjusted = np.abs(np.diff(factor)).mean() < 0.01 * factor.mean()
     return [name for name in FIELDS if adjusted or name != "Adj Close"]
+
+
+def _without_counters(names: list[str]) -> list[str]:
+    """The names as they were before pandas called a second Close "Close.1"."""
+    known = {name for name in names if role_of(name)[0]}
+    return [stem if (stem := re.sub(r"\.\d+$", "", name)) in known else name for name in names]
 
 
 def _is_ticker(name: str) -> bool:

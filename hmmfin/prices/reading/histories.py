@@ -187,9 +187,9 @@ class TableReader:
         """The best of a field's columns that holds anything but zeros, as tick volume does where volume is unknown."""
         best = self._numbers(places[0], rows)
         for place in places[1:]:
-            if self.columns.names[place].casefold() == self.columns.names[places[0]].casefold():
+            if self.columns.stems[place].casefold() == self.columns.stems[places[0]].casefold():
                 if not np.array_equal(best, self._numbers(place, rows), equal_nan=True):
-                    raise DataError(f"Two different columns are named {self.columns.names[place]!r}. Rename one.")
+                    raise DataError(f"Two different columns are named {self.columns.stems[place]!r}. Rename one.")
             elif not np.nan_to_num(best).any():
                 best = self._numbers(place, rows)
         return None if np.isnan(best).all() else best
