@@ -462,3 +462,11 @@ def test_histories_side_by_side_keep_their_own_dates(header):
 
 def test_other_dates_in_a_row_do_not_date_its_close():
     assert closes(read("Date,Strike,Expiry Date,Close\n2024-01-30,90,2024-03-15,10")) == {"2024-01-30": 10}
+
+
+@pytest.mark.parametrize("header", ["Stock,Bond,Cash", "index,fund,gold", "Gold Price,Silver Price,Bitcoin"])
+def test_a_wide_table_loses_no_column_to_its_name(header):
+    text = f"Date,{header}\n2024-01-30,10.5,20.5,30.5\n2024-01-31,10.6,20.6,30.6"
+    assert list(read_many(io.StringIO(text))) == header.split(",")
+    assert list(split_tickers(pd.read_csv(io.StringIO(text)))) == header.split(",")
+    assert closes(read(text, column=header.split(",")[1])) == {"2024-01-30": 20.5, "2024-01-31": 20.6}

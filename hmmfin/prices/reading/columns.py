@@ -34,6 +34,8 @@ class ColumnRoles:
         lettered = set("ohlc") <= {name.lower() for name in self.names} and len(self.names) < 12
         self.stems = _without_counters(self.names)
         self.roles = [role_of(_INITIALS.get(name.lower(), name) if lettered else name) for name in self.stems]
+        for place in filter(self._has_fractions, self.named("Ticker")):
+            self.roles[place] = (None, 0)  # Stock beside Bond holds prices, since no code has a fraction.
         closes = self.named("Close")[:2]
         if len(closes) == 2 and self.roles[closes[0]] == self.roles[closes[1]] and not any(self.tickers):
             # Close (SPY) has no better claim than Close (TLT).
@@ -102,6 +104,9 @@ class ColumnRoles:
         sample = [text for text in self.sample(place) if re.search(r"\d", text)]
         return sum(map(is_number, sample)) > len(sample) / 2
 
+    def _has_fractions(self, place: int) -> bool:
+        return self.holds_numbers(place) and any(re.search(r"\d[.,]\d", text) for text in self.sample(place))
+
     def fields(self, taken: set[int], close: str | None, returns: bool) -> dict[str, Fields]:
         """Each ticker's columns, among those not `taken`. A lone history without a name has the ticker ""."""
         free = [place for place in range(len(self.names)) if place not in taken]
@@ -127,9 +132,14 @@ class ColumnRoles:
         """Where the columns are named for tickers: as in SPY.Close, or each for the closes that it holds."""
         numeric = [place for place in free if self.names[place] and self.holds_numbers(place)]
         labels = {place for place in self.named("Ticker") if not _is_ticker(self.names[place])}
-        numeric = [p for p in numeric if p not in labels and not re.fullmatch(r"index|Unnamed: \d+", self.names[p])]
+        counters = [place for place in numeric if re.fullmatch(r"index|Unnamed: \d+", self.names[place])]
+        labels |= {place for place in counters if not self._has_fractions(place)}
+        numeric = [place for place in numeric if place not in labels]
         affixed = {place: parts for place in numeric if (parts := _field_and_ticker(self.names[place]))}
-        if len(affixed) > 1 and len(affixed) > len(numeric) / 2 and (priced := self._priced(self._grouped(affixed))):
+        # Beside Gold Price and Silver Price, Bitcoin is a history too. Beside whole bars, it is some other field.
+        only_closes = all(role == "Close" for _, role, _ in affixed.values())
+        enough = len(affixed) == len(numeric) if only_closes else len(affixed) > len(numeric) / 2
+        if len(affixed) > 1 and enough and (priced := self._priced(self._grouped(affixed))):
             return priced
         others = self.named(*(name for name in FIELDS if name != "Close"))
         bar_fields = [place for place in numeric if place in others and not _is_ticker(self.names[place])]
