@@ -470,3 +470,9 @@ def test_a_wide_table_loses_no_column_to_its_name(header):
     assert list(read_many(io.StringIO(text))) == header.split(",")
     assert list(split_tickers(pd.read_csv(io.StringIO(text)))) == header.split(",")
     assert closes(read(text, column=header.split(",")[1])) == {"2024-01-30": 20.5, "2024-01-31": 20.6}
+
+
+@pytest.mark.parametrize("header", ["Fund Return,Index Return", "Value,Momentum", "Return (SPY),Return (TLT)"])
+def test_every_column_of_a_wide_table_of_returns_is_a_history(header):
+    found = read_many(io.StringIO(f"Date,{header}\n2024-01-30,1,2\n2024-01-31,-1,-2"), values="percent")
+    assert {name: prices["Close"].iloc[0] for name, prices in found.items()} == dict(zip(header.split(","), [101, 102]))

@@ -115,16 +115,20 @@ class ColumnRoles:
         grouped = self._grouped({place: (self.tickers[place], *self.roles[place]) for place in free})
         chosen = [place for place in free if close and self.names[place].casefold() == close.casefold()]
         if returns and not chosen and (named := self.named("Return")):
-            chosen = [place for place in named if self.names[place] == self.names[named[0]]]
+            # In a wide table of returns, Index Return is one history and Fund Return another.
+            plainly_named = self.roles[named[0]][1] % 1 == 0
+            if plainly_named or self._priced(grouped) or any(self.tickers) or self.named("Ticker"):
+                chosen = [place for place in named if self.names[place] == self.names[named[0]]]
+        wide = self._is_wide(free, returns)
         if chosen:
             # Another column's opens, highs and lows would not fit this one.
             whole = any(self.roles[place][0] in ("Close", "Adj Close") for place in chosen) or not self._priced(grouped)
-            rest = grouped if whole and not self._is_wide(free) else {}
+            rest = grouped if whole and not wide else {}
             return {
                 self.tickers[place]: {**rest.get(self.tickers[place], {}), "Adj Close": [], "Close": [place]}
                 for place in chosen
             }
-        if self._priced(grouped) and not self._is_wide(free):
+        if self._priced(grouped) and not wide:
             return self._priced(grouped)
         return self._by_column_name(free)
 
@@ -163,10 +167,11 @@ class ColumnRoles:
         signed = any(re.search("[-−(%]", text) for text in self.sample(place))
         return bool(self.names[place]) and self.holds_numbers(place) and not signed
 
-    def _is_wide(self, free: list[int]) -> bool:
+    def _is_wide(self, free: list[int], returns: bool) -> bool:
         """NAV, SON and LOW are tickers too, and Value beside Growth is a fund."""
         known = [self.names[place].casefold() for place in free if self.roles[place][0] not in (None, "Return")]
-        if known == ["value"] and len(free) > 1 and all(map(self._may_be_prices, free)):
+        like_value = self.holds_numbers if returns else self._may_be_prices
+        if known == ["value"] and len(free) > 1 and all(map(like_value, free)):
             return True
         closes = self.named("Close", "Adj Close")
         others = [
