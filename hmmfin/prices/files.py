@@ -156,7 +156,7 @@ def _files_in(source: Source) -> list[Source]:
 
 
 def _read(source: Source, options: ReadOptions) -> tuple[Histories, list[Finding]]:
-    tables, guessed = read_tables(source, options.decimal, options.encoding)
+    tables, guessed = read_tables(source, options.decimal, options.encoding, options.values == "percent")
     # One known name in a code page that was guessed, such as 日期, shows that the guess is right.
     names = [name for table in tables.values() for name in table.cells.columns.get_level_values(0)]
     doubtful = guessed and not any(role_of(name)[0] for name in names if not name.isascii())

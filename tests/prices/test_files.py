@@ -476,3 +476,16 @@ def test_a_wide_table_loses_no_column_to_its_name(header):
 def test_every_column_of_a_wide_table_of_returns_is_a_history(header):
     found = read_many(io.StringIO(f"Date,{header}\n2024-01-30,1,2\n2024-01-31,-1,-2"), values="percent")
     assert {name: prices["Close"].iloc[0] for name, prices in found.items()} == dict(zip(header.split(","), [101, 102]))
+
+
+def test_a_percent_sign_is_never_off_by_a_hundred():
+    with pytest.raises(DataError, match=r"percent signs.*values='percent'"):
+        read("Date,Bills\n2024-01-30,0.15%\n2024-01-31,-0.05%", values="returns")
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in (["Date", "Held", "Quoted", None, "Plain"], ["2024-01-30", 0.02, 2, None, 2]):
+        book.active.append(row)
+    book.active["B2"].number_format, book.active["C2"].number_format = "0.00%", '0.00"%"'
+    book.save(file)
+    found = read_many(io.BytesIO(file.getvalue()), values="percent")
+    assert [prices["Close"].item() for prices in found.values()] == [102, 102, 102]
+    assert read_prices(io.BytesIO(file.getvalue()), values="returns", column="Held")["Close"].item() == 102

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import zipfile
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, TypeAlias
@@ -17,6 +18,7 @@ from hmmfin.prices.reading.header import NO_TABLE, SEARCHED_ROWS, Table, find_he
 from hmmfin.prices.reading.vocabulary import role_of
 
 if TYPE_CHECKING:
+    from openpyxl.cell.read_only import ReadOnlyCell
     from openpyxl.worksheet._read_only import ReadOnlyWorksheet
 
 Source: TypeAlias = str | os.PathLike[str] | IO[str] | IO[bytes]
@@ -27,12 +29,17 @@ ENCODING_OPTION = "Name its encoding, as in encoding='shift_jis', 'cp1251' or 'c
 _CODE_PAGES = ["ascii", "utf_8", "utf_16", "cp1252", "gb18030"]
 
 
-def read_tables(source: Source, decimal: str | None, encoding: str | None) -> tuple[dict[str, Table], bool]:
-    """A text file's table, under the name "", or a workbook's by sheet; and whether a code page was guessed."""
+def read_tables(
+    source: Source, decimal: str | None, encoding: str | None, percent: bool
+) -> tuple[dict[str, Table], bool]:
+    """A text file's table, under the name "", or a workbook's by sheet; and whether a code page was guessed.
+
+    With `percent`, a workbook's cell that shows 1% gives 1, and not the 0.01 that it holds.
+    """
     content, guessed = _content(source), False
     if isinstance(content, bytes):
         if content.startswith(b"PK\x03\x04"):
-            return _sheets(content), False
+            return _sheets(content, percent), False
         if content.startswith(b"\xd0\xcf\x11\xe0"):
             raise DataError("It is an old xls workbook, or one with a password. Save it as xlsx or CSV.")
         content, guessed = _decoded(content, encoding)
@@ -78,14 +85,14 @@ def _decoded(content: bytes, encoding: str | None) -> tuple[str, bool]:
     return str(next(iter(certain or matches), "\0")), not certain
 
 
-def _sheets(content: bytes) -> dict[str, Table]:
+def _sheets(content: bytes, percent: bool) -> dict[str, Table]:
     import openpyxl
 
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             _refuse_large(sum(member.file_size for member in archive.infolist()))
         book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
-        sheets = {sheet.title: _sheet_cells(sheet) for sheet in book.worksheets}
+        sheets = {sheet.title: _sheet_cells(sheet, percent) for sheet in book.worksheets}
     except DataError:
         raise
     except Exception as error:  # A damaged workbook fails in zlib, the XML parser or anywhere in openpyxl.
@@ -104,10 +111,11 @@ def _sheets(content: bytes) -> dict[str, Table]:
     return tables
 
 
-def _sheet_cells(sheet: "ReadOnlyWorksheet") -> pd.DataFrame:
+def _sheet_cells(sheet: "ReadOnlyWorksheet", percent: bool) -> pd.DataFrame:
     sheet.reset_dimensions()  # Some programs state a wrong size.
     rows, width = {}, 0
-    for number, row in enumerate(sheet.iter_rows(values_only=True), 1):
+    lines = (tuple(map(_as_shown, row)) for row in sheet.iter_rows()) if percent else sheet.iter_rows(values_only=True)
+    for number, row in enumerate(lines, 1):
         if filled := [place for place, cell in enumerate(row, 1) if cell is not None]:
             rows[number], width = row[: filled[-1]], max(width, filled[-1])
             if number * width > MAX_CELLS:
@@ -119,6 +127,13 @@ def _sheet_cells(sheet: "ReadOnlyWorksheet") -> pd.DataFrame:
     for number, row in rows.items():
         cells[number - 1, : len(row)] = ["" if cell is None else cell for cell in row]
     return pd.DataFrame(cells, range(1, len(cells) + 1), dtype=object)
+
+
+def _as_shown(cell: "ReadOnlyCell") -> object:
+    """A percent sign in a cell's format multiplies it by 100, unless the sign is quoted or escaped."""
+    if isinstance(cell.value, int | float) and "%" in re.sub(r'".*?"|[\\_].', "", cell.number_format):
+        return 100 * cell.value
+    return cell.value
 
 
 def _counted_from_1900(cell: object) -> object:

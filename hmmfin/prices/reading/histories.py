@@ -196,6 +196,9 @@ class TableReader:
 
     def _history(self, fields: Fields, dates: pd.DatetimeIndex, rows: np.ndarray, prefix: str) -> pd.DataFrame:
         close_place = _close_place(fields)
+        if self.options.values == "returns" and any("%" in text for text in self.columns.sample(close_place)):
+            name = self.columns.names[close_place]
+            raise DataError(f"Column {name!r} has percent signs. Read it with values='percent' (--values).")
         undated = dates.isna()[rows]
         if lost := [row for row in rows[undated] if re.search(r"\d", str(self.table.iat[row, close_place]))]:
             message = f"{prefix}Prices without a date were left out, in {listing(self.table.index[lost])}."
