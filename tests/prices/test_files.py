@@ -100,6 +100,7 @@ def test_layouts(text):
         (["1871.1,", "1872.01,"], "1871-10-01"),
         (["2020.1,", "2020.2,"], "2020-01-01"),
         (["2023Q4,", "2024Q1,"], "2023-10-01"),
+        (["2023-T4,", "2024-T1,"], "2023-10-01"),
         (["12/31/68,", "01/02/69,"], "1968-12-31"),
         (["04-Sep-09,", "07-Sep-09,"], "2009-09-04"),
         (["-252426600,", "-252340200,"], "1962-01-01"),
@@ -489,3 +490,10 @@ def test_a_percent_sign_is_never_off_by_a_hundred():
     found = read_many(io.BytesIO(file.getvalue()), values="percent")
     assert [prices["Close"].item() for prices in found.values()] == [102, 102, 102]
     assert read_prices(io.BytesIO(file.getvalue()), values="returns", column="Held")["Close"].item() == 102
+
+
+@pytest.mark.parametrize("form", ["{}.{}", "{}0{}", "{1}T{0}", "{}-S{}", "{}-W0{}"])
+def test_quarters_and_weeks_are_not_taken_for_months(form):
+    periods = [(2023, 1), (2023, 2), (2023, 3), (2023, 4), (2024, 1)]
+    with pytest.raises(DataError, match=r"2024Q1|not a date|No table"):
+        read("Date,Close\n" + "".join(f"{form.format(*period)},10\n" for period in periods))

@@ -141,6 +141,12 @@ def _one_reading(texts: list[str], name: object, dayfirst: bool | None, intraday
     steps = np.abs(np.diff(days[short & ~np.isnat(days)])).astype(float)
     if short[~np.isnat(days)].any() and (not short[~np.isnat(days)].all() or not len(steps) or np.median(steps) > 100):
         raise DataError(f"The dates in column {name!r}, such as {texts[np.argmax(short)]!r}, have no year. Add it.")
+    dated = pd.DatetimeIndex(days).dropna()
+    if len(dated) > 4 and set(dated.month) == {1, 2, 3, 4} and set(dated.day) == {1}:
+        raise DataError(
+            f"The dates in column {name!r}, such as {texts[0]!r}, have only the first four months of each year. "
+            "If they are quarters, write them as 2024Q1."
+        )
     return days
 
 

@@ -31,7 +31,7 @@ def _fields(text: str, order: str) -> Sequence[str]:
     if not _WORDS_AND_DIGITS.fullmatch(text):
         raise ValueError(text)
     text = plain(text)
-    if quarter := re.fullmatch(r"(\d{4})\W?q([1-4])", text):
+    if quarter := re.fullmatch(r"(\d{4})\W?[qt]([1-4])", text):  # T is for trimestre.
         return quarter[1], str(3 * int(quarter[2]) - 2), "1"
     months = [month_of(word) for word in re.findall(r"[^\W\d]+", text)]
     numbers = re.findall(r"\d+", text)
@@ -46,6 +46,8 @@ def _fields(text: str, order: str) -> Sequence[str]:
     if len(numbers) == 1:
         numbers = _cut(numbers[0], order)
     if len(numbers) == 2:
+        if re.search(r"(?<![a-z])[stw](?![a-z])", text):  # A semester, a trimestre or a week.
+            raise ValueError(text)
         month, year = sorted(numbers, key=len)
         return year if len(year) == 4 else "", month, "1"
     first, middle, last = numbers
