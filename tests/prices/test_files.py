@@ -497,3 +497,13 @@ def test_quarters_and_weeks_are_not_taken_for_months(form):
     periods = [(2023, 1), (2023, 2), (2023, 3), (2023, 4), (2024, 1)]
     with pytest.raises(DataError, match=r"2024Q1|not a date|No table"):
         read("Date,Close\n" + "".join(f"{form.format(*period)},10\n" for period in periods))
+
+
+@pytest.mark.parametrize("options", [{}, {"date_format": "%m/%d/%y"}])
+def test_two_digit_years_get_their_century_or_are_refused(options):
+    assert closes(read("Date,Close\n12/31/62,10", **options)) == {"1962-12-31": 10}
+    year = datetime.date.today().year - 99
+    rows = [f"12/30/{year % 100},10", f"12/31/{year % 100},10", f"01/13/{(year + 1) % 100},10"]
+    for ordered in (rows, rows[::-1]):
+        with pytest.raises(DataError, match=f"or {year}. Write the years with four digits"):
+            read("\n".join(["Date,Close", *ordered]), **options)

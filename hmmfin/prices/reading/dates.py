@@ -9,13 +9,14 @@ import pandas as pd
 
 from hmmfin.errors import DataError
 from hmmfin.prices.reading.clocks import CLOCK, read_clocks, with_offsets
-from hmmfin.prices.reading.days import ORDERS, read_day, readings
+from hmmfin.prices.reading.days import ORDERS, latest_year, read_day, readings
 
 UNIX_TIME = re.compile(r"-?\d{9,19}")
 _COUNT = re.compile(r"-?\d{5,19}(?:[.,]\d+)?|\d\.\d+[eE]\+?\d\d")
 _DAY_IN_DIGITS = re.compile(r"(\d{6}|\d{8})(\.0)?")
 _STAMP_IN_DIGITS = re.compile(r"(19|20)\d\d[01]\d[0-3]\d[ T]?[0-2]\d[0-5]\d([0-5]\d(\d{3})?)?Z?")
 _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:\d\d(:\d\d(\.\d+)?)?)?")
+_NEARLY_A_CENTURY = pd.Timedelta(days=98 * 365)
 _FORMAT_OPTION = "date_format='%d/%m/%Y' or the like (--date-format)"
 
 
@@ -52,6 +53,7 @@ def parse_dates(
     else:
         dates = _from_stamps(column, all(map(_PLAIN_ISO.fullmatch, sample)), dayfirst)
     _refuse_broken(dates, column, clock)
+    _refuse_wrong_century(dates, column)
     if pd.api.types.infer_dtype(column) == "mixed":
         _refuse_half_converted(dates, column)
     return dates.as_unit("us").rename("Date")
@@ -76,6 +78,8 @@ def _from_format(column: pd.Series, clock: pd.Series | None, date_format: str) -
         dates = pd.DatetimeIndex(pd.to_datetime(texts, format=date_format, errors="coerce", utc="%z" in date_format))
     except (ValueError, re.error) as error:
         raise DataError(f"date_format (--date-format) cannot be used: {error}") from None
+    if "%y" in date_format:  # strptime takes 62 for 2062.
+        dates = dates.where(dates.year <= latest_year(), dates - pd.DateOffset(years=100))
     return dates if clock is None else _at_times(dates.tz_localize(None).to_numpy(), clock.to_numpy(dtype=object))
 
 
@@ -162,6 +166,18 @@ def _refuse_broken(dates: pd.DatetimeIndex, column: pd.Series, clock: pd.Series 
             raise DataError(
                 f"Column {column.name!r} has {text[:40]!r} in row {column.index[row]}, which is not a date in the "
                 f"column's format. Correct it, or give the format with {_FORMAT_OPTION}."
+            )
+
+
+def _refuse_wrong_century(dates: pd.DatetimeIndex, column: pd.Series) -> None:
+    """Two-digit years that start a century ago look like next year's, and then leap back."""
+    for row in np.flatnonzero(abs(dates[1:] - dates[:-1]) > _NEARLY_A_CENTURY):
+        later = row if dates[row] > dates[row + 1] else row + 1
+        text, year = as_text(column.iloc[later]), dates[later].year
+        if year == latest_year() and str(year) not in text:
+            raise DataError(
+                f"Column {column.name!r} has {text[:40]!r} in row {column.index[later]}, which may be in {year} or "
+                f"{year - 100}. Write the years with four digits."
             )
 
 

@@ -14,12 +14,17 @@ _WORDS_AND_DIGITS = re.compile(r"[\w\s,./'=\"-]{4,48}")
 _FEW_DAYS = 12  # Up to here, days in one month and months in one year look alike.
 
 
+def latest_year() -> int:
+    """The last year that two digits can mean."""
+    return datetime.date.today().year + 1
+
+
 def read_day(text: str, order: str) -> datetime.date | None:
     """The day that `text` names, taking `order` only where the text leaves it open."""
     try:
         year, month, day = iso.groups() if (iso := _ISO.fullmatch(text)) else _fields(text, order)
         if len(year) == 2:
-            latest = datetime.date.today().year + 1
+            latest = latest_year()
             year = str(latest - (latest - int(year)) % 100)
         return datetime.date(int(year), int(month), int(day)) if 1700 <= int(year) < 2200 else None
     except (ValueError, OverflowError):
