@@ -507,3 +507,10 @@ def test_two_digit_years_get_their_century_or_are_refused(options):
     for ordered in (rows, rows[::-1]):
         with pytest.raises(DataError, match=f"or {year}. Write the years with four digits"):
             read("\n".join(["Date,Close", *ordered]), **options)
+
+
+@pytest.mark.parametrize("options", [{}, {"date_format": "%Y-%m-%d %H:%M%z"}])
+def test_a_format_with_an_offset_keeps_the_local_day(options):
+    text = "Date,Close\n2024-01-30 00:00+0100,10\n2024-01-31 00:00+0100,10.1\n"
+    assert closes(read(text, **options)) == {"2024-01-30": 10, "2024-01-31": 10.1}
+    assert str(read(text + "2024-01-31 01:00+0100,10\n", **options).index[-1]) == "2024-01-31 01:00:00+01:00"

@@ -76,6 +76,10 @@ def _from_format(column: pd.Series, clock: pd.Series | None, date_format: str) -
     texts = pd.Series(_texts(column)).str.strip()
     try:
         dates = pd.DatetimeIndex(pd.to_datetime(texts, format=date_format, errors="coerce", utc="%z" in date_format))
+        if date_format.endswith("%z"):
+            local = pd.DatetimeIndex(pd.to_datetime(texts, format=date_format[:-2], errors="coerce", exact=False))
+            offsets = (local - dates.tz_localize(None)).total_seconds().to_numpy()
+            dates = with_offsets(local.where(dates.notna()), offsets)
     except (ValueError, re.error) as error:
         raise DataError(f"date_format (--date-format) cannot be used: {error}") from None
     if "%y" in date_format:  # strptime takes 62 for 2062.
