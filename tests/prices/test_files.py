@@ -265,6 +265,7 @@ def test_no_price_is_left_out_without_a_word(row, word):
         ('Date,Close,Note\n2024-01-29,10,"a\n2024-01-30,10,b"\n2024-01-31,11,c\n', "quote in row 2"),
         ("Ticker,Date,Close\nACME,2024-01-30,1,010.5", "Row 2 has more cells"),
         ("Date Close Adj Close\n2024-01-30 09:30 1 2", "No table"),
+        ("Date SPY TLT\n2024-01-29 490 95\n2024-01-30  96\n2024-01-31 491 97", "Row 3 has 2 of the header's 3 cells"),
         ("Date,Close\n2024-01-30,inf", "infinite"),
         ("Date,SPY,TLT\n2024-01-30,490,95", "2 price series.*read_many"),
     ],

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 
 from hmmfin.errors import DataError
@@ -90,6 +91,8 @@ def _body(text: str, separator: str, header: Header, sample: list[list[str]], de
     cells.index += header.first_row + 1
     if '"' in text and len(cells) <= text.count("\n"):
         _refuse_swallowed_rows(cells, separator)
+    if separator == " ":
+        _refuse_shifted_rows(cells, text)
     too_long = cells.pop(str(width)).dropna().map(as_text).loc[lambda extra: extra != ""]
     for row in too_long.index:
         if date_place([as_text(cell) for cell in (*cells.loc[row], too_long[row])]) is not None:
@@ -114,6 +117,20 @@ def _without_cut_row(text: str, separator: str) -> tuple[str, list[Finding]]:
     if 1 < len(cut) < len(whole) and last[:1] == previous[:1]:
         return text.removesuffix(last), [Finding(LEFT_OUT, f"The last row, {last[:40]!r}, is cut short and left out.")]
     return text, []
+
+
+def _refuse_shifted_rows(cells: pd.DataFrame, text: str) -> None:
+    """Between spaces an empty cell leaves no trace, and the cells after it move left."""
+    width, last = cells.shape[1] - 1, cells.iloc[:, -2]
+    unfilled = np.flatnonzero(last.isna() | last.eq(""))
+    lines = text.split("\n") if len(unfilled) else []
+    for row in unfilled:
+        words = lines[row].split()
+        if 1 < len(words) < width and "  " in lines[row].strip() and date_place(words) is not None:
+            raise DataError(
+                f"Row {cells.index[row]} has {len(words)} of the header's {width} cells, and spaces do not show which "
+                "are empty. Write NA in them, or separate the cells with commas."
+            )
 
 
 def _refuse_swallowed_rows(cells: pd.DataFrame, separator: str) -> None:
