@@ -515,3 +515,10 @@ def test_a_format_with_an_offset_keeps_the_local_day(options):
     text = "Date,Close\n2024-01-30 00:00+0100,10\n2024-01-31 00:00+0100,10.1\n"
     assert closes(read(text, **options)) == {"2024-01-30": 10, "2024-01-31": 10.1}
     assert str(read(text + "2024-01-31 01:00+0100,10\n", **options).index[-1]) == "2024-01-31 01:00:00+01:00"
+
+
+def test_rows_without_a_ticker_go_by_their_code():
+    text = "PERMNO,date,TICKER,PRC\n101,20240129,ACME,10\n202,20240130,,30\n202,20240131,ZED,31\n"
+    assert list(read_many(io.StringIO(text))) == ["101", "202"]
+    assert closes(read(text, column="ACME")) == {"2024-01-29": 10}
+    assert closes(read(text, column="ZED")) == {"2024-01-30": 30, "2024-01-31": 31}

@@ -149,6 +149,8 @@ class TableReader:
             places = [p for p, key in keys.items() if key.is_unique and not self.columns.holds_numbers(p)]
         if not places:
             return None
+        if len(places) > 1:  # Where a company has a code but no ticker yet, its rows are not those of the one above.
+            places.sort(key=lambda place: self._has_blanks(place, dated))
         codes, cells = pd.factorize(self._column(places[0]).to_numpy(dtype=object))
         # A ticker may be written only where it changes.
         tickers = np.array([as_text(cell).lstrip("'") or None for cell in cells] + [None], dtype=object)[codes]
@@ -158,6 +160,9 @@ class TableReader:
         stamps = self.table.iloc[:, min(self.labels)] if self.labels else dates.to_series()
         members = {str(name): own for name, own in rows.items() if re.search(r"\d", str(stamps.iloc[own[:2]].tolist()))}
         return self._by_other_name(members, self.options.column) if self.options.column else members
+
+    def _has_blanks(self, place: int, rows: np.ndarray) -> bool:
+        return not all(map(as_text, self._column(place).iloc[rows].unique()))
 
     def _by_other_name(self, members: dict[str, np.ndarray], wanted: str) -> dict[str, np.ndarray]:
         """Call a ticker by the name that was asked for, if that is its company's or another of its codes."""
