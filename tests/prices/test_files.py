@@ -308,6 +308,7 @@ def test_dates_that_a_spreadsheet_half_converted_are_refused():
 
 TWO_TICKERS = {
     "wide": "Date,NAV,LOW\n2024-01-30,10,\n2024-01-31,11,21",
+    "wide under a title": "Symbol,NAV,Period,Daily,Price,Last\n\nDate,NAV,LOW\n2024-01-30,10,\n2024-01-31,11,21",
     "long": "date,symbol,close\n2024-01-30,NAV,10\n2024-01-31,LOW,21\n2024-01-31,NAV,11",
     "long by any name": "fund,date,close\nNAV,2024-01-30,10\nLOW,2024-01-31,21\nNAV,2024-01-31,11",
     "long in capitals": "TIC,DATE,PRC,RET\nNAV,20240130,10,0\nNAV,20240131,11,0.1\nLOW,20240131,21,0",

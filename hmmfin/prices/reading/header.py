@@ -38,7 +38,8 @@ def find_header(rows: list[list[str]]) -> Header | None:
     runs = (number for number, below in pairwise(filled) if number in dated and places[number] == places[below])
     start = next(runs, dated[0] if dated else None)
     known = {number: _known_names(row) for number, row in filled.items() if number not in dated}
-    known = {number: count for number, count in known.items() if not dated or number < dated[-1]}
+    top, bottom = _end_of_title(rows[: start or 0]), dated[-1] if dated else len(rows)
+    known = {number: count for number, count in known.items() if top <= number < bottom}
     named = max(known, key=lambda number: (known[number], start is None or number < start, number), default=None)
     if named is None or known[named] < 2:
         if start is None:
@@ -48,6 +49,17 @@ def find_header(rows: list[list[str]]) -> Header | None:
             return Header(pd.Index([""] * len(rows[start])), start)
         named = max(above[:8], key=lambda number: (sum(map(bool, rows[number][1:])), known[number]))
     return _with_tickers(rows, named, len(rows) if start is None else start)
+
+
+def _end_of_title(rows: list[list[str]]) -> int:
+    """The last empty row above one that names dates and something else. What is above it is no header."""
+    end = empty = 0
+    for number, row in enumerate(rows):
+        if not any(row):
+            empty = number
+        elif sum(map(bool, row)) > 1 and any(role_of(cell)[0] == "Date" for cell in row[:3]):
+            end = empty
+    return end
 
 
 def _known_names(row: list[str]) -> int:
