@@ -266,6 +266,8 @@ def test_no_price_is_left_out_without_a_word(row, word):
         ("Ticker,Date,Close\nACME,2024-01-30,1,010.5", "Row 2 has more cells"),
         ("Date Close Adj Close\n2024-01-30 09:30 1 2", "No table"),
         ("Date SPY TLT\n2024-01-29 490 95\n2024-01-30  96\n2024-01-31 491 97", "Row 3 has 2 of the header's 3 cells"),
+        ("Date,Close\n2024-01-30,10\n2024-01-31,10\n\nDate,Dividend\n2023-12-15,0.5", "Row 5 starts another table"),
+        ("Date,A,B\n2024-01-29,10,20\n2024-01-30,10,20\nDate,B,A\n2024-01-31,20,10", "'B' under 'A'"),
         ("Date,Close\n2024-01-30,inf", "infinite"),
         ("Date,SPY,TLT\n2024-01-30,490,95", "2 price series.*read_many"),
     ],

@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import product
 from typing import get_args
 
 import numpy as np
@@ -17,6 +18,7 @@ from hmmfin.prices.reading.columns import ColumnRoles, Fields
 from hmmfin.prices.reading.dates import as_text, parse_dates
 from hmmfin.prices.reading.numbers import MISSING, parse_numbers, proven_marks
 from hmmfin.prices.reading.returns import RETURN_UNITS, Values
+from hmmfin.prices.reading.vocabulary import role_of
 from hmmfin.spelling import spell_date
 
 Histories = dict[str, pd.DataFrame | DataError]
@@ -133,12 +135,27 @@ class TableReader:
             rows = self._has_digits
             if not rows.any():
                 raise DataError("There are no prices: no row has a number in the column of closes.")
+            self._refuse_other_table(places[0])
             day, *rest = (self._column(place)[rows] for place in places)
             if len(rest) == 2:
                 day, rest = day.map(as_text) + "-" + rest[0].map(as_text) + "-" + rest[1].map(as_text), []
             dates = parse_dates(day, rest[0] if rest else None, self.options.dayfirst, self.options.date_format)
             self._dates[places[0]] = dates.take(np.where(rows, np.cumsum(rows) - 1, -1), fill_value=pd.NaT)
         return self._dates[places[0]]
+
+    def _refuse_other_table(self, date: int) -> None:
+        """A header may recur between the rows, but other names mean other numbers, such as dividends."""
+        first, last = np.flatnonzero(self._has_digits)[[0, -1]]
+        rows = first + np.flatnonzero(~self._has_digits[first:last])
+        headers = rows[[role_of(as_text(cell))[0] == "Date" for cell in self._column(date).iloc[rows]]]
+        for row, place in product(headers, self.used):
+            name, expected = as_text(self.table.iat[row, place]), self.columns.names[place]
+            same_role = role_of(name)[0] is not None and role_of(name)[0] == role_of(expected)[0]
+            if name and name.casefold() != expected.casefold() and not same_role:
+                raise DataError(
+                    f"Row {self.table.index[row]} starts another table, with {name[:30]!r} under {expected[:30]!r}. "
+                    "Keep one table in a file or sheet."
+                )
 
     def _members(self, dates: pd.DatetimeIndex) -> dict[str, np.ndarray] | None:
         """Each ticker's rows in a long table: by a column of that name, or by text that tells equal dates apart."""
