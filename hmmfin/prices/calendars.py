@@ -1,6 +1,7 @@
 """Dates from different sources: which are days, and when two of them mean the same."""
 
 import datetime
+import re
 from typing import TypeAlias
 
 import numpy as np
@@ -23,6 +24,8 @@ def as_moment(value: Moment, name: str) -> pd.Timestamp:
         moment = pd.NaT
     if moment is pd.NaT:
         raise DataError(f"{name} must be a date such as '2020-01-31', not {value!r}.")
+    if re.match(r"\s*\d\d?[./-]\d\d?[./-]\d", str(value)) and moment.day <= 12 and moment.day != moment.month:
+        raise DataError(f"{name}, {value!r}, may have its day or its month first. Write it as in '2020-01-31'.")
     return moment
 
 

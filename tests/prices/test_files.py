@@ -525,3 +525,11 @@ def test_rows_without_a_ticker_go_by_their_code():
     assert list(read_many(io.StringIO(text))) == ["101", "202"]
     assert closes(read(text, column="ACME")) == {"2024-01-29": 10}
     assert closes(read(text, column="ZED")) == {"2024-01-30": 30, "2024-01-31": 31}
+
+
+@pytest.mark.parametrize("options", [{"start": "01.02.2024"}, {"end": "1/2/24"}, {"splits": {"01/02/2024": 2}}])
+def test_an_ambiguous_date_in_an_option_is_refused(options):
+    text = "Date,Close\n01.01.2024,10\n15.01.2024,10\n01.02.2024,10"
+    with pytest.raises(DataError, match="day or its month first"):
+        read(text, dayfirst=True, **options)
+    assert len(read(text, start="15.01.2024")) == 2
