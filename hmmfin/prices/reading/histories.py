@@ -146,7 +146,7 @@ class TableReader:
     def _refuse_other_table(self, date: int) -> None:
         """A header may recur between the rows, but other names mean other numbers, such as dividends."""
         first, last = np.flatnonzero(self._has_digits)[[0, -1]]
-        rows = first + np.flatnonzero(~self._has_digits[first:last])
+        rows = self._written(first + np.flatnonzero(~self._has_digits[first:last]), self.used)
         headers = rows[[role_of(as_text(cell))[0] == "Date" for cell in self._column(date).iloc[rows]]]
         for row, place in product(headers, self.used):
             name, expected = as_text(self.table.iat[row, place]), self.columns.names[place]
@@ -244,9 +244,13 @@ class TableReader:
 
     def _note_unpriced(self, fields: Fields, dates: pd.DatetimeIndex, rows: np.ndarray, prefix: str) -> None:
         places = [places[0] for name, places in fields.items() if places and name != "Volume"]
+        written = self._written(rows, places)
+        self.notes += on_dates(LEFT_OUT, dates[written], prefix + "Rows without a close were left out: {dates}.")
+
+    def _written(self, rows: np.ndarray, places: list[int]) -> np.ndarray:
+        """Those of the rows that have anything in these columns."""
         cells = self.table.iloc[rows, places]
-        written = (cells.notna() & ~cells.isin(MISSING)).any(axis=1).to_numpy()
-        self.notes += on_dates(LEFT_OUT, dates[rows[written]], prefix + "Rows without a close were left out: {dates}.")
+        return rows[(cells.notna() & ~cells.isin(MISSING)).any(axis=1).to_numpy()]
 
     def _ordered(self, prices: pd.DataFrame, prefix: str) -> pd.DataFrame:
         if (infinite := np.isinf(prices.to_numpy()).any(axis=1)).any():
