@@ -27,6 +27,7 @@ class ColumnRoles:
 
     def __init__(self, table: pd.DataFrame) -> None:
         self.table = table
+        self.numeric = [dtype.kind in "fiu" for dtype in table.dtypes]
         levels = [[as_text(name) for name in table.columns.get_level_values(n)] for n in range(table.columns.nlevels)]
         levels.sort(key=lambda names: -sum(role_of(name)[0] in FIELDS and not _is_ticker(name) for name in names))
         self.names = levels[0]
@@ -99,7 +100,7 @@ class ColumnRoles:
         return None
 
     def holds_numbers(self, place: int) -> bool:
-        if self.table.dtypes.iloc[place].kind in "fiu":
+        if self.numeric[place]:
             return True
         sample = [text for text in self.sample(place) if re.search(r"\d", text)]
         return sum(map(is_number, sample)) > len(sample) / 2

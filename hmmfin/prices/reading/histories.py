@@ -120,7 +120,7 @@ class TableReader:
     def _has_digits(self) -> np.ndarray:
         """The rows with something like a number among their prices. The rest are titles, footers and holidays."""
         found = np.zeros(len(self.table), dtype=bool)
-        for place in sorted(self.used, key=lambda place: self.table.dtypes.iloc[place].kind not in "fiu"):
+        for place in sorted(self.used, key=lambda place: not self.columns.numeric[place]):
             if found.all():
                 break
             column = self._column(place)[~found]
