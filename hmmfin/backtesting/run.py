@@ -14,7 +14,7 @@ from hmmfin.calls import NO_REGIMES, Calls
 from hmmfin.errors import DataError, held_warnings
 from hmmfin.forecasting import BASELINES, RegimeForecaster
 from hmmfin.model import RegimeHMM
-from hmmfin.prices import Basket, Prices, bars_per_year, is_basket
+from hmmfin.prices import Basket, Prices, bars_per_year
 from hmmfin.prices.outside import known_at, on_one_clock
 from hmmfin.refits import Portfolio, Refits, Schedule
 from hmmfin.regimes import MarketRegimes
@@ -38,9 +38,11 @@ class Run:
     def of(cls, prices: Prices | Basket, terms: Terms, as_fitted: bool = False) -> Self:
         """With `as_fitted`, a model or forecaster that is already fitted answers as it is."""
         weights = terms.given["weights"]
-        if as_fitted and weights is None and isinstance(terms.model, MarketRegimes) and is_basket(prices):
-            weights = getattr(terms.model, "weights_", None)
-        portfolio, other = Portfolio.of(prices, weights), terms.given["regimes_from"]
+        if as_fitted and weights is None and isinstance(terms.model, MarketRegimes) and is_fitted(terms.model):
+            portfolio = terms.model.portfolio_of(prices)
+        else:
+            portfolio = Portfolio.of(prices, weights)
+        other = terms.given["regimes_from"]
         source = portfolio if other is None else _ending_with(Portfolio.of(other), portfolio)
         if as_fitted and is_fitted(terms.model):
             regimes = _as_it_is(terms.regime_model, source)

@@ -154,6 +154,9 @@ def test_a_short_position_in_one_history_keeps_its_weight():
     model = hf.MarketRegimes("trend").fit(prices, weights=[-1])
     assert model.labels(prices).equals(hf.MarketRegimes("trend").fit(short).labels(short))
     assert model.labels(prices).iloc[-1] == "bull"
+    wanted = hf.status(prices, model=hf.MarketRegimes("trend"), weights=[-1])
+    for found in (hf.status(prices, model=model), model.live(prices).status):
+        assert (found.regime, found.var_99) == (wanted.regime, wanted.var_99)
 
 
 def test_correlation_regimes_describe_the_portfolio_of_their_weights():
