@@ -541,7 +541,7 @@ class RegimeHMM(ModelSettings, FittedAttributes, WarmStart, Saveable, BaseEstima
     # Files, and hmmlearn's classes.
 
     def to_dict(self) -> dict[str, Any]:
-        return SavedModel(self, self._fit, self._training_facts(), self._record).to_checked_dict()
+        return SavedModel(self, self._fit, self._training_facts(), self._record).to_dict()
 
     @classmethod
     def from_dict(cls, payload: dict[str, Any]) -> Self:

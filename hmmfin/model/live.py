@@ -173,7 +173,7 @@ class Live(Saveable):
 
     def to_dict(self) -> dict[str, Any]:
         return {
-            "model": SavedModel(self._settings, self._fitted).to_checked_dict(),
+            "model": SavedModel(self._settings, self._fitted).to_dict(),
             "confirm": float(self._confirm),
             "log_probabilities": self._weights.tolist(),
             "recent": fields.write_gappy(self._recent),

@@ -327,8 +327,6 @@ class MarketRegimes(storage.Saveable, BaseEstimator):
 
     def to_dict(self) -> dict[str, Any]:
         check_is_fitted(self)
-        if not isinstance(self.window_fit_, self._kind):
-            raise ValueError(f"kind was changed to {self.kind!r} after the fit. Fit the model again before saving it.")
         return {
             "settings": {name: write_label(value) for name, value in self.get_params().items()},
             "fit": self.window_fit_.to_dict(),

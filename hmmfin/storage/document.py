@@ -37,7 +37,10 @@ class Saveable(ABC):
             The file to write or replace.
         """
         kind = next(base.__name__ for base in type(self).__mro__ if base.__name__ in KINDS)
-        document = {"format": FORMAT, "version": VERSION, "kind": kind, "model": self.to_dict()}
+        payload = self.to_dict()
+        with checking("The model cannot be saved. Were its settings changed after the fit?"):
+            self.from_dict(payload)
+        document = {"format": FORMAT, "version": VERSION, "kind": kind, "model": payload}
         text = json.dumps(document, allow_nan=False) + "\n"
         require(len(text) <= MAX_BYTES, f"The model needs {len(text):,} bytes, and a file's limit is {MAX_BYTES:,}")
         write_atomically(path, text)

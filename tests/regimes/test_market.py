@@ -173,12 +173,19 @@ def test_a_live_object_refuses_a_forecaster_that_it_could_not_save(model):
         model.live(PRICES, hf.ScaledPool())
 
 
-def test_a_kind_changed_after_the_fit_does_not_spoil_a_file(tmp_path):
-    model = hf.MarketRegimes().fit(PRICES[-300:])
-    model.save(tmp_path / "model.json")
-    with pytest.raises(ValueError, match="kind was changed"):
-        model.set_params(kind="trend").save(tmp_path / "model.json")
-    assert hf.load_model(tmp_path / "model.json").kind == "volatility"
+@pytest.mark.parametrize(
+    ("model", "data", "change"),
+    [
+        (hf.MarketRegimes(), PRICES[-300:], {"kind": "trend"}),
+        (hf.JumpModel(2, penalty=1), hf.log_returns(PRICES[-300:]) * 100, {"n_states": 1}),
+    ],
+)
+def test_a_setting_changed_after_the_fit_does_not_spoil_a_file(tmp_path, model, data, change):
+    settings, path = model.get_params(), tmp_path / "model.json"
+    model.fit(data).save(path)
+    with pytest.raises(hf.DataError, match="settings changed"):
+        model.set_params(**change).save(path)
+    assert hf.load_model(path).get_params() == settings
 
 
 def test_changing_an_answer_changes_no_later_one():

@@ -99,7 +99,7 @@ def check_settings(settings: ModelSettings, exog: object = None, transition_exog
     ergodic = read_topology(settings.topology, settings.n_states).ergodic
     if settings.order_by and not ergodic:
         raise ValueError("order_by needs topology='ergodic': any other topology fixes the order of its states.")
-    if _memory(settings) and (not ergodic or exog is not None or transition_exog is not None):
+    if lags_remembered(settings) and (not ergodic or exog is not None or transition_exog is not None):
         raise ValueError("ar_form='mean-adjusted' needs topology='ergodic', and takes no exog or transition_exog.")
 
 
@@ -150,7 +150,7 @@ def read_topology(topology: str | ArrayLike, n_states: int | str) -> Topology:
 
 def state_counts(settings: ModelSettings) -> range:
     """The counts that the settings allow."""
-    count, memory = _fixed_count(settings), _memory(settings)
+    count, memory = _fixed_count(settings), lags_remembered(settings)
     counts = range(1, settings.max_states + 1) if count is None else range(count, count + 1)
     fitting = [n for n in counts if n ** (1 + memory) <= MAX_STATES]
     if len(fitting) < min(len(counts), 2):
@@ -165,13 +165,14 @@ def state_counts(settings: ModelSettings) -> range:
 def refuse_oversize(settings: ModelSettings, encoding: Encoding, rows: int, n_states: int, n_components: int) -> None:
     """Before any memory is taken for it."""
     columns, terms = len(encoding.values.names), 1 + encoding.n_regressors
-    if (settings.shared or _memory(settings)) and n_states * n_components * terms * columns > MAX_TIED_COEFFICIENTS:
+    memory = lags_remembered(settings)
+    if (settings.shared or memory) and n_states * n_components * terms * columns > MAX_TIED_COEFFICIENTS:
         raise DataError(
             f"With shared or mean-adjusted terms, the states may have {MAX_TIED_COEFFICIENTS} coefficients in all. "
             "Use fewer states, columns or regressors."
         )
     products = (terms + columns) ** 2 / 2 - (columns**2 / 2 if settings.covariance in ("diag", "spherical") else 0)
-    most = int(MAX_CELLS / max(n_states ** (1 + _memory(settings)) * n_components, products / 10))
+    most = int(MAX_CELLS / max(n_states ** (1 + memory) * n_components, products / 10))
     if rows > most:
         raise DataError(
             f"X has {rows:,} rows; with these states and columns the limit is {most:,}. Use fewer of either."
@@ -205,7 +206,8 @@ def supported(counts: range, components: int, topology: Topology, problem: Probl
     return range(counts[0], largest + 1)
 
 
-def _memory(settings: ModelSettings) -> int:
+def lags_remembered(settings: ModelSettings) -> int:
+    """How many earlier regimes a row's density depends on."""
     return int(settings.ar_order) if settings.ar_form == "mean-adjusted" else 0
 
 
@@ -229,7 +231,7 @@ def _check_names(settings: ModelSettings) -> None:
 
 def _restrictions(settings: ModelSettings, encoding: Encoding) -> Restrictions | None:
     """From `shared`, which names terms as the summary does, or one of their groups."""
-    memory, columns = _memory(settings), len(encoding.values.names)
+    memory, columns = lags_remembered(settings), len(encoding.values.names)
     given = ["lags"] if settings.shared is None and memory else settings.shared
     if given is None:
         return None

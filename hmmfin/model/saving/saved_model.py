@@ -23,6 +23,7 @@ from hmmfin.model.inputs.settings import (
     ModelSettings,
     check_settings,
     family_of,
+    lags_remembered,
     make_family,
     read_topology,
     refuse_oversize,
@@ -47,15 +48,9 @@ class SavedModel(NamedTuple):
     facts: TrainingFacts | None = None
     record: SearchRecord | None = None
 
-    def to_checked_dict(self) -> dict[str, Any]:
-        """`to_dict`, once it is known to read back."""
-        payload = self.to_dict()
-        with checking("The model cannot be saved. Were its settings changed after the fit?"):
-            read = self.from_dict(payload).fitted
-            require(read.family.memory == self.fitted.family.memory, "ar_form is not that of the fit")
-        return payload
-
     def to_dict(self) -> dict[str, Any]:
+        same_form = lags_remembered(self.settings) == self.fitted.family.memory
+        require(same_form, "The model cannot be saved, since its autoregression's settings changed after the fit")
         fitted, encoding = self.fitted, self.fitted.encoding
         settings = {field.name: getattr(self.settings, field.name) for field in fields(ModelSettings)}
         scalings = {name: getattr(encoding, name) for name in _SCALINGS}
