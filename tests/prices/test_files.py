@@ -2,6 +2,7 @@ import datetime
 import io
 import zipfile
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
@@ -533,3 +534,15 @@ def test_an_ambiguous_date_in_an_option_is_refused(options):
     with pytest.raises(DataError, match="day or its month first"):
         read(text, dayfirst=True, **options)
     assert len(read(text, start="15.01.2024")) == 2
+
+
+@pytest.mark.parametrize("level", ["Ticker", None])
+def test_a_long_table_whose_dates_are_merged_cells_loses_no_row(tmp_path, level):
+    days = pd.bdate_range("2024-01-02", periods=30, name="Date")
+    closes = pd.DataFrame({"IBM": 150.5 + np.arange(30) % 7, "SPY": 470.5 + np.arange(30) % 5}, days)
+    closes.iloc[4, 0] = np.nan  # the row that holds this date has no price
+    closes.rename_axis(columns=level).stack().rename("Close").to_excel(tmp_path / "long.xlsx")
+    found = read_many(tmp_path / "long.xlsx")
+    assert {name: one["Close"].to_dict() for name, one in found.items()} == {
+        name: one.dropna().to_dict() for name, one in closes.items()
+    }

@@ -57,6 +57,8 @@ class TableReader:
         self.spare = sorted(set(range(table.shape[1])) - self.labels - set(self.used))
         self.notes: list[Finding] = []
         self._dates: dict[int, pd.DatetimeIndex] = {}
+        if len(self.labels) == 1 and len(self.groups) == 1:
+            self._repeat_merged_dates(*self.labels)
 
     def histories(self) -> Histories:
         """Each ticker's prices, or the error that its cells raise."""
@@ -108,6 +110,17 @@ class TableReader:
             f"No dates were found in the index or among the columns {columns.listed(list(range(len(columns.names))))}. "
             "Prices need a DatetimeIndex, or a column named Date."
         )
+
+    def _repeat_merged_dates(self, date: int) -> None:
+        """A long table may give each date once for all its tickers, as pandas saves one to a workbook."""
+        names = [place for place in self.spare[:20] if not self.columns.holds_numbers(place)]
+        if not names or not self._column(date)[self._has_digits].head(500).map(as_text).eq("").mean() > 1 / 3:
+            return
+        stamps = self._column(date).where(lambda cells: cells.map(as_text) != "").ffill()
+        keys = (pd.MultiIndex.from_arrays([stamps, self._column(place)])[self._has_digits] for place in names)
+        if any(key.is_unique for key in keys):
+            self.table = self.table.copy()
+            self.table.isetitem(date, stamps)
 
     def _with_clock(self, date: int) -> tuple[int, ...]:
         clock = self.columns.clock(date)
