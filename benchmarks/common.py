@@ -38,6 +38,12 @@ def timed(call, repeat=1):
     return best, result
 
 
+def in_turns(measures, rounds):
+    """The least of each measure over some rounds. They take turns, so that a busy spell falls on all of them."""
+    found = [{name: measure() for name, measure in measures.items()} for _ in range(rounds)]
+    return {name: min(one[name] for one in found) for name in measures}
+
+
 def show(title, rows):
     """Print a list of dicts as a table, under the processor's name."""
     print(f"\n{title} ({processor()})")

@@ -1,4 +1,4 @@
-"""The calls that users make, on one thread: python benchmarks/versions.py [--against CHECKOUT] [--slow]
+"""The calls that users make, on one thread: python benchmarks/versions.py [--against CHECKOUT] [--slow] [--rounds N]
 
 With --against, each call is also timed in a checkout of another version, straight after this one's.
 """
@@ -9,12 +9,13 @@ import subprocess
 import sys
 import tempfile
 import warnings
+from functools import partial
 from pathlib import Path
 
 import markets
 import numpy as np
 import pandas as pd
-from common import reference, show, timed
+from common import in_turns, reference, show, timed
 from threadpoolctl import threadpool_limits
 
 import hmmfin as hf
@@ -67,10 +68,18 @@ def many(count):
 
 
 def first_run(call):
-    command = [sys.executable, "-W", "ignore", "-c", f"import hmmfin as hf; prices = hf.sample_prices()[:1000]; {call}"]
+    words = [sys.executable, "-W", "ignore", "-c", f"import hmmfin as hf; prices = hf.sample_prices()[:1000]; {call}"]
     with tempfile.TemporaryDirectory() as empty:
         variables = os.environ | {"NUMBA_CACHE_DIR": empty}
-        return timed(lambda: subprocess.run(command, env=variables, cwd=empty, check=True))[0]
+        return timed(lambda: subprocess.run(words, env=variables, cwd=empty, check=True))[0]
+
+
+def command(*arguments):
+    """In a fresh process, once its kernels are compiled."""
+    with tempfile.TemporaryDirectory() as folder:
+        variables = os.environ | {"NUMBA_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+        words = [sys.executable, "-m", "hmmfin", *arguments]
+        return timed(partial(subprocess.run, words, env=variables, cwd=folder, check=True, capture_output=True), 2)[0]
 
 
 CALLS = {
@@ -81,6 +90,7 @@ CALLS = {
     "walk_forward, one bar": lambda: walk_forward(1),
     "walk_forward, ten bars": lambda: walk_forward(10),
     "backtest with forecasts": lambda: mean_time(lambda _: backtest(hf.sample_prices())),
+    "hmmfin report": lambda: command("report"),
 }
 SLOW_CALLS = {
     "RegimeHMM().fit, 50 columns of 1,257 rows": lambda: wide_fit(50),
@@ -92,25 +102,26 @@ SLOW_CALLS = {
 
 def seconds_in(checkout, name):
     """In a process of its own that imports hmmfin from there; infinite if it is not done within the limit."""
-    command, paths = [sys.executable, __file__, "--only", name], {"PYTHONPATH": str(checkout.resolve())}
+    words, paths = [sys.executable, __file__, "--only", name], {"PYTHONPATH": str(checkout.resolve())}
     try:
-        return float(subprocess.check_output(command, env=os.environ | paths, timeout=LIMIT))
+        return float(subprocess.check_output(words, env=os.environ | paths, timeout=LIMIT))
     except subprocess.TimeoutExpired:
         return np.inf
 
 
-def compare(name, other):
-    row = {"call": name, "seconds": seconds_in(Path(__file__).parents[1], name)}
+def compare(name, other, rounds):
+    checkouts = {"seconds": Path(__file__).parents[1]} | ({"other version": other} if other else {})
+    row = in_turns({title: partial(seconds_in, checkout, name) for title, checkout in checkouts.items()}, rounds)
     if other:
-        row["other version"] = seconds_in(other, name)
         row["x faster"] = row["other version"] / row["seconds"]
-    return row
+    return {"call": name} | row
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--against", type=Path, help="a checkout of another version")
     parser.add_argument("--slow", action="store_true", help="time the calls that take minutes in place of the rest")
+    parser.add_argument("--rounds", type=int, default=1, help="turns that each version takes; its best counts")
     parser.add_argument("--only", choices=CALLS | SLOW_CALLS, metavar="CALL", help="print one call's seconds")
     options = parser.parse_args()
     if options.only:
@@ -118,4 +129,5 @@ if __name__ == "__main__":
         with threads(1), threadpool_limits(1):
             print((CALLS | SLOW_CALLS)[options.only]())
     else:
-        show("One thread", [compare(name, options.against) for name in (SLOW_CALLS if options.slow else CALLS)])
+        calls = SLOW_CALLS if options.slow else CALLS
+        show("One thread", [compare(name, options.against, options.rounds) for name in calls])

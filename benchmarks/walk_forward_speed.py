@@ -2,7 +2,7 @@
 
 import numpy as np
 from arch import arch_model
-from common import show, timed
+from common import in_turns, show, timed
 
 import hmmfin as hf
 
@@ -36,7 +36,7 @@ jobs = {
     "backtest with forecasts, 5,031 days": lambda: backtest(prices),
     "backtest with forecasts, 1,250 days": lambda: backtest(prices[-1250:]),
 }
-seconds = {name: timed(job, repeat=2)[0] for name, job in jobs.items()}
+seconds = in_turns({name: lambda job=job: timed(job)[0] for name, job in jobs.items()}, rounds=7)
 peer = next(iter(seconds.values()))
 show(
     "Walk-forward, refitted every 63 days",
