@@ -237,6 +237,7 @@ class JumpModel(storage.Saveable, BaseEstimator):
         check_is_fitted(self)
         held, entered = self._usage.T
         table = pd.DataFrame(self.centers_, pd.Index(self.regime_names_, name="regime"), list(self._columns.names))
+        table = table.rename(columns={"duration": "duration_centre", "share": "share_centre"})
         return table.assign(duration=held / entered, share=held / held.sum())
 
     def plot(self, X: Data, prices: pd.DataFrame | pd.Series | None = None) -> "Figure":

@@ -124,3 +124,9 @@ def test_bad_rows_are_refused(X, cause):
 def test_hmmlearns_lengths_are_not_ignored():
     with pytest.raises(hf.DataError, match="lengths"):
         JumpModel().fit(regimes()[0], [500, 1000])
+
+
+def test_a_column_named_duration_keeps_its_centres_in_the_summary():
+    table = JumpModel(2, penalty=1).fit(pd.DataFrame({"duration": np.repeat([2.0, 9.0], 30)})).summary()
+    assert sorted(table["duration_centre"]) == [2, 9]
+    assert table["duration"].tolist() == [30, 30]
