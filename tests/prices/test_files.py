@@ -546,3 +546,11 @@ def test_a_long_table_whose_dates_are_merged_cells_loses_no_row(tmp_path, level)
     assert {name: one["Close"].to_dict() for name, one in found.items()} == {
         name: one.dropna().to_dict() for name, one in closes.items()
     }
+
+
+def test_am_and_pm_in_a_column_of_their_own_are_not_ignored():
+    rows = ["2024-01-02,11:00,AM,10.1", "2024-01-02,1:00,PM,10.2", "2024-01-03,11:00,AM,10.3"]
+    with pytest.raises(DataError, match="AM and PM"):
+        read("\n".join(["Date,Time,Half,Close", *rows]))
+    joined = read("\n".join(["Date,Time,Close", *rows]).replace("00,", "00 "))
+    assert joined.index.hour.tolist() == [11, 13, 11]

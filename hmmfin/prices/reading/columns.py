@@ -99,6 +99,12 @@ class ColumnRoles:
                     return place
         return None
 
+    def holds_halves_of_day(self, place: int) -> bool:
+        """Under a name such as Symbol, AM and PM are tickers."""
+        if place >= len(self.names) or self.roles[place][0] == "Ticker":
+            return False
+        return {text.lower() for text in self.sample(place)} == {"am", "pm"}
+
     def holds_numbers(self, place: int) -> bool:
         if self.numeric[place]:
             return True

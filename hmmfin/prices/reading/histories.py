@@ -124,6 +124,8 @@ class TableReader:
 
     def _with_clock(self, date: int) -> tuple[int, ...]:
         clock = self.columns.clock(date)
+        if clock is not None and self.columns.holds_halves_of_day(clock + 1):
+            raise DataError(f"Column {clock + 2} holds AM and PM apart from the times. Join it to them, as in 1:30 PM.")
         return (date,) if clock is None else (date, clock)
 
     def _column(self, place: int) -> pd.Series:
