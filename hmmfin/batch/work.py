@@ -78,8 +78,8 @@ def run_backtest(prices: Prices, name: str, scan_link: str | None = None, **opti
         **_forecast_record(result),
         **ours[["annual_return", "sharpe", "max_drawdown", "turnover"]],
         **held[["annual_return", "sharpe", "max_drawdown"]].add_prefix("buy_and_hold_"),
-        "sharpe_gain_low": result.sharpe_interval.low,
-        "sharpe_gain_high": result.sharpe_interval.high,
+        "sharpe_gain_low": np.nan if result.is_brief else result.sharpe_interval.low,
+        "sharpe_gain_high": np.nan if result.is_brief else result.sharpe_interval.high,
     }
     row = _standing(result.status) | {key: float(value) for key, value in figures.items()} | _caveats(result.status)
     outcome = Outcome(row, _history(result.regimes, result.labels), _danger(result.regimes.columns))

@@ -226,7 +226,7 @@ def test_a_lucky_few_weeks_prove_no_edge_anywhere(tmp_path):
     assert "Too early to say" in text
     assert "No proven edge" in text
     assert "too early to say" in repr(result)
-    row = hf.backtest_many({"NEW": prices[-762:]}, n_jobs=1).table.loc["NEW"]
+    row = hf.backtest_many({"NEW": prices}, n_jobs=1).table.loc["NEW"]
     assert row[["sharpe_gain_low", "sharpe_gain_high"]].isna().all()
 
 
