@@ -554,3 +554,13 @@ def test_am_and_pm_in_a_column_of_their_own_are_not_ignored():
         read("\n".join(["Date,Time,Half,Close", *rows]))
     joined = read("\n".join(["Date,Time,Close", *rows]).replace("00,", "00 "))
     assert joined.index.hour.tolist() == [11, 13, 11]
+
+
+def test_a_ticker_in_another_case_is_the_same_unless_both_have_a_close_on_one_date():
+    rows = ["02,ibm,10.1", "03,IBM,10.2", "04,IBM,10.3", "02,BCpC,20.1", "03,BCpC,20.2", "02,BCPC,30.1", "03,BCPC,30.2"]
+    found = read_many(io.StringIO("\n2024-01-".join(["Date,Ticker,Close", *rows])))
+    assert {name: closes(one) for name, one in found.items()} == {
+        "IBM": {"2024-01-02": 10.1, "2024-01-03": 10.2, "2024-01-04": 10.3},
+        "BCpC": {"2024-01-02": 20.1, "2024-01-03": 20.2},
+        "BCPC": {"2024-01-02": 30.1, "2024-01-03": 30.2},
+    }

@@ -1,6 +1,7 @@
 """From a table in any layout (one history, wide, long, or grouped by ticker) to a frame of prices for each ticker."""
 
 import re
+import unicodedata
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -191,6 +192,7 @@ class TableReader:
         # A ticker without a single price is kept, for its error. A footer has no digit where the dates are.
         stamps = self.table.iloc[:, min(self.labels)] if self.labels else dates.to_series()
         members = {str(name): own for name, own in rows.items() if re.search(r"\d", str(stamps.iloc[own[:2]].tolist()))}
+        members = _one_spelling(members, dates)
         return self._by_other_name(members, self.options.column) if self.options.column else members
 
     def _has_blanks(self, place: int, rows: np.ndarray) -> bool:
@@ -287,6 +289,21 @@ class TableReader:
         message = prefix + "Rows that repeat a date and its close were left out: {dates}."
         self.notes += on_dates(LEFT_OUT, prices.index[repeated], message)
         return prices[~repeated]
+
+
+def _one_spelling(members: dict[str, np.ndarray], dates: pd.DatetimeIndex) -> dict[str, np.ndarray]:
+    """Join ibm to IBM, under the commoner spelling. Names that share a date, as BCpC and BCPC do, are two tickers."""
+    spellings: dict[str, list[str]] = {}
+    for name in members:
+        spellings.setdefault(unicodedata.normalize("NFKC", name).casefold(), []).append(name)
+    joined = {}
+    for names in spellings.values():
+        rows = np.sort(np.concatenate([members[name] for name in names]))
+        if len(names) > 1 and dates[rows].dropna().is_unique:
+            joined[max(names, key=lambda name: len(members[name]))] = rows
+        else:
+            joined |= {name: members[name] for name in names}
+    return joined
 
 
 def _close_place(fields: Fields) -> int:
