@@ -114,14 +114,17 @@ class TableReader:
 
     def _repeat_merged_dates(self, date: int) -> None:
         """A long table may give each date once for all its tickers, as pandas saves one to a workbook."""
-        names = [place for place in self.spare[:20] if not self.columns.holds_numbers(place)]
-        if not names or not self._column(date)[self._has_digits].head(500).map(as_text).eq("").mean() > 1 / 3:
+        if not self.spare or not self._column(date)[self._has_digits].head(500).map(as_text).eq("").mean() > 1 / 3:
             return
         stamps = self._column(date).where(lambda cells: cells.map(as_text) != "").ffill()
-        keys = (pd.MultiIndex.from_arrays([stamps, self._column(place)])[self._has_digits] for place in names)
-        if any(key.is_unique for key in keys):
+        if self._telling_apart(stamps, self._has_digits):
             self.table = self.table.copy()
             self.table.isetitem(date, stamps)
+
+    def _telling_apart(self, dates: pd.Series | pd.DatetimeIndex, rows: np.ndarray) -> list[int]:
+        """The spare columns of text that, with the dates, give each of these rows a key of its own."""
+        texts = [place for place in self.spare[:20] if not self.columns.holds_numbers(place)]
+        return [place for place in texts if pd.MultiIndex.from_arrays([dates, self._column(place)])[rows].is_unique]
 
     def _with_clock(self, date: int) -> tuple[int, ...]:
         clock = self.columns.clock(date)
@@ -178,8 +181,7 @@ class TableReader:
         dated = np.flatnonzero(dates.notna())
         places = [place for place in self.columns.named("Ticker") if place in self.spare]
         if not places and dates[dated].has_duplicates:
-            keys = {place: pd.MultiIndex.from_arrays([dates, self._column(place)])[dated] for place in self.spare[:20]}
-            places = [p for p, key in keys.items() if key.is_unique and not self.columns.holds_numbers(p)]
+            places = self._telling_apart(dates, dated)
         if not places:
             return None
         if len(places) > 1:  # Where a company has a code but no ticker yet, its rows are not those of the one above.
