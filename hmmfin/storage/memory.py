@@ -46,7 +46,7 @@ class SeriesMemory:
         times = _seconds(index)
         every_step = np.diff(times)
         steps = every_step[-_RECENT:]
-        bar, closure = _middle(steps), float(every_step.max())
+        bar, closure = _usual(steps), float(every_step.max())
         if 2 * np.count_nonzero(np.abs(steps - bar) < 0.25 * bar) <= len(steps):
             return cls()
         times = times[-_RECENT:]
@@ -62,7 +62,7 @@ class SeriesMemory:
         if self.bar is None or not isinstance(index, pd.DatetimeIndex) or len(index) <= _FEWEST_STEPS:
             return
         times = _seconds(index, _RECENT)
-        bar = _middle(times[1:] - times[:-1])
+        bar = _usual(times[1:] - times[:-1])
         if not self.bar / _OTHER_BARS < bar < self.bar * _OTHER_BARS:
             raise self._other_bars(bar)
         if self.saved and values is not None and not self.matches(index, values):
@@ -128,5 +128,6 @@ def _seconds(index: pd.DatetimeIndex, last: int = 0) -> np.ndarray:
     return times.view(np.int64) / _PER_SECOND[index.unit]
 
 
-def _middle(values: np.ndarray) -> float:
-    return float(np.sort(values)[len(values) // 2])
+def _usual(steps: np.ndarray) -> float:
+    """The lower tercile, since with two bars a session every other step is a night."""
+    return float(np.sort(steps)[len(steps) // 3])

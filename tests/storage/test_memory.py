@@ -53,3 +53,14 @@ def test_only_missed_bars_make_a_gap(returns):
 def test_uneven_or_undated_rows_are_not_remembered():
     ticks = pd.to_datetime(np.random.default_rng(0).exponential(60, 300).cumsum(), unit="s")
     assert SeriesMemory.of(ticks, np.ones(300)) == SeriesMemory.of(pd.RangeIndex(300)) == SeriesMemory()
+
+
+def test_two_bars_a_session_are_not_refused_for_their_nights():
+    days, times = pd.bdate_range("2010", periods=120), pd.to_timedelta(["12h", "16h"])
+    dates = pd.DatetimeIndex(np.add.outer(days.to_numpy(), times.to_numpy()).ravel())
+    memory = SeriesMemory.of(dates[:200])
+    assert memory.bar == 4 * 3600
+    for stop in (201, 202):
+        memory.check(dates[:stop])
+    with pytest.raises(hf.DataError, match="1 day apart"):
+        memory.check(dates[1::2])
